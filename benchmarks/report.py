@@ -25,7 +25,7 @@ from profsweep.results.record import RunRecord, StudyRecord
 
 TRIES = 3
 SETTLE_S = 3
-COLLECT = "import sys, pathlib; from profsweep.engine.collect import collect; collect(pathlib.Path(sys.argv[1]))"
+COLLECT = "import sys, pathlib, profsweep.postprocess.study_tables as s; s.collect(pathlib.Path(sys.argv[1]))"
 
 
 def make_study(traces: list[Path], runs: int, folder: Path) -> Path:

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import profsweep
-from profsweep.engine.analyse import analyse_run
+from profsweep.postprocess.run_tables import analyse_run
 
 SMALL = {"steps": {"skip": 1, "record": 4}, "resources": {"cpus": 1, "mem_gb": 2}}
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from profsweep.capture import credentials, nsys_report
-from profsweep.engine.leaks import find_leaks
+from profsweep.postprocess.supplements.leaks import find_leaks
 from tests.rig.captures import Capture
 
 MARKED = "--skip 1 --record 3 --marker loop:work"

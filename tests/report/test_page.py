@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import profsweep
-from profsweep.engine.collect import collect
+from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
 from tests.rig.made_results import finding, run, write_study
 from tests.rig.made_traces import TorchTrace

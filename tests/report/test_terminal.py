@@ -1,6 +1,6 @@
 import os
 
-from profsweep.engine.collect import collect
+from profsweep.postprocess.study_tables import collect
 from profsweep.report import terminal
 from tests.rig.made_results import finding, run, write_study
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from profsweep import capture
-from profsweep.engine.analyse import analyse_into
+from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.outcome import judge
 from profsweep.results.record import RunRecord
 

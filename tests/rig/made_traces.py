@@ -5,9 +5,10 @@ import json
 import sqlite3
 from contextlib import closing
 
-from profsweep.engine.analyse import analyse_paths
+from profsweep.postprocess.inputs import brought
+from profsweep.postprocess.run_tables import analyse_paths
 from profsweep.trace.readers import Tools
-from profsweep.trace.sources import find_traces, read_traces
+from profsweep.trace.sources import read_traces
 
 ORIGIN = 1_000_000_000
 SGEMM = "ampere_sgemm_128x64_nn"
@@ -25,7 +26,7 @@ A100 = {
 
 
 def traces_of(path):
-    return list(read_traces(find_traces(path), Tools()))
+    return list(read_traces(brought(path).timelines, Tools()))
 
 
 def analysed(path, samples_per_step=None, **options):

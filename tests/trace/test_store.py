@@ -21,3 +21,37 @@ def test_a_newer_format_is_refused(tmp_path):
         file.attrs["profsweep_format_version"] += 1
     with pytest.raises(ProfsweepError, match=r"trace\.h5 has results format 2.*Upgrade"):
         traces_of(tmp_path / "trace.h5")
+
+
+def stored_without(shared, tmp_path, part):
+    """The analysis of a whole store, and of one from a release that lacked `part`."""
+    path = tmp_path / "trace.h5"
+    store.save(traces_of(shared / "traces/nsys/a100-mnist-amp-gpumetrics.sqlite")[0], path)
+    whole = analysed(path)
+    with h5py.File(path, "r+") as file:
+        del file[part]
+        file["work/of_a_later_release"] = [1]
+    return whole, analysed(path)
+
+
+@pytest.mark.parametrize(
+    ("part", "emptied"),
+    [
+        ("work/registers", ["occupancy_pct"]),
+        ("work/shared_bytes", ["occupancy_pct", "shared_memory_pct"]),
+        ("work/collective", []),
+        ("ranges/dtypes", []),
+        ("memory", []),
+        ("counters/value", ["counter_tensor_active_pct", "counter_sm_active_pct", "counter_warps_in_flight_pct"]),
+    ],
+)
+def test_an_older_store_opens_with_the_figures_that_it_lacks_empty(shared, tmp_path, part, emptied):
+    whole, older = stored_without(shared, tmp_path, part)
+    assert all(whole.metrics[name] is not None for name in emptied)
+    assert older.metrics == whole.metrics | dict.fromkeys(emptied)
+
+
+@pytest.mark.parametrize("part", ["calls", "work", "ranges/end_ns", "work/correlation", "calls/thread"])
+def test_a_store_that_lacks_what_other_figures_rest_on_says_so(shared, tmp_path, part):
+    warnings = stored_without(shared, tmp_path, part)[1].warnings
+    assert any(f"the stored trace has no `{part.partition('/')[0]}" in warning for warning in warnings)

@@ -6,7 +6,9 @@ The names in `__all__` are the public Python interface. Every submodule is priva
 # This file is also loaded by Python 3.8 in the training environment, and by every Snakemake job: keep it light.
 from __future__ import annotations
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
@@ -15,7 +17,7 @@ _HOMES = {
     "ProfsweepError": "errors",
     "step": "probe.marker",
     "SNAKEFILE": "paths",
-    "Collected": "engine.collect",
+    "Collected": "postprocess.study_tables",
     "Comparison": "report.comparison",
     "analyze": "api.analyze",
     "compare": "api.compare",
@@ -35,3 +37,13 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'profsweep' has no attribute {name!r}")
     return getattr(import_module(f"profsweep.{_HOMES[name]}"), name)
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the folder doctor/ must not put it in the place of the function `doctor`."""
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

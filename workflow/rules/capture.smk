@@ -1,5 +1,7 @@
 # The only declared output is a marker, because Snakemake deletes the outputs of a job that fails.
 rule capture:
+    input:
+        pipeline.planned,
     output:
         touch(pipeline.path("captured/{run}")),
     log:
@@ -15,16 +17,13 @@ rule capture:
         cpus_per_task=pipeline.request("cpus_per_task"),
         mem_mb=pipeline.request("mem_mb"),
         runtime=pipeline.request("minutes"),
-        gres=pipeline.request("gres"),
         slurm_account=pipeline.request("account"),
         slurm_partition=pipeline.request("partition"),
         qos=pipeline.request("qos"),
         constraint=pipeline.request("constraint"),
-        slurm_extra=pipeline.request("extra"),
-        # job.sh starts its own tasks, as it does under a plain sbatch. These two keep the executor from
-        # wrapping it in srun, and from making a task of each GPU.
+        sbatch_args=pipeline.request("extra"),
+        # job.sh starts its own tasks, as it does under a plain sbatch. This keeps the executor from wrapping it in srun.
         mpi=0,
-        tasks_per_gpu=0,
     params:
         command=pipeline.command("capture"),
     shell:

@@ -1,7 +1,7 @@
-// Figures as text. A column's unit is in its name.
+// Figures as text. The unit of a column that columns.yaml lacks is taken from its name.
 
 const UNITS = [["_pct", "%"], ["_ms", "ms"], ["_us", "µs"], ["_kb", "KB"], ["_mb", "MB"], ["_gb", "GB"], ["_gb_per_s", "GB/s"], ["_w", "W"], ["_j", "J"], ["_c", "°C"]];
-const unitOf = (key) => UNITS.findLast(([suffix]) => key.endsWith(suffix)) ?? (key.includes("_ms_") ? ["", "ms"] : ["", ""]);
+const unitOf = (key) => (Object.hasOwn(COLUMNS, key) ? ["", COLUMNS[key][2]] : (UNITS.findLast(([suffix]) => key.endsWith(suffix)) ?? ["", ""]));
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
 function number(value) {
@@ -37,7 +37,7 @@ function labelOf(key) {
   return words.replace(/^./, (first) => first.toUpperCase()).replace(/\b(gpu|cpu|sm|ipu|cuda|api|nccl|os)(?=s?\b)/gi, (word) => word.toUpperCase()).replace(/\bdlprof\b/i, "DLProf");
 }
 
-const meaningOf = (key) => (Object.hasOwn(GLOSSARY, key) ? GLOSSARY[key][1] : key.startsWith("param.") ? "A swept parameter." : null);
+const meaningOf = (key) => (Object.hasOwn(GLOSSARY, key) ? GLOSSARY[key][1] : key.startsWith("param.") ? COLUMNS["param.*"][1] : null);
 const headingOf = (key) => [labelOf(key), unitOf(key)[1]].filter(Boolean).join(", ");
 
 /** Text that explains itself on hover or focus. */

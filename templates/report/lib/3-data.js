@@ -9,13 +9,11 @@ async function unpacked(id) {
 
 const records = ({ columns, data }) => data.map((row) => Object.fromEntries(columns.map((key, index) => [key, row[index]])));
 
-const ALWAYS_TEXT = /^(name|op|kernel|host|lane|shapes)$/;
-
 /** A run's table arrives as CSV cells. A column is numbers or truth values only if all its cells are. */
-function typedRows({ columns, data }) {
+function typedRows({ columns, text, data }) {
   const readers = columns.map((key, index) => {
     const cells = data.map((row) => row[index]).filter(Boolean);
-    if (ALWAYS_TEXT.test(key)) return String;
+    if (text.includes(key)) return String;
     if (cells.every((cell) => cell === "True" || cell === "False")) return (cell) => cell === "True";
     return cells.every((cell) => Number.isFinite(Number(cell))) ? Number : String;
   });

@@ -1,12 +1,5 @@
 // DLProf's own figures beside ours, and its Expert Systems advice. Its tables are tabs of Details.
 
-Object.assign(GLOSSARY, {
-  dlprof_iterations: ["DLProf's range", "What DLProf's own figures cover. It chose this as it aggregated, and a later key node or range does not change it."],
-  dlprof_step_ms_mean: ["DLProf's mean iteration", "Between the ends of its key node, on the slowest rank."],
-  dlprof_gpu_util_pct: ["DLProf's GPU utilisation", "Averaged over every GPU that it saw, used or not."],
-  dlprof_tensor_core_efficiency_pct: ["DLProf's tensor-core efficiency", "Its Tensor Core Kernel Utilization: the share of eligible operators' GPU time on tensor cores."],
-});
-
 const DLPROF_COMPARED = ["steps", "step_ms_mean", "window_ms", "gpu_util_pct", "tensor_core_efficiency_pct", "tensor_core_ms", "copy_ms"];
 const DLPROF_OP_CLASSES = ["using_tc_ms", "eligible_unused_ms", "ineligible_ms"];
 const DLPROF_LABELS = {

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from profsweep.engine.analyse import analyse_paths
+from profsweep.postprocess.run_tables import analyse_paths
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import profsweep
-from profsweep.engine.analyse import analyse_paths
 from profsweep.errors import ProfsweepError
+from profsweep.postprocess.run_tables import analyse_paths
 from tests.rig import poplar
 
 TILES = 1472
@@ -136,7 +136,7 @@ def test_an_export_that_runs_out_of_time_keeps_the_memory(analysed, tmp_path, mo
     with (tmp_path / "pva.py").open("a") as file:
         file.write("import signal\n")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{poplar.SDK / 'python'}")
-    monkeypatch.setattr("profsweep.trace.readers.popvision._EXPORT_SECONDS", 6)
+    monkeypatch.setattr("profsweep.trace.popvision._EXPORT_SECONDS", 6)
     analysis = analysed()
     assert (analysis.metrics["tile_peak_kb"], analysis.metrics["ipu_cycles"]) == (310, None)
     assert "could not be read in time" in analysis.warnings[0]

@@ -3,8 +3,8 @@ import pytest
 from profsweep.analysis.study.answer import answers, cautions
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.why import why_it_wins
-from profsweep.engine.collect import collect
-from profsweep.engine.load import load_study
+from profsweep.postprocess.load_results import load_study
+from profsweep.postprocess.study_tables import collect
 from tests.rig.made_results import finding, run, write_study
 
 

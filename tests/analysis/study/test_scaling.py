@@ -2,8 +2,8 @@ import pytest
 
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.scaling import growth
-from profsweep.engine.collect import collect
-from profsweep.engine.load import load_study
+from profsweep.postprocess.load_results import load_study
+from profsweep.postprocess.study_tables import collect
 from tests.rig.made_results import run, write_study
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import profsweep
-from profsweep.engine.analyse import analyse_run
+from profsweep.postprocess.run_tables import analyse_run
 from profsweep.results.files import read_record
 from profsweep.results.tables import read_table
 from tests.rig import poplar

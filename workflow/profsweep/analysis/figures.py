@@ -6,18 +6,10 @@ from profsweep.analysis.activity import Activity
 from profsweep.analysis.grouping import BYTES_PER_MB, NS_PER_MS, ratio
 from profsweep.analysis.periods import Periods
 from profsweep.analysis.rank import Rank
+from profsweep.results import columns
 from profsweep.trace.model import UNKNOWN, Array, WorkKind
 
-# How the devices of a run combine.
-ADDED = ("kernels", "kernel_ms", "compute_kernel_ms", "tensor_core_ms", "memory_kernel_ms", "comm_kernel_ms", "copy_ms")
-LARGEST = ("window_ms", "peak_memory_mb", "reserved_memory_mb")
-AVERAGED = (
-    *("compute_pct", "exposed_comm_pct", "exposed_copy_pct", "idle_pct", "gpu_util_pct", "useful_gpu_pct"),
-    *("comm_overlap_pct", "copy_overlap_pct", "tensor_core_pct", "tensor_core_unknown_pct"),
-    *("tensor_core_efficiency_pct", "occupancy_pct", "sm_efficiency_pct", "shared_memory_pct"),
-    *("data_wait_pct", "idle_sync_pct", "idle_launch_pct", "idle_other_pct", "idle_stall_pct", "graph_pct"),
-)
-FIGURES = (LARGEST[0], *ADDED[:2], *AVERAGED, *ADDED[2:], *LARGEST[1:])
+FIGURES = columns.of("device_figures")
 _OF_KERNELS = (
     *("tensor_core_pct", "tensor_core_unknown_pct", "tensor_core_efficiency_pct"),
     *("occupancy_pct", "sm_efficiency_pct", "shared_memory_pct"),

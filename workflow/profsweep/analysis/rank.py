@@ -23,8 +23,10 @@ _ALWAYS = (-(2**62), 2**62)
 class Rank:
     """Arrays have a row for each row of `work`, which is in order of time, unless they say otherwise."""
 
-    def __init__(self, trace: Trace, options: Options) -> None:
+    def __init__(self, trace: Trace, options: Options, first: bool) -> None:
         self.trace = trace
+        self.first = first
+        """Whether it is the first of its run, and so stands for all where only one can be shown."""
         _sort(trace.work)
         _sort(trace.calls)
         self.number, self.names = trace.rank or 0, Names(trace.names)

@@ -16,3 +16,11 @@ class Analysis:
     """By file name without `.csv`. A table without data has its columns and no rows."""
     warnings: list[str] = field(default_factory=list)
     system: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def traced(self) -> bool:
+        """Whether it has a profiler's timeline, and not just the probe's times."""
+        return bool(self.system.get("profiler", "none") != "none")
+
+    def become(self, other: "Analysis") -> None:
+        vars(self).update(vars(other))

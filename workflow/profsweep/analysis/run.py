@@ -11,27 +11,15 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.activity import Activity, blocking_calls
-from profsweep.analysis.figures import ADDED, FIGURES, LARGEST
+from profsweep.analysis.figures import FIGURES
 from profsweep.analysis.options import Options
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.result import Analysis, Metric
-from profsweep.analysis.tables import (
-    DECIMALS,
-    Frames,
-    collectives,
-    devices,
-    host,
-    kernels,
-    operators,
-    sampled,
-    timeline,
-    transfers,
-)
+from profsweep.analysis.tables import DECIMALS, Frames, devices, families
 from profsweep.errors import ProfsweepError
 from profsweep.trace.model import Trace, WorkKind
-from profsweep.trace.naming import count
+from profsweep.wording import count
 
-_TABLES = (devices, kernels, operators, transfers, collectives, host, sampled)
 # The gaps between the kernels of a graph come to a few percent.
 _UNEXPLAINED_PCT = 20
 # Any capture may end with some launches still queued.
@@ -55,22 +43,20 @@ def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float |
     """Takes one trace at a time, and may reorder its rows."""
     ranks: list[_Reduced] = []
     for trace in traces:
-        ranks.append(_reduce(trace, options, with_timeline=not ranks))
+        ranks.append(_reduce(trace, options, first=not ranks))
         del trace
     if not ranks:
         raise ProfsweepError("There is no trace to analyse.")
     if all(rank.refusal for rank in ranks):
         raise ProfsweepError(f"{ranks[0].source or 'The capture'}: {ranks[0].refusal}")
-    typical_step = ranks[0].frames.pop("timeline")
     ranks.sort(key=lambda rank: rank.rank)
 
     frames = {name: _joined([rank.frames.pop(name) for rank in ranks]) for name in list(ranks[0].frames)}
     if any((offsets := devices.step_offsets(frames["steps"])).values()):
-        for frame in (*frames.values(), typical_step):
+        for frame in frames.values():
             if "step" in frame:
                 frame["step"] += frame["rank"].map(offsets).fillna(0).astype(int)
-    tables = {name: table for module in _TABLES for name, table in module.of_run(frames).items()}
-    tables["timeline"] = typical_step
+    tables = {name: table for module in families() for name, table in module.of_run(frames).items()}
 
     metrics = _step_metrics(tables["steps"], frames["steps"], samples_per_step)
     metrics["timing_source"] = ranks[0].timing_source if metrics["steps"] else None
@@ -86,18 +72,15 @@ def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float |
     )
 
 
-def _reduce(trace: Trace, options: Options, with_timeline: bool) -> _Reduced:
-    rank = Rank(trace, options)
+def _reduce(trace: Trace, options: Options, first: bool) -> _Reduced:
+    rank = Rank(trace, options, first)
     frames = {"ranks": pd.DataFrame([{"host": trace.system.get("host", ""), "source": trace.source}])}
-    drawn = timeline.of_typical_step(rank) if with_timeline else None
     blocking = blocking_calls(rank)
     activities = [Activity(rank, device, blocking) for device in rank.devices]
-    for module in _TABLES:
+    for module in families():
         frames |= module.of_rank(rank, activities)
     for frame in frames.values():
         frame.insert(0, "rank", rank.number)
-    if drawn is not None:
-        frames["timeline"] = drawn
 
     gpu = next(iter(rank.devices.values()), None)
     system: dict[str, Any] = {
@@ -209,9 +192,8 @@ def _device_metrics(table: pd.DataFrame) -> dict[str, Any]:
         "gpu_name": ", ".join(sorted(set(counted["gpu_name"]) - {""})) or None,
         "gpu_memory_mb": counted["gpu_memory_mb"].min(),
     }
-    for name in FIGURES:
-        values = counted[name]
-        metrics[name] = values.sum(min_count=1) if name in ADDED else values.max() if name in LARGEST else values.mean()
+    for name, column in FIGURES.items():
+        metrics[name] = counted[name].dropna().agg(column.devices) if counted[name].count() else None
     return metrics
 
 

@@ -6,21 +6,10 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.result import Metric
+from profsweep.results import columns
 from profsweep.trace.model import Array
 from profsweep.trace.readers.probe import ProbeRecord
 
-COLUMNS = (
-    "time_s",
-    "host",
-    "rank",
-    "device",
-    "gpu_util_pct",
-    "gpu_memory_mb",
-    "power_w",
-    "temperature_c",
-    "cpu_pct",
-    "host_memory_mb",
-)
 _ROWS = 400
 # A GPU updates its power and energy readings about ten times a second, and some average them over a whole second.
 SHORTEST_ENERGY_S = 1.0
@@ -58,7 +47,8 @@ def summarise(
 
     series = [_gpu_rows(frame, window) for frame, window in on_gpus]
     series += [_host_rows(frame, window, rank) for rank, (frame, window) in on_hosts.items()]
-    table = (pd.concat(series, ignore_index=True) if series else pd.DataFrame()).reindex(columns=COLUMNS)
+    table = pd.concat(series, ignore_index=True) if series else pd.DataFrame()
+    table = table.reindex(columns=list(columns.of("samples")))
     return metrics, table.astype({"rank": "Int64", "device": "Int64"}).round(3), warnings
 
 

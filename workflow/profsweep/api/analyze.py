@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Literal
 
 from profsweep.analysis.options import Options
-from profsweep.engine.analyse import analyse_into
-from profsweep.engine.collect import Collected, collect
 from profsweep.errors import ProfsweepError
+from profsweep.postprocess.inputs import brought
+from profsweep.postprocess.run_tables import analyse_into
+from profsweep.postprocess.study_tables import Collected, collect
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.trace.sources import find_traces
+from profsweep.trace.readers import forms, readers
 
 PathLike = str | os.PathLike[str]
 _OURS = ("runs", "summary.csv", "points.csv", "report.html", StudyRecord.FILE)
-_SUFFIXES = re.compile(r"(\.(pt|trace|json|gz|nsys-rep|qdrep|qdstrm|sqlite3?|h5|hdf5))+$", re.IGNORECASE)
 _LONGEST_NAME = 100
 
 
@@ -69,11 +69,12 @@ def analyze(
 def _analyse(path: Path, record: RunRecord, folder: Path, options: dict[str, object]) -> None:
     folder.mkdir()
     try:
-        record.sources = [str(file.absolute()) for file in find_traces(path)]
-        analysis = analyse_into(folder, record, options)
+        inputs = brought(path)
+        record.sources = [str(file.absolute()) for file in inputs.files]
+        analysis = analyse_into(folder, record, options, inputs)
         record.status, record.profiler = "ok", analysis.system["profiler"]
-        record.ranks = len(analysis.tables["ranks"])
-        record.host = ", ".join(sorted(set(analysis.tables["ranks"]["host"]) - {""}))
+        if (ranks := analysis.tables.get("ranks")) is not None:
+            record.ranks, record.host = len(ranks), ", ".join(sorted(set(ranks["host"]) - {""}))
     except ProfsweepError as error:
         for unfinished in folder.iterdir():
             unfinished.unlink()
@@ -119,7 +120,9 @@ def _publish(staging: Path, out: Path, runs: list[str], earlier: list[str]) -> N
 def _run_names(inputs: list[Path]) -> list[str]:
     """File names without their suffixes. Equal ones get the nearest folder that tells them apart, or else a number."""
     paths = [Path(os.path.abspath(path)) for path in inputs]
-    stems = [_plain(_SUFFIXES.sub("", path.name) or path.name) for path in paths]
+    endings = [*forms(), *(suffix for reader in readers() for suffix in reader.SUFFIXES)]
+    parts = "|".join(re.escape(part) for ending in endings for part in re.findall(r"\.[^.]+", ending))
+    stems = [_plain(re.sub(f"(?i)({parts})+$", "", path.name) or path.name) for path in paths]
     names: dict[str, str] = {}
     for path, stem in zip(paths, stems, strict=True):
         name = stem

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from profsweep.errors import ProfsweepError
-from profsweep.results.files import read_record, replacing
+from profsweep.results import analysed
+from profsweep.results.files import replacing
 from profsweep.results.layout import Results, find, latest, stored
 from profsweep.results.record import StudyRecord
 
@@ -57,16 +58,16 @@ def _run_files(results: Results, run: str, raw: bool, withheld: dict[str, str]) 
     for folder in dict.fromkeys([results.run(run), latest(results.run(run))]):
         if not (record := stored(folder)):
             continue
-        analysed = (folder / "analysis.json").exists()
-        system = read_record(folder / "analysis.json").get("system", {}) if analysed else {}
+        analysis = analysed.last(folder)
+        system = analysis.get("system", {})
         leaked = sorted({*record.leaked_secrets, *system.get("leaked_secrets", [])})
         reports = sorted(folder.glob("raw/**/*")) if raw else []
         if leaked:
             withheld[run] = f"its log and raw reports may hold {', '.join(leaked)}"
-        elif reports and not analysed:
+        elif reports and not analysis:
             # A compressed report can only be searched through its export, which is part of the analysis.
             withheld[run] = "its raw reports have not been searched for credentials, since it was not analysed"
-        for path in [*sorted(folder.iterdir()), *([] if leaked or not analysed else reports)]:
+        for path in [*sorted(folder.iterdir()), *([] if leaked or not analysis else reports)]:
             flagged = leaked and (path.name == "job.log" or path.suffix == ".h5")
             if path.is_file() and not path.is_symlink() and not path.name.startswith(".") and not flagged:
                 yield path

@@ -4,8 +4,8 @@ import math
 import os
 
 from profsweep.analysis.compare.matching import compare_studies
-from profsweep.engine.sides import load_side
 from profsweep.errors import ProfsweepError
+from profsweep.postprocess.load_side import load_side
 from profsweep.report.comparison import Comparison
 
 

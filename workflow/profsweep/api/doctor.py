@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profsweep.api.run import StrPath, load
+from profsweep.doctor.examine import examine
 from profsweep.engine import progress
-from profsweep.engine.doctor.examine import examine
 from profsweep.errors import ProfsweepError
 from profsweep.study import config, plan
 

@@ -17,7 +17,7 @@ from profsweep.study.scalars import as_scalars, as_text
 from profsweep.study.values import verbatim
 
 if TYPE_CHECKING:
-    from profsweep.engine.collect import Collected
+    from profsweep.postprocess.study_tables import Collected
 
 
 def profile(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profsweep.engine import progress, todo
+from profsweep.engine import progress, staleness
 from profsweep.engine.execute import execute
 from profsweep.errors import ProfsweepError
 from profsweep.study import config
@@ -17,7 +17,7 @@ from profsweep.study.values import verbatim
 if TYPE_CHECKING:
     import pandas as pd
 
-    from profsweep.engine.collect import Collected
+    from profsweep.postprocess.study_tables import Collected
 
 StrPath = str | os.PathLike[str]
 
@@ -72,7 +72,7 @@ def plan(
     import pandas as pd
 
     planned = prepare(study, command, settings, out, label, quiet=True)
-    needs = todo.needs(planned, slurm, as_list(rerun))
+    needs = staleness.needs(planned, slurm, as_list(rerun))
     return pd.DataFrame(
         {
             "run": spec.name,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from pathlib import Path
 
 from profsweep.capture import processes, profilers
+from profsweep.probe.protocol import Settings
 
 
 def main(words: list[str]) -> int:
@@ -34,7 +34,7 @@ def main(words: list[str]) -> int:
 
     args.window = "epoch" if args.epoch else "steps" if args.duration is None else "seconds"
     if args.skip is None:
-        args.skip = 0 if args.epoch else 5
+        args.skip = 0 if args.epoch else Settings.skip
     return ProgramTask(args).run()
 
 
@@ -44,10 +44,6 @@ def _spread(tasks: int, command: list[str]) -> int:
     children = [processes.Child(command, own) for own in variables]
     processes.wait_until(lambda: any(c.poll() for c in children) or all(c.poll() == 0 for c in children), float("inf"))
     return max(child.poll() or 0 for child in children)
-
-
-def own_command() -> list[str]:
-    return [sys.executable, "-I", str(Path(__file__).parent)]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,8 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     add = roles.add_parser("task", parents=[common], help="once a Slurm task: run the program").add_argument
     add("--launcher", default="none", choices=["none", "srun", "torchrun", "mpi"])
     add("--threads", type=int, help="for each rank, unless OMP_NUM_THREADS is set")
-    add("--skip", type=int, help="steps before the window; default: 5, or 0 with --epoch")
-    add("--record", type=int, default=10, help="steps in the window")
+    add("--skip", type=int, help=f"steps before the window; default: {Settings.skip}, or 0 with --epoch")
+    add("--record", type=int, default=Settings.record, help="steps in the window")
     add("--epoch", action="store_true", help="record to the end of the epoch")
     add("--delay", type=float, default=0, help="seconds before the window")
     add("--duration", type=float, help="seconds in the window")

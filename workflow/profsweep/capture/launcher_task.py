@@ -9,11 +9,11 @@ from __future__ import annotations
 import json
 import os
 import shlex
+import sys
 import time
 from argparse import Namespace
 
 from profsweep.capture import environment, processes
-from profsweep.capture.arguments import own_command
 from profsweep.capture.control import SIGNAL, CaptureError, Control, Report
 from profsweep.probe import protocol
 
@@ -62,7 +62,8 @@ class LauncherTask:
         # Only the launcher's own children may look like ranks.
         for names in protocol.RANK_VARIABLES[args.launcher]:
             variables.pop(names[0], None)
-        rank_task = [*own_command(), *args.words, "--out", str(args.out), "--adopted", "--"]
+        capture = [sys.executable, "-I", os.path.dirname(__file__)]
+        rank_task = [*capture, *args.words, "--out", str(args.out), "--adopted", "--"]
         variables[protocol.ADOPT_VARIABLE] = json.dumps({"launcher": args.launcher, "arguments": rank_task[1:]})
         if args.launcher == "torchrun":
             return {**environment.torchrun_defaults(variables, self._plan.ranks, nodes, node), **variables}

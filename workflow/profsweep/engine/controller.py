@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profsweep import paths
-from profsweep.engine import attempts, locks, todo
+from profsweep.engine import attempts, locks, staleness
 from profsweep.engine.kubernetes import ledger, preflight
 from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
@@ -24,7 +24,7 @@ from profsweep.results.record import GOOD, StudyRecord
 from profsweep.study.spec import Plan
 
 if TYPE_CHECKING:
-    from profsweep.engine.collect import Collected
+    from profsweep.postprocess.study_tables import Collected
 
 Say = Callable[[str], None]
 USED_SLURM = "used-slurm"
@@ -64,13 +64,20 @@ def expect_slurm_jobs(plan: Plan) -> None:
     write_text(Results(plan.results).state / USED_SLURM, plan.command_suffix)
 
 
-def draft(plan: Plan, on_slurm: bool, rerun: Sequence[str] = (), leave: Collection[str] = ()) -> Work:
+def new_folder(plan: Plan) -> Path:
+    return Results(plan.results).work / uuid.uuid4().hex[:8]
+
+
+def draft(
+    plan: Plan, on_slurm: bool, rerun: Sequence[str] = (), leave: Collection[str] = (), folder: Path | None = None
+) -> Work:
     """What there is to do. Writes nothing."""
-    needs = todo.needs(plan, on_slurm, rerun)
+    needs = staleness.needs(plan, on_slurm, rerun)
     specs = {spec.name: spec for spec in plan.runs if needs[spec.name] != "nothing" and spec.name not in leave}
     capture = [name for name in specs if needs[name] == "capture"]
+    specs |= {spec.name: spec for spec in staleness.outdated_beside(plan)}
     orders = Orders(capture, list(specs), on_slurm, plan.max_queued, plan.command_suffix, plan.on_kubernetes)
-    return Work(Results(plan.results).work / uuid.uuid4().hex[:8], orders, specs)
+    return Work(folder or new_folder(plan), orders, specs)
 
 
 def freeze(plan: Plan, work: Work) -> None:
@@ -81,11 +88,15 @@ def freeze(plan: Plan, work: Work) -> None:
     for spec in plan.runs:
         folder = results.run(spec.name)
         last = stored(latest(folder))
-        retry = last and last.status not in GOOD and last.capture_key == spec.record.capture_key
+        retry = last and last.status not in GOOD and staleness.same_capture(last, spec)
         if spec.name in work.to_capture and not retry:
             attempts.announce(results, spec)
         elif not retry:
             discard(results, folder / LATEST_ATTEMPT)
+            kept = stored(folder)
+            if kept and kept.settings_key != spec.record.settings_key and staleness.same_capture(kept, spec):
+                # So that it no longer depends on the templates of this release.
+                replace(kept, settings_key=spec.record.settings_key).save(folder)
     if work.orders.on_slurm and work.orders.analyse:
         expect_slurm_jobs(plan)
     if work.orders.capture:
@@ -98,7 +109,7 @@ def freeze(plan: Plan, work: Work) -> None:
 
 
 def conclude(plan: Plan, say: Say, interrupted: bool = False) -> "Collected":
-    from profsweep.engine.collect import collect  # pandas stays out of the Snakefile's start-up
+    from profsweep.postprocess.study_tables import collect  # pandas stays out of the Snakefile's start-up
 
     reconcile(plan, say, "CANCELLED" if interrupted else "")
     collected = collect(plan.results, plan.folder / "templates")
@@ -144,11 +155,7 @@ def _wait_for_slurm(slurm: Slurm, say: Say) -> None:
 
 def _with_other_labels(plan: Plan) -> StudyRecord:
     """The plan's runs, after those that were made under another label."""
-    if not (plan.results / StudyRecord.FILE).exists():
-        return plan.study
-    earlier, results, planned = StudyRecord.load(plan.results), Results(plan.results), set(plan.study.runs)
-    records = (stored(results.run(name)) for name in earlier.runs if name not in planned)
-    kept = [record for record in records if record and record.label != plan.label]
+    kept = staleness.under_other_labels(plan)
     axes = dict.fromkeys([*plan.study.axes, *(axis for record in kept for axis in record.params)])
     return replace(plan.study, runs=[record.run for record in kept] + plan.study.runs, axes=list(axes))
 

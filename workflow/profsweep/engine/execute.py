@@ -13,7 +13,7 @@ from profsweep.engine.work import VARIABLE, Work
 from profsweep.study.spec import Plan
 
 if TYPE_CHECKING:
-    from profsweep.engine.collect import Collected
+    from profsweep.postprocess.study_tables import Collected
 
 
 def execute(
@@ -48,7 +48,7 @@ def _snakemake(work: Work) -> int:
         assert process.stderr
         try:
             for line in process.stderr:
-                if not line.startswith(b"Using profile"):
+                if not line.startswith((b"Using profile", b"Assuming unrestricted")):
                     sys.stderr.write(line.decode(errors="replace"))
         except KeyboardInterrupt:
             # A terminal interrupts the whole group, a notebook only us. Either way Snakemake cancels its jobs.

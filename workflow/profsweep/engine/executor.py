@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -21,27 +21,31 @@ from profsweep.results.record import GOOD, RunRecord
 _QUIET_POLL_S = 10
 
 
-def install(work: Work) -> None:
-    _Executor.work = work
+def install(work: Callable[[], Work]) -> None:
+    """Snakemake makes its executor before the work is known."""
+    _Executor.find_work = staticmethod(work)
     ExecutorPluginRegistry().get_plugin("slurm").executor = _Executor
-    # The request was checked when it was planned. The plugin's checks refuse --gpus, a list in --gres, and `a100-80gb`.
-    plugin.validate_slurm_extra = lambda job: None
-    plugin.set_gres_string = lambda job: f" --gres={shlex.quote(gres)}" if (gres := job.resources.get("gres")) else ""
-    if work.orders.command_suffix:
-        plain = plugin.get_submit_command
-        plugin.get_submit_command = lambda *args, **kwargs: (
-            work.slurm.command("sbatch") + plain(*args, **kwargs).removeprefix("sbatch")
-        )
+    # The one patch. Some sites call sbatch by another name, and no method of the executor has a say in that.
+    plain = plugin.get_submit_command
+    plugin.get_submit_command = lambda *args, **kwargs: (
+        work().slurm.command("sbatch") + plain(*args, **kwargs).removeprefix("sbatch")
+    )
 
 
 class _Executor(plugin.Executor):  # type: ignore[misc]
-    work: ClassVar[Work]
+    find_work: ClassVar[Callable[[], Work]]
+    _asked_at = 0.0
 
-    def __post_init__(self, test_mode: bool = False) -> None:
-        super().__post_init__(test_mode)
+    @property
+    def work(self) -> Work:
+        return type(self).find_work()
+
+    def run_jobs(self, jobs: list[Any]) -> None:
         self.run_uuid = self.work.slurm.job_name
         self.slurm_logdir = self.work.folder / "slurm"
-        self._asked_at = time.monotonic()
+        # A job needs only its frozen spec, and Snakemake would have it read the config again.
+        self.workflow.config_settings.configfiles = []
+        super().run_jobs(jobs)
 
     def clean_old_logs(self) -> None:
         """The logs go with the invocation's folder."""
@@ -52,9 +56,13 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
         yield f" -A {shlex.quote(str(account))}" if account else ""
 
     def get_partition_arg(self, job: Any) -> str:
-        """Naming the default partition would override sites that choose one by QOS."""
+        """Naming the default partition would override sites that choose one by QOS.
+
+        The rest of the request comes along, checked when it was planned. As `gres` or `slurm_extra` the plugin would
+        refuse --gpus, a list in --gres, and a type such as `a100-80gb`.
+        """
         partition = job.resources.get("slurm_partition")
-        return f" -p {shlex.quote(str(partition))}" if partition else ""
+        return f" -p {shlex.quote(str(partition))}" * bool(partition) + f" {job.resources.get('sbatch_args', '')}"
 
     def report_job_submission(self, job_info: Any, register_job: bool = True) -> None:
         with suppress(OSError):

@@ -60,7 +60,7 @@ def capture(work: Work, spec: RunSpec, lock: int | None) -> str:
 
 def _keep_memory_tables(attempt: Path, record: RunRecord) -> None:
     """An IPU compile that runs out of memory still says what took it. Snakemake analyses no run that has failed."""
-    from profsweep.engine.analyse import analyse_into
+    from profsweep.postprocess.run_tables import analyse_into
 
     try:
         if analyse_into(attempt, record, {}).metrics.get("tiles_out_of_memory"):
@@ -74,7 +74,7 @@ def analyse(work: Work, spec: RunSpec, lock: int | None) -> str:
     folder = work.results.run(spec.name)
     # Written first, because a process that is killed cannot say so afterwards.
     record = replace(RunRecord.load(folder), analysis_key="", analysis_error=ANALYSIS_UNFINISHED)
-    replace(record, samples_per_step=spec.record.samples_per_step).save(folder)
+    replace(record, samples_per_step=spec.record.samples_per_step, analysis=spec.analysis).save(folder)
     raw_mb = sum(path.stat().st_size for path in folder.glob("raw/**/*") if path.is_file()) / 2**20
     if work.orders.on_slurm and raw_mb > spec.settings.get("slurm", {}).get("analyse_here_mb", raw_mb):
         return _analyse_in_cpu_job(work, spec)
@@ -82,7 +82,7 @@ def analyse(work: Work, spec: RunSpec, lock: int | None) -> str:
 
 
 def make_tables(work: Work, spec: RunSpec, lock: int | None) -> str:
-    from profsweep.engine.analyse import analyse_run  # pandas is not for the job that holds the GPU
+    from profsweep.postprocess.run_tables import analyse_run  # pandas is not for the job that holds the GPU
 
     folder = work.results.run(spec.name)
     record = RunRecord.load(folder)

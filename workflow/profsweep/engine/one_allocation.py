@@ -13,10 +13,10 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from profsweep.engine import controller, progress
-from profsweep.engine.collect import Collected
 from profsweep.engine.execute import execute
 from profsweep.engine.slurm import Slurm, SlurmError, as_minutes
 from profsweep.errors import ProfsweepError
+from profsweep.postprocess.study_tables import Collected
 from profsweep.results.layout import Results, standing
 from profsweep.results.outcome import explain
 from profsweep.results.record import GOOD

@@ -24,7 +24,7 @@ def following(plan: Plan, work: Work, say: Say) -> Iterator[None]:
     parts = {
         f"to capture {where}": capture,
         "to analyse again": total - capture,
-        "left as they are": len(plan.runs) - total,
+        "left as they are": len(set(plan.study.runs) - set(work.orders.analyse)),
     }
     say(f"Runs of {plan.study.name}: " + ", ".join(f"{count} {what}" for what, count in parts.items() if count) + ".")
     seen: set[str] = set()

@@ -10,8 +10,8 @@ from rich.table import Table
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS, Moved, main_cause
 from profsweep.analysis.compare.setting import Compared
-from profsweep.analysis.wording import listed, milliseconds, number, shortened
 from profsweep.report.console import console, plain
+from profsweep.wording import listed, milliseconds, number, shortened
 
 _VERDICT_STYLES = {"slower": "bold red", "faster": "bold green"}
 

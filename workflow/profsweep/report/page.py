@@ -1,5 +1,6 @@
 """report.html: one file that needs no server and no network."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.paths import TEMPLATES
 from profsweep.report.packing import packed, packed_plotly
 from profsweep.report.run_data import run_block
+from profsweep.results import columns
 from profsweep.results.files import write_text
 
 # The runs share this much of the page, which keeps it under the 25 MB that mail servers commonly allow.
@@ -26,7 +28,9 @@ def write_page(path: Path, study: Study, data: dict[str, Any], templates: Path |
     blocks |= {f"run-{index}": run_block(run, budget) for index, run in enumerate(study.runs)}
     # Each panel gets a scope of its own, so that two of them may use one name.
     panels = [f"{{\n{text}}}" for kind in ("study", "run") for text in _texts(folders, f"{kind}/*.js")]
-    scripts = "\n".join([*_texts(folders, "lib/*.js"), *panels, *_texts(folders, "app.js")])
+    defined = {name: [column.label, column.meaning, column.unit] for name, column in columns.every().items()}
+    library = [f"const COLUMNS = {json.dumps(defined)};", *_texts(folders, "lib/*.js")]
+    scripts = "\n".join([*library, *panels, *_texts(folders, "app.js")])
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(folders[::-1]), autoescape=True)
     try:
         page = environment.get_template("page.html.j2").render(

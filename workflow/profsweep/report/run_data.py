@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.analysis.study.model import Run
-from profsweep.analysis.wording import shortened
 from profsweep.report.packing import packed
+from profsweep.results import columns
 from profsweep.results.rows import Rows, read_rows
+from profsweep.wording import shortened
 
 # Tables come sorted by time, so their first rows are the ones that matter. These are the most that a page holds.
 MOST_ROWS = 2000
@@ -17,8 +18,8 @@ MOST_CHARTED_ROWS = 20_000
 # Templated kernel names run to thousands of characters.
 MOST_CHARACTERS = 400
 LOG_BYTES = 6000
-# The paths are this machine's, and the digest means nothing to a reader.
-_PRIVATE = ("sources", "capture_key")
+# The paths are this machine's, and the digests mean nothing to a reader.
+_PRIVATE = ("sources", "capture_key", "settings_key")
 
 
 def run_block(run: Run, budget: int) -> str:
@@ -60,7 +61,8 @@ def _cut(name: str, table: Rows, most: int) -> dict[str, Any]:
         row if len("".join(row)) <= MOST_CHARACTERS else [shortened(cell, MOST_CHARACTERS) for cell in row]
         for row in rows[:most]
     ]
-    return {"columns": table.columns, "data": rows, "total": table.total}
+    text = [column for column in table.columns if columns.is_text(name, column)]
+    return {"columns": table.columns, "text": text, "data": rows, "total": table.total}
 
 
 def _text(path: Path, last_bytes: int | None = None) -> str:

@@ -1,6 +1,6 @@
 """A study's results for the terminal: the table of runs, the answer, what to fix first, and what failed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,24 +9,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from profsweep.analysis.wording import listed, number
 from profsweep.report.console import console, plain
+from profsweep.results import columns
+from profsweep.wording import listed, number
 
-# Column, heading and format, the most telling first: a narrow terminal loses the last ones.
-_FIGURES: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
-    ("steps", "steps", "{:.0f}".format),
-    ("step_ms", "step ms", number),
-    ("samples_per_s", "samples/s", number),
-    ("gpu_util_pct", "GPU %", "{:.1f}".format),
-    ("ipu_compute_pct", "IPU compute %", "{:.1f}".format),
-    ("tile_memory_pct", "tile memory %", "{:.1f}".format),
-    ("data_wait_pct", "data wait %", "{:.1f}".format),
-    ("overhead_pct", "overhead %", "{:+.1f}".format),
-    ("tensor_core_pct", "tensor core %", "{:.1f}".format),
-    ("peak_memory_mb", "memory MB", number),
-    ("occupancy_pct", "occupancy %", "{:.1f}".format),
-    ("kernel_ms", "kernel ms", number),
-)
 _STATUS_STYLES = {"ok": "green", "partial": "yellow", "pending": "dim"}
 _MOST_NOTES = 8
 
@@ -69,16 +55,17 @@ def print_study(results: Results) -> None:
 
 def _table(summary: pd.DataFrame, width: int) -> Table:
     texts = {"run": list(summary["run"]), "status": list(summary["status"])}
+    shown = {name: column for name, column in columns.of("summary").items() if column.terminal and name in summary}
     figures = {
-        heading: ["" if pd.isna(value) else show(value) for value in summary[column]]
-        for column, heading, show in _FIGURES
-        if column in summary and summary[column].notna().any()
+        column.terminal[1]: [_cell(column, value) for value in summary[name]]
+        for name, column in sorted(shown.items(), key=lambda item: item[1].terminal)
+        if summary[name].notna().any()
     }
     finding = {"first finding": list(summary["finding"])} if summary["finding"].any() else {}
 
     def needed() -> int:
-        columns = texts | figures | finding
-        return sum(max(map(len, [*heading.split(), *cells])) + 2 for heading, cells in columns.items())
+        every = texts | figures | finding
+        return sum(max(map(len, [*heading.split(), *cells])) + 2 for heading, cells in every.items())
 
     while needed() > width and len(figures) > 3:
         figures.popitem()
@@ -97,6 +84,13 @@ def _table(summary: pd.DataFrame, width: int) -> Table:
     for run, status, *cells in zip(*(texts | figures | finding).values(), strict=True):
         table.add_row(plain(run), plain(status, _STATUS_STYLES.get(status, "red")), *map(plain, cells))
     return table
+
+
+def _cell(column: columns.Column, value: float) -> str:
+    if pd.isna(value):
+        return ""
+    form = column.terminal[2:] or [".0f"] * (column.type == "integer") or [".1f"] * (column.unit == "%")
+    return format(value, form[0]) if form else number(value)
 
 
 def _first_findings(findings: pd.DataFrame) -> list[str]:

@@ -58,8 +58,12 @@ class RunRecord(_Stored):
     """The input files of a run made by `profsweep analyze`."""
     capture_key: str = ""
     """A digest of the job script and the watched files."""
+    settings_key: str = ""
+    """A digest of the user's and the recipe's settings, their own templates and the watched files. Not in 0.1.0."""
+    analysis: dict[str, Any] | None = None
+    """The options that the tables are to be made with. Not in 0.1.0."""
     analysis_key: str = ""
-    """A digest of the options that the tables were made with; empty until they are made."""
+    """A digest of the options and the code that made the tables; empty until they are made."""
     analysis_error: str = ""
     interrupted: bool = False
     """The job was ended from outside, so its failure says nothing of the program."""

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from profsweep.errors import ProfsweepError
+from profsweep.results import columns
 from profsweep.results.files import replacing
 
 # A spreadsheet runs a cell that starts like this; an apostrophe in front makes it text. Apostrophes that were
 # already there get one more, so that reading can always take exactly one away.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_ALWAYS_TEXT = re.compile(r"run|point|label|name|host|op|kernel|warnings|error|param\..*")
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -26,7 +26,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def read_table(path: Path) -> pd.DataFrame:
     """Only an empty cell is missing, and names and parameters stay text: `08` and `NA` come back as typed."""
     try:
-        text = {name: str for name in pd.read_csv(path, nrows=0).columns if _ALWAYS_TEXT.fullmatch(name)}
+        text = {name: str for name in pd.read_csv(path, nrows=0).columns if columns.is_text(path.stem, name)}
         table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], low_memory=False)
     except ValueError as error:
         raise ProfsweepError(f"{path} is not a table that profsweep wrote: {error}") from error

@@ -1,34 +1,32 @@
 """Turns a study into its runs, each with its job script. Writes nothing."""
 
-import hashlib
-import json
 import os
 import re
 import sys
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from profsweep import __version__
+from profsweep import digests
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import Results
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.study import allocation, dlprof, graphcore, kubernetes, launch, limits, schema, sweep
+from profsweep.study import allocation, dlprof, graphcore, keys, kubernetes, launch, limits, schema, sweep
 from profsweep.study.allocation import Allocation
 from profsweep.study.config import Study
 from profsweep.study.launch import Layout, lay_out
 from profsweep.study.layers import Layer, for_profiler, merge, without_unset
 from profsweep.study.scalars import Scalar, as_scalars, for_template
-from profsweep.study.script import Templates
+from profsweep.study.script import FIRST_RELEASE, Templates
 from profsweep.study.spec import Plan, RunSpec
 from profsweep.study.values import Values
 from profsweep.study.watch import Watcher
 
 _STUDY_WIDE = ("site", "sweep", "include", "exclude", "compare_within", "repeats", "profilers")
 _USED_BY_THE_CONTROLLER = ("resources", "slurm", "watch", "analysis")
-# Moving a study, or upgrading profsweep into another folder, changes no measurement. Nor does DLProf's key node.
-_INCIDENTAL = re.compile(r"^(profsweep_(study|results|python)=|aggregation=\().*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -41,13 +39,18 @@ class Setting:
     settings: dict[str, Any]
     allocation: Allocation
     analysis_allocation: Allocation
+    layer: Layer
+    """The settings as they were typed."""
+    resolved: dict[str, Any]
+    """The same, filled in and not yet adapted to the profiler."""
 
 
 def make(study: Study, results: Path, label: str = "") -> Plan:
     if label and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", label):
         raise ProfsweepError(f"The label `{label}` must be up to 40 letters, digits, dots, dashes or underscores.")
     results = results.resolve()
-    templates, watcher = Templates(study.folder), Watcher(study.folder, results)
+    templates = Templates(study.folder), Templates(study.folder, FIRST_RELEASE)
+    watcher = Watcher(study.folder, results)
     settings = fill_in(study)
     # Repeats go round the whole sweep, so that a slow hour on the cluster does not fall on one point alone.
     runs = [
@@ -161,18 +164,30 @@ def _setting(study: Study, point: sweep.Point, profiler: str, layer: Layer, site
         launch.check(settings, layout, limits.profiler_options(settings[profiler]))
     except ProfsweepError as error:
         raise ProfsweepError(f"{study.source}: {error}") from error
-    return Setting(point, profiler, layout, settings, request, allocation.for_analysis(resources, slurm))
+    return Setting(
+        point, profiler, layout, settings, request, allocation.for_analysis(resources, slurm), layer, resolved
+    )
 
 
 def _run(
-    study: Study, setting: Setting, repeat: int, label: str, results: Path, templates: Templates, watcher: Watcher
+    study: Study,
+    setting: Setting,
+    repeat: int,
+    label: str,
+    results: Path,
+    templates: Sequence[Templates],
+    watcher: Watcher,
 ) -> RunSpec:
     settings = setting.settings
     point = "--".join(filter(None, [label, sweep.name(setting.point)]))
     name = f"{point}_{setting.profiler}" + (f"_r{repeat}" if repeat > 1 else "")
     context = template_context(study, setting, name, results)
-    script, manifest = templates.render("job.sh.j2", context), kubernetes.manifest(templates, context)
-    portable = _INCIDENTAL.sub("", script) + manifest + kubernetes.workdir(settings)
+    current, first_release = templates
+    script, manifest = current.render("job.sh.j2", context), kubernetes.manifest(current, context)
+    watched, analysis, first_release_key = watcher.digest(settings.get("watch", [])), settings.get("analysis", {}), ""
+    if _is_of_first_release(Results(results).run(name)):
+        with suppress(ProfsweepError):  # an override that 0.1.0 cannot render is not the one that it ran with
+            first_release_key = keys.as_first_release(first_release, context, watched)
     record = RunRecord(
         run=name,
         point=point,
@@ -184,21 +199,31 @@ def _run(
         resources=settings["resources"],
         samples_per_step=settings.get("samples_per_step"),
         modules=settings.get("modules", []),
+        capture_key=keys.of_script(script, manifest, settings, watched),
+        settings_key=keys.of_settings(setting.resolved, setting.layer, setting.point, current.own_used(), watched),
+        analysis=analysis,
     )
-    analysis = settings.get("analysis", {})
     return RunSpec(
-        record=replace(record, capture_key=_digest(portable, watcher.digest(settings.get("watch", [])))),
+        record=record,
         folder=str(study.folder),
         script=script,
         launcher=setting.layout.launcher,
         allocation=setting.allocation,
         analysis=analysis,
-        analysis_key=_digest(analysis, record.samples_per_step, __version__),
+        analysis_key=analysis_key(analysis, record.samples_per_step),
         analysis_allocation=setting.analysis_allocation,
         settings=settings,
         manifest=manifest,
+        first_release_key=first_release_key,
     )
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+def analysis_key(options: dict[str, Any], samples_per_step: float | None) -> str:
+    """A release that analyses differently gives another, and so redoes the tables of stored runs."""
+    return digests.of(options, samples_per_step, digests.of_code("trace", "analysis", "postprocess", "results"))
+
+
+def _is_of_first_release(folder: Path) -> bool:
+    with suppress(OSError, ProfsweepError):
+        return not RunRecord.load(folder).settings_key
+    return False

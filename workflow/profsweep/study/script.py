@@ -2,6 +2,7 @@
 
 import re
 import traceback
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,33 @@ import jinja2
 
 from profsweep import paths
 from profsweep.errors import ProfsweepError
+from profsweep.probe.protocol import Settings
 from profsweep.study import shell
 from profsweep.study.allocation import option_words
 from profsweep.study.limits import profiler_options
 from profsweep.study.scalars import as_text
 from profsweep.study.sites import search_path
 
+FIRST_RELEASE = paths.TEMPLATES / "0.1.0"
+
+
+class _Environment(jinja2.Environment):
+    reached: set[str]
+
+    def join_path(self, template: str, parent: str) -> str:
+        """Jinja calls it for every template that another one extends, includes or imports."""
+        self.reached.add(template)
+        return template
+
 
 class Templates:
-    def __init__(self, study: Path) -> None:
-        overrides = [folder / "templates" for folder in search_path(study)]
+    def __init__(self, study: Path, ours: Path = paths.TEMPLATES) -> None:
+        self._overrides = jinja2.FileSystemLoader([folder / "templates" for folder in search_path(study)], "utf-8-sig")
+        self._own_text = cache(self._read_own)
         # The prefix lets an override extend the very template that it replaces.
-        builtin = jinja2.FileSystemLoader(paths.TEMPLATES)
-        loaders = [jinja2.FileSystemLoader(overrides, "utf-8-sig"), builtin, jinja2.PrefixLoader({"builtin": builtin})]
-        self._jinja = jinja2.Environment(
+        builtin = jinja2.FileSystemLoader(ours)
+        loaders = [self._overrides, builtin, jinja2.PrefixLoader({"builtin": builtin})]
+        self._jinja = _Environment(
             loader=jinja2.ChoiceLoader(loaders),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -30,6 +44,8 @@ class Templates:
             keep_trailing_newline=True,
             auto_reload=False,
         )
+        self._jinja.reached = set()
+        self._jinja.globals["default_steps"] = {"skip": Settings.skip, "record": Settings.record}
         self._jinja.filters |= {
             "quote": lambda value: shell.quote(as_text(value)),
             "path": shell.path,
@@ -41,6 +57,7 @@ class Templates:
         self._jinja.tests["loads_modules"] = lambda code: re.search(r"(^|[\s;&])(module|ml)\s", code) is not None
 
     def render(self, name: str, context: dict[str, Any]) -> str:
+        self._jinja.reached.add(name)
         try:
             return self._jinja.get_template(name).render(context)
         except jinja2.TemplateNotFound as error:
@@ -51,6 +68,17 @@ class Templates:
             ) from error
         except (jinja2.TemplateError, UnicodeDecodeError, TypeError, ArithmeticError) as error:
             raise ProfsweepError(f"{_place(error)}the template cannot be rendered: {error}.") from error
+
+    def own_used(self) -> dict[str, str]:
+        """The text of each override that was rendered since the last call."""
+        reached, self._jinja.reached = self._jinja.reached, set()
+        return {name: text for name in reached if (text := self._own_text(name)) is not None}
+
+    def _read_own(self, name: str) -> str | None:
+        try:
+            return self._overrides.get_source(self._jinja, name)[0]
+        except jinja2.TemplateNotFound:
+            return None
 
 
 def _place(error: BaseException) -> str:

@@ -26,6 +26,8 @@ class RunSpec:
     """The run's settings with the templates filled in."""
     manifest: str = ""
     """The IPUJob in which the script runs, on a Kubernetes site."""
+    first_release_key: str = ""
+    """The `capture_key` that 0.1.0 would give it, where the stored run is one of 0.1.0."""
 
     @property
     def name(self) -> str:

@@ -1,6 +1,5 @@
 """Reads YAML as people save it. Every value stays the text that was typed, and remembers its line."""
 
-import codecs
 import os
 import re
 from pathlib import Path
@@ -54,13 +53,12 @@ def shown(path: Path) -> str:
 
 
 def _decode(data: bytes, name: str) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ProfsweepError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
-    text = re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+        text = yaml.reader.Reader(data.rstrip(b"\x1a")).prefix(len(data)).strip("\ufeff\0")
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise ProfsweepError(f"{name}:{line}: is not UTF-8 text ({error.reason}). Save the file as UTF-8.") from error
+    text = re.sub(r"\r+\n?", "\n", text)
     # Pasted from a web page, these look like the spaces that YAML needs but would become part of a key.
     if found := re.search(r"^[ -]*(?:[\w.-]+:)?[\u00a0\u200b]", text, re.MULTILINE):
         line = text.count("\n", 0, found.start()) + 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from profsweep.trace.model import Trace
-from profsweep.trace.naming import count
+from profsweep.wording import count
 
 # CUPTI writes 0 for a time that it lost. Only a clock that starts with the trace has real events that early.
 _CLOCK_STARTED_EARLIER_NS = 60 * 10**9

@@ -18,10 +18,6 @@ def range_kind(name: str, otherwise: RangeKind) -> RangeKind:
     return RangeKind.OPERATOR if _OPERATOR.match(name) else otherwise
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def cuda_version(number: int | str | None) -> str | None:
     """12040 is 12.4."""
     return f"{int(number) // 1000}.{int(number) % 1000 // 10}" if str(number).isdecimal() and number else None

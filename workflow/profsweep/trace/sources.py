@@ -1,7 +1,6 @@
-"""From the paths of one run to its traces, each with a rank."""
+"""From the files of one run to its traces, each with a rank."""
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,54 +8,19 @@ from profsweep.errors import ProfsweepError
 from profsweep.trace.cleaning import drop_lost_times
 from profsweep.trace.model import Trace
 from profsweep.trace.naming import RANK_IN_NAME
-from profsweep.trace.readers import Reader, Tools, popvision, readers
-
-# One capture may lie in a folder in several forms. The earlier of these is quicker to read, or needs no nsys.
-_FORMS = (".h5", ".hdf5", ".sqlite", ".nsys-rep", ".qdrep", ".qdstrm", ".json", ".json.gz")
+from profsweep.trace.readers import Reader, Tools, forms, readers
 
 
-def find_traces(path: Path) -> list[Path]:
-    """The trace files of one run: `path` itself, or those in that folder. It may be a run's folder in some results."""
-    try:
-        if not path.exists():
-            raise ProfsweepError(f"{path} does not exist.")
-        return _in_folder(path) if path.is_dir() else [path]
-    except OSError as error:
-        raise ProfsweepError(f"{error.filename or path} cannot be read: {error.strerror or error}.") from error
-
-
-def _in_folder(path: Path) -> list[Path]:
-    if (path / "run.json").is_file() and (found := raw_traces(path)):
-        return found
-    found = traces_among(path.iterdir())
-    # In `dlprof.output_path` the first rank has no folder of its own.
-    if not found or not (path / "rank0").is_dir():
-        found += traces_among(path.glob("rank[0-9]*/*"))
-    if found:
-        return found
-    if engines := sorted([*path.glob("*/*.pop"), *path.glob("rank[0-9]*/*/*.pop")]):  # Poplar gives each a folder
-        return engines
-    inner = sorted(entry.name for entry in path.iterdir() if entry.is_dir() and not entry.name.startswith("."))
-    hint = f" Each path is one run, so name the folders inside it, such as {path / inner[0]}." if inner else ""
-    raise ProfsweepError(f"{path} holds no trace.{hint}")
-
-
-def raw_traces(run: Path) -> list[Path]:
-    """Those of a run's folder. A Poplar profile that has been deleted still counts, since its export is read."""
-    return sorted({*traces_among((run / "raw").rglob("*")), *popvision.exported(run)}, key=_natural)
-
-
-def traces_among(paths: Iterable[Path]) -> list[Path]:
+def traces_among(files: Iterable[Path]) -> list[Path]:
     """Pass over what is not a trace, and all but one form of each capture."""
     captures: dict[tuple[Path, str], list[tuple[int, Path]]] = {}
-    for path in paths:
-        if path.name.startswith(".") or not path.is_file():
-            continue
+    endings = forms()
+    for path in files:
         if any(path.name.endswith(reader.SUFFIXES) or reader.recognises(path, False) for reader in readers()):
-            form = next((form for form in _FORMS if path.name.endswith(form)), "")
-            preference = _FORMS.index(form) if form and path.stat().st_size else len(_FORMS)
+            form = next((form for form in endings if path.name.endswith(form)), "")
+            preference = endings.index(form) if form and path.stat().st_size else len(endings)
             captures.setdefault((path.parent, path.name.removesuffix(form)), []).append((preference, path))
-    return sorted((min(forms)[1] for forms in captures.values()), key=_natural)
+    return [min(alike)[1] for alike in captures.values()]
 
 
 def read_traces(files: Sequence[Path], tools: Tools) -> Iterator[Trace]:
@@ -95,8 +59,3 @@ def _reader_of(file: Path) -> Reader:
         if reader.recognises(file, True):
             return reader
     raise ProfsweepError(f"{file} is damaged or not a trace: it is not {', nor '.join(r.FORMAT for r in readers())}.")
-
-
-def _natural(path: Path) -> list[tuple[int, str]]:
-    """worker2 comes before worker10."""
-    return [(int(number or -1), text) for number, text in re.findall(r"(\d*)(\D*)", str(path))]

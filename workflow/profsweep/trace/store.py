@@ -1,18 +1,30 @@
 """trace*.h5: one rank's trace in HDF5, with a group per kind of event and a dataset per column."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from profsweep.errors import ProfsweepError
 from profsweep.results.files import FORMAT_VERSION, check_version, replacing
-from profsweep.trace.model import Calls, Counters, Device, Memory, Ranges, Trace, Work
+from profsweep.trace.model import Calls, Columns, Counters, Device, Memory, Ranges, Trace, Work
 
 HDF5 = b"\x89HDF\r\n\x1a\n"
-_GROUPS = {"work": Work, "calls": Calls, "ranges": Ranges, "memory": Memory, "counters": Counters}
+_GROUPS: dict[str, type[Columns]] = {
+    "work": Work,
+    "calls": Calls,
+    "ranges": Ranges,
+    "memory": Memory,
+    "counters": Counters,
+}
+# Without one of these, an event says nothing.
+_ESSENTIAL = {"start_ns", "end_ns", "time_ns", "kind", "name", "value"}
+# Without one of these, figures are not empty but rougher.
+_TYING = {"correlation", "thread", "device"}
 _MARK = "profsweep_format_version"
 
 
@@ -30,16 +42,34 @@ def save(trace: Trace, path: Path) -> None:
 
 
 def load(path: Path) -> Trace:
+    """A column that the release which wrote the file did not have is unknown, and such a group is empty."""
     try:
         with h5py.File(path, "r", locking=False) as file:
             check_version(int(file.attrs[_MARK]), path)
             about = json.loads(file["about"][:].tobytes())
-            about["devices"] = {int(number): Device(**device) for number, device in about["devices"].items()}
+            trace = Trace(**_known(Trace, about))
+            trace.devices = {int(number): Device(**_known(Device, own)) for number, own in about["devices"].items()}
             for group, kind in _GROUPS.items():
-                about[group] = kind(**{column: values[:] for column, values in file[group].items()})
-            return Trace(**about)
+                columns = {name: values[:] for name, values in _known(kind, file.get(group, {})).items()}
+                lacking = {entry.name for entry in fields(kind)} - columns.keys()
+                if lacking & _ESSENTIAL:
+                    trace.warnings.append(f"the stored trace has no `{group}`, so the figures are without them")
+                    continue
+                setattr(trace, group, kind.of(**columns))
+                for name in sorted(lacking & _TYING):
+                    trace.warnings.append(f"the stored trace has no `{group}/{name}`, which ties events together")
+            return trace
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise ProfsweepError(f"{path} is damaged ({error}). Analyse the original trace again.") from error
+
+
+def _known(kind: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {entry.name: given[entry.name] for entry in fields(kind) if entry.name in given}
+
+
+def files_in(run: Path) -> list[Path]:
+    """In order of rank."""
+    return sorted(run.glob("trace*.h5"), key=lambda path: (len(path.name), path.name))
 
 
 def is_store(path: Path) -> bool:

@@ -3,8 +3,8 @@
 from profsweep.analysis.compare.change import CONFIDENCE
 from profsweep.analysis.compare.setting import Compared, compare_setting, measured
 from profsweep.analysis.study.model import Point, Study
-from profsweep.analysis.wording import listed
 from profsweep.errors import ProfsweepError
+from profsweep.wording import listed
 
 
 def compare_studies(base: Study, new: Study, fail_over: float | None) -> tuple[list[Compared], list[str]]:

@@ -9,8 +9,8 @@ import numpy as np
 from profsweep.analysis.compare.change import Steps, change, lone_spike, without_spike
 from profsweep.analysis.compare.explain import Moved, Side, explain
 from profsweep.analysis.study.model import Point, Run
-from profsweep.analysis.wording import listed, milliseconds
 from profsweep.errors import ProfsweepError
+from profsweep.wording import listed, milliseconds
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from profsweep.analysis.rank import operator_type
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import analyse
 from profsweep.errors import ProfsweepError
-from profsweep.trace.dlprof_reports import Reports
+from profsweep.trace.dlprof.launches import as_trace, labels
+from profsweep.trace.dlprof.reports import Reports
 from profsweep.trace.model import Device, Trace
-from profsweep.trace.readers.dlprof import as_trace, labels
 
 # The iteration report lists kernels alone, so it cannot say what happens between them.
 _BETWEEN_KERNELS = (

@@ -8,7 +8,7 @@ import pandas as pd
 
 from profsweep.analysis.grouping import NS_PER_MS
 from profsweep.analysis.result import Analysis, Metric
-from profsweep.trace.dlprof_reports import Reports
+from profsweep.trace.dlprof.reports import Reports
 
 # Columns of dlprof_figures.csv, and their rows in the summary.
 _FIGURES = {

@@ -1,11 +1,10 @@
 """What to fix in a run, ranked by the share of step time that each fix could save at most."""
 
-import pkgutil
 from dataclasses import asdict, fields
-from importlib import import_module
 
 import pandas as pd
 
+from profsweep import listing
 from profsweep.analysis.findings import rules
 from profsweep.analysis.findings.finding import Facts, Finding
 from profsweep.analysis.result import Analysis
@@ -15,8 +14,7 @@ from profsweep.results.record import RunRecord
 def find(analysis: Analysis, record: RunRecord | None = None) -> pd.DataFrame:
     """Ask every module of `rules`. A finding whose saving cannot be measured comes last."""
     facts = Facts(analysis, record)
-    modules = (import_module(f"{rules.__name__}.{module.name}") for module in pkgutil.iter_modules(rules.__path__))
-    found = [asdict(finding) for module in modules if (finding := module.check(facts))]
+    found = [asdict(finding) for module in listing.modules(rules.__name__) if (finding := module.check(facts))]
     table = pd.DataFrame(found, columns=[column.name for column in fields(Finding)])
     table["saving_pct"] = table["saving_pct"].astype(float).clip(0, 100).round(2)
     return table.sort_values("saving_pct", ascending=False, kind="stable", ignore_index=True)

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.wording import shortened
 from profsweep.results.record import RunRecord
+from profsweep.wording import shortened
 
 # Less than this share of a step is within the noise between jobs, and not worth a researcher's afternoon.
 WORTH_FIXING_PCT = 5.0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profsweep.trace.readers.popvision import COMPUTE, Profile, Program
+from profsweep.trace.popvision import COMPUTE, Profile, Program
 
 # Poplar's types of step, grouped as Graphcore's own reptil library does, with both kinds of exchange together.
 _KINDS = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profsweep.trace.readers.popvision import Profile
+from profsweep.trace.popvision import Profile
 
 KB = 2**10
 MB = 2**20

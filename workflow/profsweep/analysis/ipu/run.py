@@ -8,9 +8,9 @@ import pandas as pd
 from profsweep.analysis.ipu import cycles, memory
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import plain
-from profsweep.trace.readers.popvision import Profile
+from profsweep.results import columns
+from profsweep.trace.popvision import Profile
 
-SAMPLE_COLUMNS = ("time_s", "host", "ipus_attached", "ipu_temperature_c", "ipu_board_power_w")
 _MOST_SAMPLES = 400
 _DECIMALS = 4
 
@@ -88,7 +88,7 @@ def add_samples(
     }
     table["time_s"] = table["time_unix"] - hosts["time_unix"].transform("min")
     thinned = table.iloc[:: -(-len(table) // _MOST_SAMPLES) or 1]
-    _add(analysis, figures, {"ipu_samples": thinned[list(SAMPLE_COLUMNS)]})
+    _add(analysis, figures, {"ipu_samples": thinned[list(columns.of("ipu_samples"))]})
 
 
 def _add(analysis: Analysis, figures: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:

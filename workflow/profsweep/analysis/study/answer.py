@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from profsweep.analysis.compare.change import CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
-from profsweep.analysis.wording import listed, milliseconds, number
+from profsweep.wording import listed, milliseconds, number
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """summary.csv and points.csv."""
 
-import re
 import statistics
 from typing import Any
 
@@ -10,17 +9,7 @@ from profsweep.analysis.study.answer import profiling_changes_winner
 from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.analysis.study.ranking import Ranking
 from profsweep.analysis.study.scaling import scaling
-
-# These columns are there in every study, so that a script can rely on them. Other metrics follow where a run has them.
-METRICS = (
-    *("steps", "step_ms", "step_ms_mean", "step_ms_max", "samples_per_s", "overhead_pct", "timing_source"),
-    *("window_ms", "kernels", "kernel_ms", "compute_pct", "exposed_comm_pct", "exposed_copy_pct", "idle_pct"),
-    *("gpu_util_pct", "useful_gpu_pct", "comm_overlap_pct", "copy_overlap_pct", "tensor_core_pct"),
-    *("tensor_core_unknown_pct", "tensor_core_efficiency_pct", "occupancy_pct", "sm_efficiency_pct"),
-    *("shared_memory_pct", "data_wait_pct", "peak_memory_mb", "reserved_memory_mb"),
-)
-_IDENTITY = ("ranks", "gpu_name", "host")
-_TEXT = re.compile(r"run|point|status|profiler|label|param\..*|gpu_name|host|timing_source|finding|warnings|error")
+from profsweep.results import columns
 
 
 def add_study_figures(study: Study, every: list[Ranking]) -> None:
@@ -36,8 +25,10 @@ def add_study_figures(study: Study, every: list[Ranking]) -> None:
 
 
 def metric_names(study: Study) -> list[str]:
-    names = dict.fromkeys([*METRICS, *(name for run in study.runs for name in run.metrics)])
-    return [name for name in names if name not in _IDENTITY]
+    """Some are there in every study, so that a script can rely on them. Others follow where a run has them."""
+    always = [name for name, column in columns.of("summary").items() if column.always]
+    names = dict.fromkeys([*always, *(name for run in study.runs for name in run.metrics)])
+    return [name for name in names if name not in columns.of("setting") and name != "host"]
 
 
 def summary_table(study: Study) -> pd.DataFrame:
@@ -61,8 +52,8 @@ def summary_table(study: Study) -> pd.DataFrame:
 
 
 def points_table(study: Study, every: list[Ranking]) -> pd.DataFrame:
-    texts = {name for run in study.runs for name, value in run.metrics.items() if isinstance(value, str)}
-    metrics = [name for name in metric_names(study) if name not in {*texts, "timing_source", "straggler_rank"}]
+    left_out = {name for name, column in columns.of("points").items() if column.type == "text" or not column.averaged}
+    metrics = [name for name in metric_names(study) if name not in left_out]
     places = {id(point): place for ranking in every for place, point in enumerate(ranking.order, 1)}
     scaled = {id(one.point): one.efficiency_pct for ranking in every for one in scaling(study, ranking)}
     rows = []
@@ -84,7 +75,7 @@ def points_table(study: Study, every: list[Ranking]) -> pd.DataFrame:
 
 def findings_table(study: Study) -> pd.DataFrame:
     rows = [{"run": run.record.run, **row} for run in study.runs for row in run.findings]
-    return pd.DataFrame(rows, columns=["run", "id", "saving_pct", "evidence", "advice", "title", "sweep"])
+    return pd.DataFrame(rows, columns=["run", *columns.of("findings")])
 
 
 def _setting(study: Study, run: Run) -> dict[str, Any]:
@@ -116,14 +107,14 @@ def _first_finding(runs: list[Run]) -> dict[str, Any]:
 
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """Counts stay whole numbers beside an empty cell, and other figures lose their rounding noise."""
-    columns: dict[str, Any] = {}
+    table: dict[str, Any] = {}
     for name in rows[0] if rows else ():
         cells = [None if row[name] == "" else row[name] for row in rows]
         known = [cell for cell in cells if cell is not None]
         if known and all(type(cell) is int for cell in known):
-            columns[name] = pd.array(cells, dtype="int64" if len(known) == len(cells) else "Int64")
-        elif all(isinstance(cell, int | float) for cell in known) and not _TEXT.fullmatch(name):
-            columns[name] = pd.array([None if c is None else float(f"{c:.10g}") for c in cells], dtype="float64")
+            table[name] = pd.array(cells, dtype="int64" if len(known) == len(cells) else "Int64")
+        elif all(isinstance(cell, int | float) for cell in known) and not columns.is_text("summary", name):
+            table[name] = pd.array([None if c is None else float(f"{c:.10g}") for c in cells], dtype="float64")
         else:
-            columns[name] = pd.Series(["" if cell is None else cell for cell in cells], dtype=object)
-    return pd.DataFrame(columns)
+            table[name] = pd.Series(["" if cell is None else cell for cell in cells], dtype=object)
+    return pd.DataFrame(table)

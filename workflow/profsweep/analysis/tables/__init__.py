@@ -1,16 +1,24 @@
 """The tables of a run.
 
-Each module has `of_rank`, which reduces one rank to small frames so that its trace can be let go, and `of_run`,
-which makes the finished tables from those frames, joined over the ranks.
+Each module here has `of_rank`, which reduces one rank to small frames so that its trace can be let go, and `of_run`,
+which makes the finished tables from those frames, joined over the ranks. A frame gains the column `rank` on the way,
+and every module sees all frames.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
+
+from profsweep import listing
 
 Frames = Mapping[str, pd.DataFrame]
 # Times are in milliseconds, so this keeps every nanosecond.
 DECIMALS = 6
+
+
+def families() -> list[Any]:
+    return listing.modules(__name__)
 
 
 def added(frame: pd.DataFrame, keys: Sequence[str], by: Sequence[str]) -> pd.DataFrame:

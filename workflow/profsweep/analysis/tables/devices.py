@@ -11,6 +11,7 @@ from profsweep.analysis.grouping import BYTES_PER_MB, NS_PER_MS
 from profsweep.analysis.markers import number_of, spans_of
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.tables import Frames
+from profsweep.results import columns as declared
 from profsweep.trace.model import Array, Device
 
 _STEP_PARTS = (
@@ -18,11 +19,7 @@ _STEP_PARTS = (
     *("data_wait", "idle_sync", "idle_launch", "idle_other"),
 )
 _HOST_PHASES = ("forward", "backward", "optimizer")
-_STEPS = [
-    *("step", "marker", "selected", "note", "rank", "start_ms", "step_ms"),
-    *("tensor_core_ms", "other_gpu_ms", "non_gpu_ms", *(f"{part}_ms" for part in _STEP_PARTS)),
-    *("paused_ms", "kernels", "kernel_ms", *(f"{phase}_ms" for phase in _HOST_PHASES)),
-]
+_STEPS = list(declared.of("steps"))
 _CAUSES = {
     "data_wait_pct": "data_loading",
     "idle_sync_pct": "synchronisation",

@@ -1,14 +1,17 @@
 """timeline: the events of one typical step, few enough to draw."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import blocking_calls
+from profsweep.analysis.activity import Activity, blocking_calls
 from profsweep.analysis.grouping import NS_PER_MS, group, slices
 from profsweep.analysis.intervals import Spans
 from profsweep.analysis.kernel_names import short_name
 from profsweep.analysis.markers import spans_of
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.tables import Frames
 from profsweep.analysis.tables.host import user_ranges
 from profsweep.trace.model import UNKNOWN, Array, Calls, Interner, Ranges, Work, WorkKind
 
@@ -17,7 +20,15 @@ _KINDS = np.array(["phase", "range", "op", "sync", "kernel", "tensor_core", "com
 _PHASE, _RANGE, _OP, _SYNC, _KERNEL, _TENSOR_CORE, _COMMUNICATION, _COPY, _GRAPH = range(len(_KINDS))
 
 
-def of_typical_step(rank: Rank) -> pd.DataFrame:
+def of_rank(rank: Rank, activities: Sequence[Activity]) -> Frames:
+    return {"timeline": _of_typical_step(rank) if rank.first else pd.DataFrame()}
+
+
+def of_run(frames: Frames) -> Frames:
+    return {"timeline": frames["timeline"]}
+
+
+def _of_typical_step(rank: Rank) -> pd.DataFrame:
     step, (start, end) = None, rank.bounds_ns
     if rank.steps:
         counted = np.flatnonzero(rank.steps.selected)
@@ -38,7 +49,6 @@ def of_typical_step(rank: Rank) -> pd.DataFrame:
     on_gpu = np.isin(columns["kind"], (_KERNEL, _TENSOR_CORE, _COMMUNICATION))
     names[on_gpu] = [short_name(name) for name in names[on_gpu]]
     table = {
-        "rank": rank.number,
         "step": pd.array([step] * len(order), "Int64"),
         "lane": np.array(list(events.lanes), object)[columns["lane"]],
         "kind": _KINDS[columns["kind"]],

@@ -1,7 +1,6 @@
 """What would fail every capture of a study, found once and before any is started."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ import yaml
 
 from profsweep.engine.kubernetes.capture import open_cluster
 from profsweep.errors import ProfsweepError
+from profsweep.study import command
 from profsweep.study.spec import Plan, RunSpec
 from profsweep.study.watch import Watcher
-
-_SCRIPT = re.compile(r"(?:(?:\S*/)?(?:python[\d.]*|bash|sh)\s+(?:-u\s+)?|\./)([\w.][\w./-]*)(?:\s|$)")
 
 
 def refuse_slurm(plan: Plan) -> None:
@@ -41,12 +39,17 @@ def check(specs: Iterable[RunSpec]) -> list[str]:
 
 def _check_script(spec: RunSpec, pod: dict[str, Any]) -> None:
     """The pod would find out only after its wait for IPUs. A set-up line may fetch the script, so it is trusted."""
-    named = _SCRIPT.match(spec.settings["command"].strip())
-    if not named or "workdir" in pod or spec.settings.get("setup") or spec.settings.get("before"):
+    if "workdir" in pod or spec.settings.get("setup") or spec.settings.get("before"):
         return
-    script, watcher = Path(spec.folder, named[1]), Watcher(Path(spec.folder), Path(os.devnull))
-    if script.is_file() and not any(script in watcher.files(pattern) for pattern in pod["copy"]):
-        raise ProfsweepError(
-            f"The command runs {named[1]}, which would not be in the pod. Add it, and the files that it needs, to "
-            "`kubernetes.copy`, or name a folder of a volume in `kubernetes.workdir`."
-        )
+    watcher = Watcher(Path(spec.folder), Path(os.devnull))
+    for kind, word in command.needs(spec.settings["command"]):
+        if kind in ("folder", "next_command", "unknown"):
+            return
+        # An absolute path is the image's, and a bare program is looked for on its PATH.
+        is_own = not os.path.isabs(word) and (kind == "file" or (kind == "program" and "/" in word))
+        script = Path(spec.folder, word)
+        if is_own and script.is_file() and not any(script in watcher.files(pattern) for pattern in pod["copy"]):
+            raise ProfsweepError(
+                f"The command runs {word}, which would not be in the pod. Add it, and the files that it needs, to "
+                "`kubernetes.copy`, or name a folder of a volume in `kubernetes.workdir`."
+            )

@@ -1,6 +1,7 @@
 # JSON Schema for the keys of config.yaml. schema.py adds capture.yaml, analysis.yaml and a block per file in profilers/.
 # `x-fixed` marks what is the same for every run, so cannot use the sweep's values.
 # `x-config-only` marks what a site recipe cannot set. `x-shell` marks shell code.
+# `x-not-captured` marks what has no say in a capture, so that changing it makes none stale.
 command:
   type: string
   pattern: '\S'
@@ -13,8 +14,8 @@ include: {type: array, x-raw: true, x-config-only: true}
 exclude: {type: array, x-raw: true, x-config-only: true}
 compare_within: {type: array, items: {type: string}, x-fixed: true, x-config-only: true}
 repeats: {type: integer, minimum: 1, default: 1, x-fixed: true, x-config-only: true}
-samples_per_step: {type: number, exclusiveMinimum: 0, x-config-only: true}
-watch: {type: array, items: {type: string, minLength: 1}, x-config-only: true}
+samples_per_step: {type: number, exclusiveMinimum: 0, x-config-only: true, x-not-captured: true}
+watch: {type: array, items: {type: string, minLength: 1}, x-config-only: true, x-not-captured: true}
 profilers:
   type: array
   minItems: 1
@@ -80,6 +81,6 @@ slurm:
       properties: {account: *word, partition: *word, qos: *word, constraint: *word, sbatch_args: *sbatch_args}
     cpu_jobs: *job_kind
     gpu_types: {type: object, additionalProperties: *job_kind}
-    command_suffix: {type: string, pattern: '^[\w.-]+\Z', description: 'an ending such as .tinygpu', x-fixed: true}
-    max_queued: {type: integer, minimum: 1, default: 20, x-fixed: true}
-    analyse_here_mb: {type: number, minimum: 0, default: 100}
+    command_suffix: {type: string, pattern: '^[\w.-]+\Z', description: 'an ending such as .tinygpu', x-fixed: true, x-not-captured: true}
+    max_queued: {type: integer, minimum: 1, default: 20, x-fixed: true, x-not-captured: true}
+    analyse_here_mb: {type: number, minimum: 0, default: 100, x-not-captured: true}

@@ -20,5 +20,5 @@ properties:
   pull_secret: *name
   labels: {type: object, additionalProperties: {type: string}}
   shm_gb: {type: number, exclusiveMinimum: 0}
-  start_minutes: {type: number, exclusiveMinimum: 0}
-  outage_minutes: {type: number, minimum: 0}
+  start_minutes: {type: number, exclusiveMinimum: 0, x-not-captured: true}
+  outage_minutes: {type: number, minimum: 0, x-not-captured: true}

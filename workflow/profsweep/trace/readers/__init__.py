@@ -1,14 +1,12 @@
-"""One module per trace format. A new format is a new module here with the members of `Reader`."""
+"""A module or folder for each format of timeline. A new format is a new one here with the members of `Reader`."""
 
 import os
-import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
+from profsweep import listing
 from profsweep.trace.model import Trace
 
 
@@ -37,7 +35,10 @@ def usable_cores() -> int:
     return min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
-@cache
 def readers() -> list[Reader]:
-    modules = [import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-    return [module for module in modules if hasattr(module, "recognises")]
+    return [module for module in listing.modules(__name__) if hasattr(module, "recognises")]
+
+
+def forms() -> list[str]:
+    """The endings of traces. Where one capture may lie there in several, its reader has FORMS, the best first."""
+    return [form for reader in readers() for form in getattr(reader, "FORMS", reader.SUFFIXES)]

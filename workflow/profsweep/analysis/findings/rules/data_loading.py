@@ -1,7 +1,7 @@
 """The program waits for its next batch."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
-from profsweep.analysis.wording import milliseconds
+from profsweep.wording import milliseconds
 
 
 def check(facts: Facts) -> Finding | None:

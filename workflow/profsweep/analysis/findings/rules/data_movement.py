@@ -1,7 +1,7 @@
 """The GPU looks busy, but with kernels that only move data."""
 
 from profsweep.analysis.findings.finding import Facts, Finding, sweep
-from profsweep.analysis.wording import shortened
+from profsweep.wording import shortened
 
 # Every model casts, gathers and concatenates a little.
 NOTABLE_PCT = 10.0

@@ -1,7 +1,7 @@
 """The GPU does nothing but copy."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
-from profsweep.analysis.wording import number
+from profsweep.wording import number
 
 # Pinning is one argument, and also frees the host, so a smaller gain repays it.
 PAGEABLE_PCT = 2.0

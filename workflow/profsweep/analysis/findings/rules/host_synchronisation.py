@@ -1,7 +1,7 @@
 """The host stops to wait for the GPU, which then has nothing queued."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
-from profsweep.analysis.wording import count, shortened
+from profsweep.wording import count, shortened
 
 
 def check(facts: Facts) -> Finding | None:

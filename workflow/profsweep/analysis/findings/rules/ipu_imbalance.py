@@ -1,7 +1,7 @@
 """Tiles wait for the slowest tile of a compute set, or IPUs for the busiest stage of a pipeline."""
 
 from profsweep.analysis.findings.finding import Facts, Finding, sweep
-from profsweep.analysis.wording import shortened
+from profsweep.wording import shortened
 
 # No compute set fills every tile evenly, so a small loss is normal.
 NOTABLE_PCT = 15.0

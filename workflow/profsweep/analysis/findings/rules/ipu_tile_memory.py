@@ -1,7 +1,7 @@
 """A tile's memory is exceeded, or nearly so."""
 
 from profsweep.analysis.findings.finding import Facts, Finding, sweep
-from profsweep.analysis.wording import count, number, shortened
+from profsweep.wording import count, number, shortened
 
 # Past this, a slightly larger batch or another SDK no longer compiles.
 NEARLY_FULL_PCT = 95.0

@@ -2,7 +2,7 @@
 
 from profsweep.analysis.activity import STALL_MS
 from profsweep.analysis.findings.finding import Facts, Finding, sweep
-from profsweep.analysis.wording import number
+from profsweep.wording import number
 
 # Tracing itself slows every launch, so a smaller share may not be there without the profiler.
 NOTABLE_PCT = 10.0

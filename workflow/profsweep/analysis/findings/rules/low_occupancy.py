@@ -1,7 +1,7 @@
 """Kernels keep too few threads resident to hide memory latency."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
-from profsweep.analysis.wording import shortened
+from profsweep.wording import shortened
 
 # Above about half, more resident threads rarely make a kernel faster.
 TARGET_PCT = 50.0

@@ -1,7 +1,7 @@
 """The ranks wait for one of them."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
-from profsweep.analysis.wording import milliseconds
+from profsweep.wording import milliseconds
 
 # Where ranks take turns at being last, all wait about as long. One is to blame only if it waits much less.
 WAITS_LESS = 0.5

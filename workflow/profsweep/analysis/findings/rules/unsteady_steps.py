@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
-from profsweep.analysis.wording import count, milliseconds
+from profsweep.wording import count, milliseconds
 
 # Fewer steps have no usual length to hold one against.
 MIN_STEPS = 4

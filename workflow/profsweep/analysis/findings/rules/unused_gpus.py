@@ -1,7 +1,7 @@
 """The job holds GPUs that do no work."""
 
 from profsweep.analysis.findings.finding import Facts, Finding
-from profsweep.analysis.wording import count
+from profsweep.wording import count
 
 # A device that only had a context made on it, or one tensor copied to it, is not in use.
 AT_WORK_PCT = 1.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from profsweep.analysis.findings.finding import Facts, Finding, sweep
-from profsweep.analysis.wording import number
+from profsweep.wording import number
 
 # Below this, twice the batch still fits with room for fragmentation.
 ROOM_PCT = 40.0

@@ -8,9 +8,9 @@ properties:
     default: [detail]
   delay: {type: integer, minimum: 0, description: whole seconds}
   duration: {type: integer, minimum: 1, description: whole seconds}
-  key_node: {type: string, minLength: 1}
-  iter_start: {type: integer, minimum: 0}
-  iter_stop: {type: integer, minimum: 0}
+  key_node: {type: string, minLength: 1, x-not-captured: true}
+  iter_start: {type: integer, minimum: 0, x-not-captured: true}
+  iter_stop: {type: integer, minimum: 0, x-not-captured: true}
   nsys_opts: {type: string, description: 'options of `nsys profile` in one string'}
   force: {type: boolean, default: true}
   output_path: {type: string, minLength: 1}

@@ -1,0 +1,66 @@
+"""From the files of one run, captured or brought, to its tables, findings and analysis.json."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from profsweep import listing
+from profsweep.analysis.findings import find
+from profsweep.analysis.options import Options
+from profsweep.analysis.result import Analysis
+from profsweep.postprocess import supplements
+from profsweep.postprocess.inputs import Inputs, brought, captured
+from profsweep.postprocess.timelines import UnreadError, analyse_timelines
+from profsweep.results import analysed
+from profsweep.results.record import RunRecord
+from profsweep.results.tables import write_table
+from profsweep.trace.readers import Tools
+
+
+def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
+    """`options` is the `analysis` block of config.yaml, and may name the site's `nsys`."""
+    analyse_into(folder, RunRecord.load(folder), options)
+
+
+def analyse_into(folder: Path, record: RunRecord, options: Mapping[str, Any], inputs: Inputs | None = None) -> Analysis:
+    """Without `inputs`, they are what was captured into `folder`."""
+    analysed.withdraw(folder)
+    analysis = _analyse(inputs or captured(folder), options, record, folder)
+    for name, table in analysis.tables.items():
+        write_table(folder / f"{name}.csv", table)
+    about = {"metrics": analysis.metrics, "warnings": analysis.warnings, "system": analysis.system}
+    analysed.seal(folder, about | {"options": asdict(Options.of(options))}, analysis.tables)
+    return analysis
+
+
+def analyse_paths(paths: Sequence[Path], options: Mapping[str, Any], samples_per_step: float | None = None) -> Analysis:
+    """The same for the files or folders of one run, keeping nothing on disk."""
+    return _analyse(brought(*paths), options, RunRecord("", "", "", samples_per_step=samples_per_step), None)
+
+
+def _analyse(inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep: Path | None) -> Analysis:
+    earlier = analysed.last(inputs.capture) if inputs.capture else {}
+    tools = Tools(options.get("nsys") or "nsys", keep)
+    context = supplements.Context(Options.of(options), record.samples_per_step, tools, inputs.capture, earlier)
+    for supplement, files in inputs.claimed.items():
+        if hasattr(supplement, "prepare"):
+            supplement.prepare(files, context)
+    try:
+        analysis = analyse_timelines(inputs, context, keep, record.profiler == "none")
+    except UnreadError as error:
+        analysis, context.unread = Analysis(), error
+    lacks_gpu = analysis.traced and not analysis.metrics["gpus"] and (record.sources or record.resources.get("gpus"))
+
+    for supplement, files in inputs.claimed.items():
+        supplement.add(analysis, files, context)
+        analysis.system.setdefault("profiler", supplement.__name__.rpartition(".")[2])
+    if context.unread:
+        raise context.unread
+    for supplement in listing.modules(supplements.__name__):
+        if not hasattr(supplement, "claims"):
+            supplement.add(analysis, [], context)
+    if lacks_gpu:
+        analysis.warnings.append("the trace has no GPU activity, so only host figures are given")
+    analysis.tables["findings"] = find(analysis, record)
+    return analysis

@@ -1,0 +1,69 @@
+"""Gathers a study's runs into summary.csv, points.csv and report.html."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from profsweep.analysis.study.answer import answers, cautions
+from profsweep.analysis.study.ranking import rankings
+from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
+from profsweep.errors import ProfsweepError
+from profsweep.postprocess.load_results import load_study
+from profsweep.report.page import write_page
+from profsweep.report.study_data import study_data
+from profsweep.results.record import GOOD
+from profsweep.results.tables import read_table, write_table
+
+
+@dataclass(frozen=True, eq=False)
+class Collected:
+    """A study's results."""
+
+    folder: Path
+    summary: pd.DataFrame = field(repr=False)
+    """summary.csv: a row per run."""
+    points: pd.DataFrame = field(repr=False)
+    """points.csv: a row per setting and profiler, with its repeats aggregated."""
+    findings: pd.DataFrame = field(repr=False)
+    """Every run's findings.csv, with the run's name in front."""
+    answer: list[str]
+    """The fastest setting in words: one entry, or one for each value of the `compare_within` axes."""
+    cautions: list[str]
+    """What limits the answer."""
+    failed: bool
+    """Whether any run that was asked for gave no result."""
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One per-run table, such as "kernels" or "steps", of all good runs, with the run's name in front."""
+        good = self.summary.loc[self.summary["status"].isin(GOOD), "run"]
+        files = {run: path for run in good if (path := self.folder / "runs" / run / f"{name}.csv").is_file()}
+        if not files:
+            raise ProfsweepError(f"No good run in {self.folder} has a table `{name}`.")
+        joined: pd.DataFrame = pd.concat({run: read_table(path) for run, path in files.items()}, names=["run"])
+        return joined.reset_index(0).reset_index(drop=True)
+
+
+def collect(results: Path, templates: Path | None = None) -> Collected:
+    """`templates` is a study's own templates/ folder, whose report/ files take the place of ours."""
+    study = load_study(results)
+    ranked = rankings(study)
+    add_study_figures(study, ranked)
+    summary, points = summary_table(study), points_table(study, ranked)
+    write_table(results / "summary.csv", summary)
+    write_table(results / "points.csv", points)
+    said, notes = answers(study, ranked), cautions(study, ranked)
+    write_page(results / "report.html", study, study_data(study, said, notes, summary, points), templates)
+    return Collected(
+        results,
+        summary,
+        points,
+        findings_table(study),
+        [f"{answer.headline} {answer.certainty}".strip() for answer in said],
+        notes,
+        any(not run.good and run.record.status != "pending" for run in study.runs),
+    )

@@ -1,0 +1,100 @@
+"""Analyses a run's timelines, from its raw files or from the traces that were stored of them."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from profsweep import digests
+from profsweep.analysis.result import Analysis
+from profsweep.analysis.run import analyse
+from profsweep.errors import ProfsweepError
+from profsweep.postprocess.inputs import Inputs
+from profsweep.postprocess.supplements import Context
+from profsweep.results.files import read_record, write_record
+from profsweep.trace import store
+from profsweep.trace.model import Trace
+from profsweep.trace.readers.probe import ProbeRecord, as_trace, read_records
+from profsweep.trace.sources import read_traces
+
+_ORIGIN = "traces.json"
+"""Says which raw files, read by which release, gave the stored traces."""
+
+
+class UnreadError(ProfsweepError):
+    """The traces cannot be read, as opposed to analysed with the options given."""
+
+
+def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_timed: bool) -> Analysis:
+    """Stores the traces in `keep`, in place of those there once all have been read. `only_timed` runs have no raw."""
+    files, stored = inputs.timelines, store.files_in(keep) if keep else []
+    records = read_records(context.capture) if context.capture else {}
+    if inputs.claimed and not (files or stored or any(record.steps for record in records.values())):
+        return Analysis()
+
+    def analysed(traces: Iterable[Trace]) -> Analysis:
+        return analyse(_read(traces), context.options, context.samples_per_step)
+
+    fresh = _with_hosts(read_traces(files, context.tools), records) if files else map(as_trace, records.values())
+    if not keep:
+        return analysed(fresh)
+    # Raw reports get deleted, for space or for their credentials. The store then holds all that is left.
+    if stored and not files and not (only_timed and records):
+        return analysed(map(store.load, stored))
+    origin = digests.of(digests.of_code("trace"), [(file.name, file.stat().st_size) for file in files])
+    with suppress(UnreadError):
+        if files and _origin_in(keep) == {"origin": origin, "files": [file.name for file in stored]}:
+            return analysed(map(store.load, stored))
+
+    staging = keep / ".traces"
+    try:
+        return analysed(_stored(fresh, staging, stored, origin))
+    except UnreadError as error:
+        with suppress(UnreadError):
+            if stored:
+                analysis = analysed(map(store.load, stored))
+                analysis.warnings.append(f"the stored trace was analysed, and not the raw one: {error}".rstrip("."))
+                return analysis
+        raise
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _read(traces: Iterable[Trace]) -> Iterator[Trace]:
+    try:
+        yield from traces
+    except ProfsweepError as error:
+        raise UnreadError(str(error)) from error
+
+
+def _with_hosts(traces: Iterable[Trace], records: Mapping[int, ProbeRecord]) -> Iterator[Trace]:
+    for trace in traces:
+        if record := records.get(trace.rank or 0):
+            trace.system["host"] = record.host
+        yield trace
+        del trace
+
+
+def _stored(traces: Iterable[Trace], staging: Path, earlier: list[Path], origin: str) -> Iterator[Trace]:
+    names = []
+    for trace in traces:
+        names.append(f"trace-rank{trace.rank}.h5")
+        store.save(trace, staging / names[-1])
+        yield trace
+        del trace
+    if len(names) < len(earlier):
+        raise ProfsweepError(f"raw/ has only {len(names)} of the {len(earlier)} ranks left.")
+    folder = staging.parent
+    (folder / _ORIGIN).unlink(missing_ok=True)
+    for name in names:
+        (staging / name).replace(folder / name)
+    for file in earlier:
+        if file.name not in names:
+            file.unlink()
+    write_record(folder / _ORIGIN, {"origin": origin, "files": [file.name for file in store.files_in(folder)]})
+
+
+def _origin_in(folder: Path) -> dict[str, object]:
+    with suppress(OSError, ProfsweepError):
+        return read_record(folder / _ORIGIN)
+    return {}

@@ -1,0 +1,43 @@
+"""The digests by which a stored capture is known to be of today's settings."""
+
+import re
+from typing import Any
+
+from profsweep import digests
+from profsweep.study import kubernetes, schema
+from profsweep.study.layers import Layer
+from profsweep.study.scalars import as_text
+from profsweep.study.script import Templates
+
+# Moving a study, or upgrading profsweep into another folder, changes no measurement. Nor does DLProf's key node.
+_INCIDENTAL = re.compile(r"^(profsweep_(study|results|python)=|aggregation=\().*$", re.MULTILINE)
+
+
+def of_script(script: str, manifest: str, settings: dict[str, Any], watched: str) -> str:
+    return digests.of(_INCIDENTAL.sub("", script) + manifest + kubernetes.workdir(settings), watched)
+
+
+def of_settings(resolved: dict[str, Any], layer: Layer, point: Any, own_templates: dict[str, str], watched: str) -> str:
+    """Only what the user and the recipe wrote goes in, so that no release of profsweep changes it."""
+    chosen = _chosen(resolved, layer, schema.config_schema(), "".join(own_templates.values()))
+    return digests.of(chosen, {axis: as_text(value) for axis, value in point.items()}, own_templates, watched)
+
+
+def as_first_release(templates: Templates, context: dict[str, Any], watched: str) -> str:
+    """0.1.0 kept only `of_script`, so its runs are held against the script that its templates would give today."""
+    script = templates.render("job.sh.j2", context)
+    return of_script(script, kubernetes.manifest(templates, context), context["config"], watched)
+
+
+def _chosen(resolved: dict[str, Any], layer: Layer, part: schema.Schema, own_text: str) -> dict[str, Any]:
+    chosen = {}
+    for key, typed in layer.items():
+        inner = part.get("properties", {}).get(key, {})
+        if inner.get("x-not-captured") and key not in own_text:
+            continue
+        if isinstance(typed, dict):
+            if within := _chosen(resolved[key], typed, inner, own_text):
+                chosen[str(key)] = within
+        elif schema.origin(typed) != schema.BUILT_IN:
+            chosen[str(key)] = resolved[key]
+    return chosen

@@ -1,0 +1,10 @@
+# Locks the study, waits for the jobs of an earlier controller, and freezes a spec for each stale run. The lock must
+# outlive a job, so a handler does the work, and the checkpoint has Snakemake ask for the runs afterwards.
+onstart:
+    pipeline.start()
+
+
+checkpoint plan:
+    output:
+        touch(pipeline.path("planned")),
+    localrule: True
