@@ -5,13 +5,19 @@ PYTEST_ARGS ?=
 TORCH := torch==2.13.0
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-quick lint docs clean
 
 demo: $(VENV)/.demo  ## Run the example here
 	snakemake --profile local
 
 test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or ../shared skip without them
 	pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+test-quick: $(VENV)/.quick  ## Run the tests that take little time and need no Slurm, browser, TensorFlow or JAX
+	pytest -n 2 --dist loadfile -m 'not slow' $(PYTEST_ARGS)
+
+docs: $(VENV)/.demo  ## Write the generated pages of the manual
+	python docs/columns.py
 
 lint: $(VENV)/.dev  ## Run the static checks
 	ruff check
@@ -28,9 +34,13 @@ $(VENV)/.demo: pyproject.toml | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet $(TORCH) --editable .
 	touch $@
 
+$(VENV)/.quick: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[test-quick]'
+	touch $@ $(VENV)/.demo
+
 $(VENV)/.dev: pyproject.toml | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[test,lint]'
-	touch $@ $(VENV)/.demo
+	touch $@ $(VENV)/.demo $(VENV)/.quick
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

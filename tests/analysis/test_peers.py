@@ -8,6 +8,8 @@ import pytest
 from tests.rig.made_traces import analysed
 from tests.rig.peers import hta_python
 
+pytestmark = pytest.mark.slow
+
 HTA = """
 import sys
 from hta.trace_analysis import TraceAnalysis

@@ -7,6 +7,8 @@ import pytest
 import profsweep
 from profsweep.postprocess.run_tables import analyse_run
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"steps": {"skip": 1, "record": 4}, "resources": {"cpus": 1, "mem_gb": 2}}
 
 

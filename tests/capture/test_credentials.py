@@ -8,6 +8,8 @@ from profsweep.capture import credentials, nsys_report
 from profsweep.postprocess.supplements.leaks import find_leaks
 from tests.rig.captures import Capture
 
+pytestmark = pytest.mark.slow
+
 MARKED = "--skip 1 --record 3 --marker loop:work"
 
 

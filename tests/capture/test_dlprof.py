@@ -12,6 +12,8 @@ from tests.rig import dlprof
 from tests.rig.captures import Capture, script
 from tests.rig.studies import Study
 
+pytestmark = pytest.mark.slow
+
 FLAGS = "--option=--reports=summary,expert_systems --option=--force=true"
 STEPS = "--skip 2 --record 4"
 TOKEN = "k3y-8f41c2d97be05a63"

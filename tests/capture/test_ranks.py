@@ -7,6 +7,8 @@ import pytest
 
 from tests.rig.captures import PROGRAMS, Capture, script
 
+pytestmark = pytest.mark.slow
+
 PLAIN = [sys.executable, PROGRAMS / "plain.py"]
 WINDOW = "--skip 2 --record 4"
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}

@@ -8,6 +8,8 @@ import pytest
 
 from tests.rig.captures import PROGRAMS, Capture, script
 
+pytestmark = pytest.mark.slow
+
 NVIDIA_SMI = """\
 #!/bin/sh
 test "$2" = --format=csv,noheader,nounits || exit 2

@@ -7,6 +7,8 @@ import pytest
 from tests.rig.captures import Capture
 from tests.rig.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 MARKED = "--marker loop:work"
 # The last part of a limit is kept for reports, so this one stops the program after about six seconds.
 SHORT_LIMIT = "--minutes 10 --elapsed 534"

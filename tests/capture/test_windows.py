@@ -4,6 +4,8 @@ import pytest
 
 from tests.rig.captures import Capture, script
 
+pytestmark = pytest.mark.slow
+
 MARKED = "--marker loop:work"
 OWN_PROFILER = """
     import os, torch

@@ -17,6 +17,8 @@ from profsweep.results.record import RunRecord
 from tests.rig.studies import SMALL, Study
 from tests.rig.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def kill_after_planning(study, seconds):
     before = set(study.results.glob(".profsweep/work/*"))

@@ -11,6 +11,8 @@ import profsweep
 from tests.rig.studies import SMALL, Study
 from tests.rig.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 SWEEP = (
     SMALL
     + "command: python work.py --ms {{ ms }} --fail-if broken-{{ ms }} --hold hold-{{ ms }}\nsweep: {ms: [2, 4]}\n"

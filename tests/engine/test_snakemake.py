@@ -118,6 +118,7 @@ with SnakemakeApi() as api:
     assert not study.results.exists()
 
 
+@pytest.mark.slow
 def test_a_study_runs_from_another_folder_and_beside_its_own_start_handler(tmp_path):
     study = Study(tmp_path / "study", SMALL + "command: python work.py")
     with (study.folder / "Snakefile").open("a") as file:

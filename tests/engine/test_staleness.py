@@ -3,6 +3,8 @@ import pytest
 import profsweep
 from tests.rig.studies import SMALL, Study
 
+pytestmark = pytest.mark.slow
+
 SWEEP = SMALL + "command: python work.py --ms {{ ms }}\nsweep: {ms: [20, 2]}\n"
 
 

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.rig.studies import SMALL, Study
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_recipes_after_commands_run_whatever_fails_and_a_failed_before_stops_the_program(tmp_path):

@@ -14,6 +14,8 @@ from profsweep import paths
 from tests.rig.modules import init_script, without_modules
 from tests.rig.studies import SMALL, Study
 
+pytestmark = pytest.mark.slow
+
 INSTALL = paths.ENVS / "module/install.sh"
 
 

@@ -12,6 +12,8 @@ import profsweep
 from tests.rig.captures import PROGRAMS, Capture, script
 from tests.rig.pythons import find_python38
 
+pytestmark = pytest.mark.slow
+
 WINDOW = "--skip 2 --record 3"
 
 

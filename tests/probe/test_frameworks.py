@@ -6,6 +6,8 @@ import pytest
 
 from tests.rig.captures import PROGRAMS, Capture, script
 
+pytestmark = pytest.mark.slow
+
 IN_PYTORCH = {"data", "forward", "backward", "optimizer"}
 FRAMEWORKS = {
     "plain": ["plain.py", "--accumulate=2", "--workers=1"],

@@ -8,6 +8,8 @@ import profsweep
 from tests.report.test_page import MARKUP, browser, draw_every_chart, expect, panel, visit  # noqa: F401
 from tests.rig import poplar
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 
 

@@ -89,6 +89,7 @@ def test_the_tensorflow_example_sweeps_what_the_note_advises_with_options_that_e
     subprocess.run(["bash", "-n"], input=run.script, text=True, check=True)
 
 
+@pytest.mark.slow
 def test_the_tensorflow_example_gives_throughput_latency_and_use_with_real_keras(tmp_path):
     if not find_spec("tensorflow") or not shutil.which("mpirun"):
         pytest.skip("needs TensorFlow and Open MPI")

@@ -45,5 +45,8 @@ class _Package(ModuleType):
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (__name__,)
+
 
 sys.modules[__name__].__class__ = _Package

@@ -13,6 +13,8 @@ from profsweep.results.tables import read_table
 from tests.rig import poplar
 from tests.rig.studies import Study
 
+pytestmark = pytest.mark.slow
+
 SMALL = f"""
 poplar: {{sdk: {poplar.SDK}}}
 resources: {{ipus: 2, cpus: 1, mem_gb: 1, minutes: 5}}

@@ -17,6 +17,8 @@ from tests.rig.kube import NAMESPACE, PODS, ApiServer
 from tests.rig.studies import Study
 from tests.rig.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 BASE = {
     "site": "eidf-graphcore",
     "command": "python train.py",

@@ -19,26 +19,28 @@ class Invocation:
         own = {key: [value for name, _, value in words if name == key] for key in ("rerun", "label", "out")}
         overrides = config.parse_assignments("".join(word) for word in words if word[0] not in own)
         study = config.load(*_study(given.configfiles), overrides)
-        self._plan = plan.make(study, Path(own["out"][-1] if own["out"] else "results"), "".join(own["label"][-1:]))
+        self.plan = plan.make(study, Path(own["out"][-1] if own["out"] else "results"), "".join(own["label"][-1:]))
         self._rerun = own["rerun"]
         self._held, self._following = ExitStack(), ExitStack()
-        self.folder = controller.new_folder(self._plan)
-        for warning in self._plan.warnings:
+        self.folder = controller.new_folder(self.plan)
+        for warning in self.plan.warnings:
             progress.say(f"Warning: {warning}")
 
     def draft(self, on_slurm: bool, everything: bool) -> Work:
-        return controller.draft(self._plan, on_slurm, ["*"] if everything else self._rerun, folder=self.folder)
+        return controller.draft(self.plan, on_slurm, ["*"] if everything else self._rerun, folder=self.folder)
 
     def describe(self, work: Work, brief: bool) -> str:
-        return describe(self._plan, work.orders.capture, work.orders.analyse, brief)
+        return describe(self.plan, work.orders.capture, work.orders.analyse, brief)
 
     def start(self, executor: str, everything: bool) -> Work:
         if executor not in ("local", "slurm"):
             raise ProfsweepError(f"The executor `{executor}` is not supported. Use --profile slurm or local.")
-        self._held.enter_context(controller.holding(self._plan, executor == "slurm", progress.say))
+        self._held.enter_context(controller.holding(self.plan, executor == "slurm", progress.say))
         work = self.draft(executor == "slurm", everything)
-        controller.freeze(self._plan, work)
-        self._following.enter_context(progress.following(self._plan, work, progress.say))
+        controller.freeze(self.plan, work)
+        self._following.enter_context(progress.following(self.plan, work, progress.say))
+        # A study's own `onstart` takes the place of ours. We then start after the checkpoint, and clear its file.
+        (work.folder / "planned").touch()
         os.environ[VARIABLE] = str(work.folder)
         return work
 
@@ -47,7 +49,7 @@ class Invocation:
 
         with self._held:
             self._following.close()
-            print_study(controller.conclude(self._plan, progress.say))
+            print_study(controller.conclude(self.plan, progress.say))
 
 
 def _study(configfiles: list[Path]) -> tuple[Path, Path]:

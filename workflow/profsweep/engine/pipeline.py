@@ -35,7 +35,6 @@ class Pipeline:
     def __init__(self, workflow: Any, checkpoints: Any) -> None:
         self._workflow, self._checkpoints = workflow, checkpoints
         self._invocation: Invocation | None = None
-        self._started = False
         with _as_exit_status():
             if VARIABLE in os.environ:
                 self._work = Work.load(Path(os.environ[VARIABLE]))
@@ -50,11 +49,9 @@ class Pipeline:
         elif self._work.orders.on_slurm:
             environment.save_slurm_variables()
 
-    def start(self) -> None:
+    def start(self) -> Work:
         """The first use of the work holds the study and freezes its plan."""
-        orders, self._started = self._work.orders, True
-        if orders.on_slurm or orders.on_kubernetes:
-            self._workflow.register_resource("queue_slots", orders.max_queued)
+        return self._work
 
     def collect(self) -> None:
         if self._invocation and self._for_real:
@@ -72,9 +69,6 @@ class Pipeline:
         if self._for_real:
             # What is stale is known only once the jobs of an earlier controller have ended.
             self._checkpoints.plan.get()
-            if not self._started:  # a study's Snakefile has an `onstart` of its own
-                self.start()
-                (self._folder / "planned").touch()
         runs = [self.path("analysed/{run}").format(run=run) for run in self._work.orders.analyse]
         return runs or self.planned(wildcards)
 
@@ -137,6 +131,8 @@ class Pipeline:
         from profsweep.engine import executor
 
         executor.install(lambda: self._work)
+        limits = self._invocation.plan if self._invocation else self._work.orders
+        self._workflow.register_resource("queue_slots", limits.max_queued)
         if not self._invocation:
             _end_with_parent()
         if not self._workflow.output_settings.verbose:

@@ -38,6 +38,11 @@ def _chosen(resolved: dict[str, Any], layer: Layer, part: schema.Schema, own_tex
         if isinstance(typed, dict):
             if within := _chosen(resolved[key], typed, inner, own_text):
                 chosen[str(key)] = within
-        elif schema.origin(typed) != schema.BUILT_IN:
+        elif schema.origin(typed) != schema.BUILT_IN and (resolved[key] is not None or _has_default(inner)):
             chosen[str(key)] = resolved[key]
     return chosen
+
+
+def _has_default(part: schema.Schema) -> bool:
+    """Only then does a `null` say more than leaving the key out."""
+    return "default" in part or bool(schema.defaults(part))
