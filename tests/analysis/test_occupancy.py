@@ -31,6 +31,7 @@ def test_occupancy_comes_with_its_limiter(device, launch, expected):
     assert (percent, LIMITERS[limiter]) == (pytest.approx(expected[0], nan_ok=True), expected[1])
 
 
+@pytest.mark.slow
 def test_it_is_within_a_point_of_pytorch_and_never_zero(shared):
     gaps = []
     for path in sorted((shared / "traces/kineto").rglob("*.gz")):

@@ -15,6 +15,8 @@ from profsweep.doctor import trial
 from tests.rig import apptainer
 from tests.rig.modules import init_script, write_module
 
+pytestmark = pytest.mark.slow
+
 CPU = "resources: {gpus: 0}\n"
 PLAIN = f"command: python train.py\nprofilers: none\n{CPU}"
 

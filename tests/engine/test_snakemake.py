@@ -99,6 +99,7 @@ def test_the_graphs_show_the_whole_pipeline_of_a_finished_study(finished, option
     assert files(finished) == before
 
 
+@pytest.mark.slow
 def test_a_dry_run_knows_which_profile_it_is_for(finished):
     assert "of which 0 to capture" in finished.snakemake("local", "-n")
     assert "of which 1 to capture" in finished.snakemake("local", "-nF")

@@ -32,6 +32,7 @@ def test_the_gpu_and_its_memory_are_known_without_a_trace(simulated):
     assert simulated.analysis.metrics["compute_pct"] is None
 
 
+@pytest.mark.slow
 def test_steps_of_a_jitted_jax_function_last_as_long_as_its_work_and_not_its_launch(tmp_path):
     program = """
         import time, jax

@@ -128,6 +128,7 @@ def test_a_pva_that_lacks_an_attribute_costs_that_part_alone(analysed, tmp_path,
     assert len(analysis.warnings) == 1 and attribute in analysis.warnings[0]
 
 
+@pytest.mark.slow
 def test_an_export_that_runs_out_of_time_keeps_the_memory(analysed, tmp_path, monkeypatch):
     code = (poplar.SDK / "python/pva.py").read_text()
     (tmp_path / "pva.py").write_text(
