@@ -127,3 +127,11 @@ def test_a_study_runs_from_another_folder_and_beside_its_own_start_handler(tmp_p
     options = ["-s", "study/Snakefile", "--profile", "study/local", "-d", "study", "--configfile", "study/config.yaml"]
     subprocess.run(["snakemake", *options], cwd=tmp_path, env=study.env, check=True, capture_output=True)
     assert study.statuses() == {"default_none": "ok"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [("--until", "capture"), ("--omit-from", "analyse")])
+def test_a_study_can_be_captured_now_and_analysed_later(tmp_path, options):
+    study = Study(tmp_path, SMALL + "command: python work.py")
+    study.snakemake("local", *options)
+    assert list(profsweep.status(tmp_path)["state"]) == ["captured"]

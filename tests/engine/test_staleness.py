@@ -52,3 +52,24 @@ def test_a_setting_of_the_analysis_counts_once_the_users_own_template_reads_it(t
     (tmp_path / "templates/profilers/nsys.sh.j2").write_text("not used by this study")
     assert list(profsweep.plan(study.folder)["needs"]) == ["nothing"]
     assert list(profsweep.plan(study.folder, settings={"samples_per_step": 8})["needs"]) == ["capture"]
+
+
+def test_a_template_that_is_imported_at_second_hand_and_the_order_of_variables_count_for_every_run(tmp_path):
+    study = Study(tmp_path, SWEEP + "env: {A: '{{ environ.B }}', B: '1'}")
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates/setup.sh.j2").write_text('{% import "outer.j2" as outer %}echo {{ outer.word }}\n')
+    (tmp_path / "templates/outer.j2").write_text('{% import "inner.j2" as inner %}{% set word = inner.word %}')
+    (tmp_path / "templates/inner.j2").write_text("{% set word = 1 %}")
+    profsweep.run(study.folder, quiet=True)
+    study.configure(SWEEP + "env: {B: '1', A: '{{ environ.B }}'}")
+    assert list(profsweep.plan(study.folder)["needs"]) == ["capture"] * 2
+    study.configure(SWEEP + "env: {A: '{{ environ.B }}', B: '1'}")
+    (tmp_path / "templates/inner.j2").write_text("{% set word = 2 %}")
+    assert list(profsweep.plan(study.folder)["needs"]) == ["capture"] * 2
+
+
+def test_an_analysis_that_failed_under_another_label_is_left_alone(tmp_path):
+    study = Study(tmp_path, SWEEP.replace("20, ", ""))
+    study.call("profsweep", "run", "--label", "old", "--set", "analysis.key_node=absent", expect=1)
+    study.snakemake("local")
+    assert study.statuses() == {"old--ms-2_none": "failed", "ms-2_none": "ok"}

@@ -136,3 +136,18 @@ def test_a_new_default_of_ours_captures_nothing(either, monkeypatch):
     monkeypatch.setitem(schema.config_schema()["properties"]["torch"]["properties"]["with_stack"], "default", True)
     assert "with_stack=true" in profsweep.plan(either)["script"][1]
     assert needs(either) == {"nothing"}
+
+
+def test_tables_whose_traces_are_all_gone_stay_as_they_are(study):
+    gone, cut = study / "results/runs/ms-10_torch", study / "results/runs/ms-10_nsys"
+    shutil.rmtree(gone / "raw")
+    (gone / "trace-rank0.h5").unlink()
+    (cut / "trace-rank0.h5").write_bytes(b"cut short")
+    before = {path: path.read_bytes() for run in (gone, cut) for path in run.glob("*.csv")}
+    summary = profsweep.run(study, quiet=True).summary.set_index("run")
+    assert {path: path.read_bytes() for path in before} == before
+    for run in (gone.name, cut.name):
+        assert summary.loc[run, ["status", "timing_source"]].tolist() == ["ok", "trace"]
+        assert "the tables are those of an earlier analysis" in summary.loc[run, "warnings"]
+    assert needs(study) == {"nothing"}
+    assert profsweep.run(study, settings={"analysis": {"iter_start": 3}}, quiet=True).failed

@@ -63,10 +63,10 @@ class Pipeline:
         return str(Path(os.path.relpath(self._folder).replace("{", "{{").replace("}", "}}"), name))
 
     def planned(self, _wildcards: Any) -> list[str]:
-        return [self.path("planned").format()] if self._workflow.is_main_process else []
+        return [self.path("planned").format()] if self._workflow.is_main_process and not self._pruned else []
 
     def analysed_runs(self, wildcards: Any) -> list[str]:
-        if self._for_real:
+        if self._for_real and not self._pruned:
             # What is stale is known only once the jobs of an earlier controller have ended.
             self._checkpoints.plan.get()
         runs = [self.path("analysed/{run}").format(run=run) for run in self._work.orders.analyse]
@@ -109,6 +109,11 @@ class Pipeline:
         """Not so for a dry run, `--touch`, or a command such as `--dag`, which has no executor."""
         workflow = self._workflow
         return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
+
+    @property
+    def _pruned(self) -> bool:
+        """--until and --omit-from do not go with a checkpoint, so with them the study is held as the graph is built."""
+        return bool(self._workflow.dag_settings.until or self._workflow.dag_settings.omit_from)
 
     @cached_property
     def _work(self) -> Work:

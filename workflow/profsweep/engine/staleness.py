@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.results import analysed
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
@@ -60,6 +61,8 @@ def outdated_beside(plan: Plan) -> Iterator[RunSpec]:
     """Runs under other labels keep their capture and their options, but their tables must be as good as the plan's."""
     for record in under_other_labels(plan):
         folder, options = Results(plan.results).run(record.run), record.analysis
+        if record.analysis_error not in ("", ANALYSIS_UNFINISHED) or (options is None and not record.analysis_key):
+            continue  # it would fail again, or nothing says which options it had
         if options is None:
             used = analysed.last(folder).get("options", {})
             options = {name: value for name, value in used.items() if value is not None}

@@ -20,7 +20,20 @@ from profsweep.trace.readers import Tools
 
 def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
     """`options` is the `analysis` block of config.yaml, and may name the site's `nsys`."""
-    analyse_into(folder, RunRecord.load(folder), options)
+    record = RunRecord.load(folder)
+    try:
+        analyse_into(folder, record, options)
+    except UnreadError as error:
+        # Tables that cannot be made again are still as good as they were.
+        earlier = analysed.last(folder)
+        if earlier.get("options") != asdict(Options.of(options)) or not analysed.has_its_tables(folder, earlier):
+            raise
+        kept = "the tables are those of an earlier analysis"
+        earlier["warnings"] = [text for text in earlier["warnings"] if not text.startswith(kept)]
+        earlier["warnings"].append(f"{kept}, since the trace cannot be read. {error}".rstrip("."))
+        samples, mean = record.samples_per_step, earlier["metrics"].get("step_ms_mean")
+        earlier["metrics"]["samples_per_s"] = round(1000 * samples / mean, 6) if samples and mean else None
+        analysed.seal(folder, earlier, earlier.get("tables") or [path.stem for path in folder.glob("*.csv")])
 
 
 def analyse_into(folder: Path, record: RunRecord, options: Mapping[str, Any], inputs: Inputs | None = None) -> Analysis:

@@ -29,6 +29,10 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     """Stores the traces in `keep`, in place of those there once all have been read. `only_timed` runs have no raw."""
     files, stored = inputs.timelines, store.files_in(keep) if keep else []
     records = read_records(context.capture) if context.capture else {}
+    # The probe's times must not pass for a profiler's trace that there once was.
+    timed_by = context.earlier.get("metrics", {}).get("timing_source", "host")
+    if not (files or stored or only_timed) and timed_by not in ("host", "device_events"):
+        raise UnreadError("Its raw files and its trace*.h5 are gone.")
     if inputs.claimed and not (files or stored or any(record.steps for record in records.values())):
         return Analysis()
 

@@ -13,6 +13,8 @@ def describe(plan: Plan, capture: Collection[str], analyse: Collection[str], bri
         f"Site {plan.study.site}. Runs: {len(plan.runs)}, of which {len(captures)} to capture. "
         f"{kind}-hours at most: {hours:.2f}."
     )
+    if others := len(set(analyse) - set(plan.study.runs)):
+        totals += f" Runs under other labels to analyse again: {others}."
     if brief:
         return totals
     rows = [["run", "profiler", "launcher", "nodes", f"{kind}s/node", "ranks", "minutes", "to do"]]

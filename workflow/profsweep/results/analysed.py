@@ -1,7 +1,7 @@
 """analysis.json: a run's figures, and a checksum of each table that was made with them."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,19 @@ def read(folder: Path) -> dict[str, Any]:
     about = read_record(folder / FILE)
     if not isinstance(about.get("metrics"), dict) or not isinstance(about.get("tables", {}), dict):
         raise damaged(folder / FILE)
+    for path in _changed(folder, about):
+        raise damaged(path)
+    return about
+
+
+def has_its_tables(folder: Path, about: Mapping[str, Any]) -> bool:
+    return (folder / "steps.csv").is_file() and not any(_changed(folder, about))
+
+
+def _changed(folder: Path, about: Mapping[str, Any]) -> Iterator[Path]:
     for name, checksum in about.get("tables", {}).items():  # 0.1.0 kept none
         if not (path := folder / f"{name}.csv").is_file() or _checksum(path) != checksum:
-            raise damaged(path)
-    return about
+            yield path
 
 
 def is_whole(folder: Path) -> bool:

@@ -227,7 +227,7 @@ devices:
     rank: {type: integer, label: Rank, meaning: "The process, counted from 0."}
     device: {type: integer, label: Device, meaning: The GPU's number in its process.}
     gpu_name:
-    compute_capability: {type: text, label: Compute capability, meaning: "NVIDIA's generation of the GPU, such as 8.0."}
+    compute_capability: {label: Compute capability, meaning: "NVIDIA's generation of the GPU, such as 8.0."}
     sm_count: {type: integer, label: SM count, meaning: The GPU's multiprocessors.}
     gpu_memory_mb:
     +device_figures:

@@ -37,7 +37,8 @@ def _chosen(resolved: dict[str, Any], layer: Layer, part: schema.Schema, own_tex
             continue
         if isinstance(typed, dict):
             if within := _chosen(resolved[key], typed, inner, own_text):
-                chosen[str(key)] = within
+                # One variable of `env` may use another, so their order counts.
+                chosen[str(key)] = within if "properties" in inner else list(within.items())
         elif schema.origin(typed) != schema.BUILT_IN and (resolved[key] is not None or _has_default(inner)):
             chosen[str(key)] = resolved[key]
     return chosen

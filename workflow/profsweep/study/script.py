@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2 import meta
 
 from profsweep import paths
 from profsweep.errors import ProfsweepError
@@ -32,7 +33,7 @@ class _Environment(jinja2.Environment):
 class Templates:
     def __init__(self, study: Path, ours: Path = paths.TEMPLATES) -> None:
         self._overrides = jinja2.FileSystemLoader([folder / "templates" for folder in search_path(study)], "utf-8-sig")
-        self._own_text = cache(self._read_own)
+        self._own_texts = cache(self._read_own)
         # The prefix lets an override extend the very template that it replaces.
         builtin = jinja2.FileSystemLoader(ours)
         loaders = [self._overrides, builtin, jinja2.PrefixLoader({"builtin": builtin})]
@@ -72,13 +73,18 @@ class Templates:
     def own_used(self) -> dict[str, str]:
         """The text of each override that was rendered since the last call."""
         reached, self._jinja.reached = self._jinja.reached, set()
-        return {name: text for name in reached if (text := self._own_text(name)) is not None}
+        return {name: text for one in reached for name, text in self._own_texts(one).items()}
 
-    def _read_own(self, name: str) -> str | None:
+    def _read_own(self, name: str, above: tuple[str, ...] = ()) -> dict[str, str]:
+        """With all that it names: Jinja runs an imported template only once, and so reaches no further later."""
         try:
-            return self._overrides.get_source(self._jinja, name)[0]
-        except jinja2.TemplateNotFound:
-            return None
+            texts = {name: self._overrides.get_source(self._jinja, name)[0]}
+            named = set(filter(None, meta.find_referenced_templates(self._jinja.parse(texts[name]))))
+        except (jinja2.TemplateError, UnicodeDecodeError):
+            return {}
+        for other in named - {name, *above}:
+            texts |= self._read_own(other, (name, *above))
+        return texts
 
 
 def _place(error: BaseException) -> str:

@@ -56,8 +56,10 @@ def _decode(data: bytes, name: str) -> str:
     try:
         text = yaml.reader.Reader(data.rstrip(b"\x1a")).prefix(len(data)).strip("\ufeff\0")
     except yaml.reader.ReaderError as error:
+        if error.encoding == "unicode":
+            raise ProfsweepError(f"{name}: has the control character #x{error.character:04x}. Remove it.") from error
         line = data.count(b"\n", 0, error.position) + 1
-        raise ProfsweepError(f"{name}:{line}: is not UTF-8 text ({error.reason}). Save the file as UTF-8.") from error
+        raise ProfsweepError(f"{name}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
     text = re.sub(r"\r+\n?", "\n", text)
     # Pasted from a web page, these look like the spaces that YAML needs but would become part of a key.
     if found := re.search(r"^[ -]*(?:[\w.-]+:)?[\u00a0\u200b]", text, re.MULTILINE):

@@ -58,6 +58,8 @@ def load(path: Path) -> Trace:
                 setattr(trace, group, kind.of(**columns))
                 for name in sorted(lacking & _TYING):
                     trace.warnings.append(f"the stored trace has no `{group}/{name}`, which ties events together")
+            if not all("correlation" in file.get(group, ()) for group in ("work", "calls")) and len(trace.work):
+                trace.calls = Calls()  # or the causes of idle time would read 0
             return trace
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise ProfsweepError(f"{path} is damaged ({error}). Analyse the original trace again.") from error

@@ -39,11 +39,12 @@ def prepare(files: list[Path], context: Context) -> None:
 
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
-    if [file.name for file in files] == [_KEPT]:
-        analysis.metrics |= beside.metrics(tables.read_table(files[0]))
-        return
     warnings: list[str] = []
     reports = _reports(files, warnings)
+    if not reports and (kept := [file for file in files if file.name == _KEPT]):
+        analysis.metrics |= beside.metrics(tables.read_table(kept[0]))
+        if files == kept:
+            return
     if context.unread:
         # The reports do not stand in where a choice was made that only the trace can follow.
         if not reports or context.options != Options(context.options.window):

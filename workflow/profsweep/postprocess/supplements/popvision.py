@@ -46,6 +46,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             raise unread[0]
         trace = popvision.as_trace(ipu.main_profile(profiles))
         analysis.become(analyse([trace], context.options, context.samples_per_step))
+        context.unread = None
         if folder and analysis.metrics["steps"]:
             analysis.warnings.append(_TIMED_BY_PROFILE)
     analysis.system |= {"profiler": "popvision", "sources": [file.name for file in files]}
