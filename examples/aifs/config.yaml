@@ -1,5 +1,5 @@
 # AIFS training with anemoi-training 0.17 on ECMWF's Atos: what do rollout and batch size cost, and where does the
-# time go? It needs no change to the code or to its diagnostics.
+# time go? It needs no change to the code or to its diagnostics. To try it on a CPU first, see cpu.yaml.
 site: ecmwf-atos  # for nsys: its modules, the CUDA libraries to trace, and PGI_ACC_CUDA_HEAPSIZE
 
 # Put your own anemoi config, with its data set and graph, beside this file as aifs.yaml.
@@ -26,7 +26,6 @@ compare_within: [rollout]
 # `torch` gives occupancy, tensor-core use and overlap, and a trace for TensorBoard or HTA.
 # `nsys` gives the same, and a report for Nsight Systems.
 profilers: [none, torch, nsys]
-steps: {skip: 10, record: 10}  # or `epoch`
 samples_per_step: "{{ batch * ranks }}"
 
 resources: {nodes: 1, gpus: 1, cpus: 32, mem_gb: 120, minutes: 30}
