@@ -23,5 +23,5 @@ samples_per_step: "{{ batch }}"
 resources: {gpus: 0, cpus: 2, mem_gb: 8, minutes: 10}
 
 setup: ["source venv/bin/activate"]
-env: {ANEMOI_BASE_SEED: 1000}
+env: {ANEMOI_BASE_SEED: 1000, OMP_NUM_THREADS: 1}  # the second CPU is the loader's
 watch: [tiny.yaml]

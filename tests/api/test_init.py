@@ -1,6 +1,10 @@
+import csv
+import subprocess
+
 import pytest
 
 import profsweep
+from tests.rig.captures import PROGRAMS
 
 
 def test_a_new_study_is_valid_and_no_file_is_ever_replaced(tmp_path):
@@ -13,3 +17,39 @@ def test_a_new_study_is_valid_and_no_file_is_ever_replaced(tmp_path):
         profsweep.init(tmp_path)
     assert (tmp_path / "config.yaml").read_text() == "command: mine"
     assert not (tmp_path / "train.py").exists()
+
+
+def study_from(script, folder, slurm, *options):
+    """The one row that its study gives on Slurm."""
+    for command in (["init", folder, "--from", script], ["run", "-c", folder, "--slurm", "--profiler=none", *options]):
+        done = subprocess.run(["profsweep", *command], env=slurm.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    with (folder / "results/summary.csv").open(newline="") as file:
+        [row] = csv.DictReader(file)
+    return row
+
+
+@pytest.mark.parametrize(
+    ("tasks", "start"),
+    [
+        ("--ntasks-per-node=2", "srun --label python"),
+        ("--ntasks-per-node=1", "srun torchrun --nnodes=$SLURM_NNODES --nproc_per_node=$GPUS"),
+    ],
+)
+def test_a_batch_script_runs_on_two_nodes_from_a_study_elsewhere(slurm, tmp_path, tasks, start):
+    (tmp_path / "my code").mkdir()
+    (tmp_path / "my code/train.py").symlink_to(PROGRAMS / "plain.py")
+    (tmp_path / "my code/job.sh").write_text(
+        f"#!/bin/bash\n#SBATCH -N 2 {tasks}\n#SBATCH --gres=gpu:2 --time=10:00:00\nGPUS=2\n{start} train.py\necho done\n"
+    )
+    row = study_from(tmp_path / "my code/job.sh", tmp_path / "study", slurm, "--set=steps.record=3")
+    assert (row["status"], row["ranks"], row["host"]) == ("ok", "4", "n1,n2")
+
+
+def test_a_script_that_breaks_a_limit_of_the_site_gives_a_study_to_mend(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PROFSWEEP_SITE", "lumi")
+    (tmp_path / "job.sh").write_text("#SBATCH --gpus-per-node=16\npython t.py")
+    assert tmp_path / "study/config.yaml" in profsweep.init(tmp_path / "study", from_script=tmp_path / "job.sh")
+    assert "Correct this before it can run" in capsys.readouterr().err
+    with pytest.raises(profsweep.ProfsweepError, match="Keep one"):
+        profsweep.init(tmp_path / "other", example="aifs", from_script=tmp_path / "job.sh")

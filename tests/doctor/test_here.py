@@ -259,3 +259,11 @@ def test_a_recipe_is_checked_without_a_study(examine, tmp_path):
     assert {("site", "warning"), ("set-up", "failed")} <= set(statuses(checks.to_dict("records")))
     with pytest.raises(profsweep.ProfsweepError, match=r"no config\.yaml"):
         profsweep.doctor(slurm=False)
+
+
+def test_the_slips_that_a_run_would_name_are_named(examine):
+    [row] = examine(f"{PLAIN}sweep: {{ms: [1, 2]}}")
+    assert (row["check"], row["status"]) == ("config", "warning")
+    assert (row["detail"].startswith("config.yaml:4: `sweep.ms`"), row["remedy"][:14]) == (True, "Put `{{ ms }}`")
+    with pytest.raises(profsweep.ProfsweepError, match="keeps out the probe"):
+        examine("command: python -I train.py")

@@ -1,5 +1,8 @@
 import shlex
 
+import yaml
+
+import profsweep
 from profsweep import paths
 
 
@@ -31,3 +34,12 @@ def test_the_aifs_example_trains_each_run_in_its_own_folder_from_one_seed(planne
         "--sample=none",
         "--cuda-memory-usage=true",
     } <= lines
+
+
+def test_its_cpu_study_needs_no_gpu_or_site_and_only_files_that_init_writes(planned, tmp_path):
+    profsweep.init(tmp_path, example="aifs")
+    plan = planned((tmp_path / "cpu.yaml").read_text())
+    assert (plan.warnings, plan.study.site, {run.gpu_hours for run in plan.runs}) == ([], "generic", {0})
+    assert "--config-name=tiny " in plan.runs[0].script
+    dataset = yaml.safe_load((tmp_path / "tiny.yaml").read_text())["system"]["input"]["dataset"]
+    assert f'"{dataset}"' in (tmp_path / "random_data.py").read_text()

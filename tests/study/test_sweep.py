@@ -17,7 +17,7 @@ def test_exclude_may_stand_at_the_top_and_match_a_number_spelt_another_way(plann
 
 
 def test_an_exclude_that_matches_nothing_is_a_warning(planned):
-    plan = planned("command: x\nsweep: {v: [3.1], exclude: [{v: 3.10}]}")
+    plan = planned("command: x {{ v }}\nsweep: {v: [3.1], exclude: [{v: 3.10}]}")
     assert plan.warnings == ["config.yaml:2: `exclude` entry {v:3.10} matches no point."]
 
 

@@ -1,5 +1,6 @@
 """Every check of a study, in the order in which a job would meet them."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -65,7 +66,10 @@ def _plan(plan: Plan) -> Iterator[Check]:
     kind, hours = device_hours(plan.runs)
     yield Check("config", "ok", f"{count(len(plan.runs), 'run')}, at most {hours:,.1f} {kind}-hours.")
     for warning in plan.warnings:
-        yield Check("config", "warning", warning, "Correct that key, or remove it.")
+        *problem, remedy = re.split(r"(?<=\.) (?=[A-Z])", warning)
+        yield Check(
+            "config", "warning", " ".join(problem) or warning, remedy if problem else "Correct that key, or remove it."
+        )
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from profsweep.study.launch import Layout
 from profsweep.study.layers import without_unset
 
 # sbatch options that are ours to set, and the key to use instead.
-_OURS = {
+OURS = {
     **dict.fromkeys(["--account", "-A"], "resources.account"),
     **dict.fromkeys(["--partition", "-p"], "resources.partition"),
     **dict.fromkeys(["--qos", "-q"], "resources.qos"),
@@ -140,7 +140,7 @@ def _extra_options(entries: list[str]) -> list[str]:
         if not option.startswith("-"):
             raise ProfsweepError(f"`sbatch_args` has `{option}`, which is not an option. Did you mean `--{option}`?")
         name = option.partition("=")[0] if option.startswith("--") else option[:2]
-        key = "resources.gpus" if re.match(r"--gres=(.*,)?gpu(:|,|$)", option) else _OURS.get(name)
+        key = "resources.gpus" if re.match(r"--gres=(.*,)?gpu(:|,|$)", option) else OURS.get(name)
         if key is not None:
             fix = f"Set `{key}` instead." if key else "profsweep sets it to keep track of its jobs."
             raise ProfsweepError(f"`sbatch_args` cannot hold `{option}`. {fix}")

@@ -1,20 +1,16 @@
 """Works out what a command needs to exist, as far as that can be told without running it."""
 
 import re
-import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from profsweep.study.syntax import ASSIGNMENT, UNKNOWN, expand, parse
+
 _PYTHON = re.compile(r"(.*/)?python[\d.]*")
-_ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 # Each starts the program that is named after its own options, in the same environment.
 _STARTERS = re.compile(r"(.*/)?(mpirun|mpiexec|horovodrun|poprun|srun|nice|numactl|taskset|timeout|stdbuf)")
-# Stands for text that only running the command would give.
-_UNKNOWN = "\x01"
-_COMPUTED = re.compile(r"\$\([^()]*\)|`[^`]*`|\$\{\w+[^\w}][^}]*\}")
 # After one of these, what the command finds cannot be told either.
-_OPAQUE = re.compile(r"source|\.|eval|export|module|ml|pushd|if|for|while|until|case|\{|!|-.*")
+_OPAQUE = re.compile(r"source|\.|eval|export|module|ml|pushd|if|for|while|until|case|function|\{|!|-.*")
 
 
 class Need(NamedTuple):
@@ -26,42 +22,21 @@ class Need(NamedTuple):
 def needs(command: str) -> list[Need]:
     """In the order in which the shell would meet them."""
     met: list[Need] = []
-    for words in _simple_commands(command):
+    for simple in parse(command):
+        words = [word for typed in simple.words for word in expand(typed, {})]
         if words and any(need.kind == "program" for need in met):
             met.append(Need("next_command"))
-        while words and ((found := _ASSIGNMENT.fullmatch(words[0])) or words[0] in ("env", "time", "exec")):
+        while words and ((found := ASSIGNMENT.fullmatch(words[0])) or words[0] in ("env", "time", "exec")):
             if found and found[1] in ("PATH", "PYTHONPATH"):
-                met.append(Need("unknown") if _UNKNOWN in found[2] else Need("search_path", found[0]))
+                met.append(Need("unknown") if UNKNOWN in found[2] else Need("search_path", found[0]))
             words = words[1:]
         if not words:
             continue
-        unknown = _UNKNOWN in words[0] or (words[0] == "cd" and (len(words) != 2 or _UNKNOWN in words[1]))
+        unknown = UNKNOWN in words[0] or (words[0] == "cd" and (len(words) != 2 or UNKNOWN in words[1]))
         if unknown or _OPAQUE.fullmatch(words[0]) or words[1:2] == ["activate"]:
             return [*met, Need("unknown")]
         met += [Need("folder", words[1])] if words[0] == "cd" else _of_program(words)
     return met
-
-
-def _simple_commands(command: str) -> Iterator[list[str]]:
-    text = re.sub(r"""(?m)(^|\s)#[^'"\n]*$""", "", command.replace("\\\n", ""))
-    while _COMPUTED.search(text):
-        text = _COMPUTED.sub(_UNKNOWN, text)
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|()<>\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    words: list[str] = []
-    with suppress(ValueError):
-        for word in lexer:
-            if re.fullmatch(r"[;&|<>\n]*(\(+|<<|#)\n*", word):
-                break
-            if re.fullmatch(r"[;&|\n]+", word):
-                yield words
-                words = []
-            else:
-                words.append(word)
-        else:
-            yield words
-            return
-    yield [_UNKNOWN]  # a subshell, a here-document, or quoting that shlex does not know
 
 
 def _of_program(words: list[str]) -> Iterator[Need]:
@@ -75,9 +50,7 @@ def _of_program(words: list[str]) -> Iterator[Need]:
         yield Need("own_python")  # `conda run` and `uv run` choose an interpreter of their own
     elif _PYTHON.fullmatch(program) or program.endswith(("torchrun", "sh", "accelerate", "deepspeed")):
         for before, word in zip([program, *arguments], arguments, strict=False):
-            if before in (">", ">>"):
-                return
-            if before == "-c" or (_UNKNOWN in word and (before == "-m" or word.endswith((".py", ".sh")))):
+            if before == "-c" or (UNKNOWN in word and (before == "-m" or word.endswith((".py", ".sh")))):
                 return
             if before == "-m":
                 yield Need("module", word)

@@ -1,14 +1,18 @@
 """How a program's processes are laid out over nodes and tasks, and whether its capture settings agree."""
 
+import os
 import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials
 from profsweep.capture.profilers.nsys import reserved_flag
 from profsweep.errors import ProfsweepError
-from profsweep.study import shell
+from profsweep.study import ranks, shell
+from profsweep.study.calls import Call, follow
 
 _WORD = r"(?:^|[\s/;&(])(?:{})\s"
 _IN_COMMAND = {
@@ -18,12 +22,7 @@ _IN_COMMAND = {
 }
 # These start several ranks as torchrun does, but a single one as a plain child.
 _LIKE_TORCHRUN = re.compile(_WORD.format(r"accelerate\s+launch|deepspeed|fabric\s+run"))
-_RANKS_IN_COMMAND = {
-    "torchrun": re.compile(r"\s--(?:nproc[-_]per[-_]node|num[-_]processes)[= ](\d+)\s"),
-    "mpi": re.compile(
-        r"(?:mpirun|mpiexec|horovodrun|poprun|srun)\s+(?:-\S+\s+(?:[^-\s]\S*\s+)?)*?--?(?:np?|num-instances=?)\s*(\d+)\s"
-    ),
-}
+LAUNCHER_OF = {"torchrun": "torchrun", "mpirun": "mpi", "poprun": "mpi", "srun": "mpi"}
 _SCRIPT = re.compile(r"(?:^|[;&|\n])\s*(?:\w+=\S*\s+|exec\s+)*(?:(?:\S*/)?(?:ba|da|z)?sh\s|\S+\.(?:ba)?sh(?:\s|$))")
 _SET_IN_A_TASK = re.compile(
     r"\$\{?(?:MASTER_(?:ADDR|PORT)|(?:LOCAL_)?(?:RANK|WORLD_SIZE)|SLURM_(?:PROC|NODE|LOCAL)ID)\b"
@@ -38,6 +37,8 @@ class Layout:
     tasks_per_node: int
     """Slurm tasks, which under torchrun are not ranks."""
     ranks: int
+    held: bool = field(default=False, compare=False)
+    """The command is known to hold its launcher, perhaps in a script or a variable."""
 
     def program(self, command: str) -> str:
         """The command as shell words, behind its launcher if it names none."""
@@ -45,37 +46,50 @@ class Layout:
         is_plain = words == command.strip()
         if is_plain and _SET_IN_A_TASK.search(words):  # job.sh would expand it too early
             words = f"bash -c {shlex.quote(words)}"
-        named = any(pattern.search(command) for pattern in (*_IN_COMMAND.values(), _LIKE_TORCHRUN))
         # A script is taken to hold the launcher.
-        if named or _SCRIPT.search(command.strip()):
+        if self.held or names_launcher(command) or _SCRIPT.search(command.strip()):
             return words
         return {"torchrun": "torchrun --no-python ", "mpi": f"mpirun -np {self.ranks} "}.get(self.launcher, "") + words
 
 
-def lay_out(launcher: str, command: str, resources: dict[str, Any]) -> Layout:
-    """`command` is still a template, and `resources` has only nodes, gpus, ipus and tasks_per_node."""
+def names_launcher(command: str) -> bool:
+    return any(pattern.search(command) for pattern in (*_IN_COMMAND.values(), _LIKE_TORCHRUN))
+
+
+def lay_out(launcher: str, command: str, resources: dict[str, Any], calls: Sequence[Call] = ()) -> Layout:
+    """`resources` has only nodes, gpus, ipus and tasks_per_node. Without `calls`, the command's text alone decides."""
     nodes, asked = resources["nodes"], resources.get("tasks_per_node") or resources["gpus"]
+    start = ranks.start(calls or follow(command, Path(os.devnull), {}))
+    own = start if calls else None
+    stated = (start.on_each_of(nodes) if start and launcher not in ("srun", "poprun") else 0) or 1
     if launcher == "auto":
-        launcher = next((name for name, pattern in _IN_COMMAND.items() if pattern.search(command)), "")
-        if not launcher and _LIKE_TORCHRUN.search(command):
-            launcher = "torchrun" if nodes * (asked or _ranks_per_node("torchrun", command, nodes)) > 1 else "none"
+        named = next((name for name, pattern in _IN_COMMAND.items() if pattern.search(command)), "")
+        launcher = LAUNCHER_OF.get(own.kind, "") if own else named
+        if not launcher and (own or _LIKE_TORCHRUN.search(command)):
+            launcher = "torchrun" if nodes * (asked or stated) > 1 else "none"
+        if not launcher and (spawned := _spawned_on_a_node(calls, resources)) > 1:
+            return Layout("none" if nodes == 1 else "srun", nodes, 1, nodes * spawned)
         launcher = launcher or ("srun" if nodes * (asked or 1) > 1 else "none")
     if launcher == "none":
         # One process may drive all the GPUs, so they say nothing of the number of ranks.
         return Layout(launcher, nodes, 1, resources.get("tasks_per_node") or 1)
-    per_node = asked or _ranks_per_node(launcher, command, nodes)
-    return Layout(launcher, nodes, 1 if launcher == "torchrun" else per_node, nodes * per_node)
+    per_node = asked or stated
+    return Layout(launcher, nodes, 1 if launcher == "torchrun" else per_node, nodes * per_node, held=bool(own))
 
 
-def _ranks_per_node(launcher: str, command: str, nodes: int) -> int:
-    found = _RANKS_IN_COMMAND[launcher].search(command) if launcher in _RANKS_IN_COMMAND else None
-    return max(1, int(found[1]) // (1 if "nproc" in found[0] else nodes)) if found else 1
+def _spawned_on_a_node(calls: Sequence[Call], resources: dict[str, Any]) -> int:
+    """One task on each of several nodes says that a program which may spawn its ranks does."""
+    tasks, spawns = resources.get("tasks_per_node", 0), ranks.spawner(calls)[1]
+    if spawns == "always" or (spawns == "perhaps" and tasks == 1 < resources["nodes"]):
+        return int(tasks if tasks > 1 else resources["gpus"])
+    return 0
 
 
 def check(settings: dict[str, Any], layout: Layout, profiler_options: list[str]) -> None:
     """Refuses before the queue what would fail in the job, or put a credential into job.sh."""
     steps, capture = settings.get("steps", {}), settings.get("capture", {})
-    keys = {key for key, value in steps.items() if value is not False} - {"marker"} if steps != "epoch" else set()
+    window = steps if isinstance(steps, dict) else {}  # `epoch` and `auto` have no keys
+    keys = {key for key, value in window.items() if value is not False} - {"marker"}
     if not any(keys <= allowed for allowed in _WINDOW_KEYS):
         raise ProfsweepError(
             f"`steps` has {' and '.join(f'`{key}`' for key in sorted(keys))}, which belong to different windows. "

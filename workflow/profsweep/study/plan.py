@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from profsweep import digests
 from profsweep.errors import ProfsweepError
-from profsweep.results.layout import Results
-from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.study import allocation, dlprof, graphcore, keys, kubernetes, launch, limits, schema, sweep
+from profsweep.results.layout import Results, stored
+from profsweep.results.record import GOOD, RunRecord, StudyRecord
+from profsweep.study import allocation, dlprof, graphcore, keys, kubernetes, launch, limits, ranks, schema, sweep
 from profsweep.study.allocation import Allocation
+from profsweep.study.calls import Call, follow_job
 from profsweep.study.config import Study
+from profsweep.study.faults import Fault, obstacles, slips
 from profsweep.study.launch import Layout, lay_out
 from profsweep.study.layers import Layer, for_profiler, merge, without_unset
 from profsweep.study.scalars import Scalar, as_scalars, for_template
@@ -43,6 +46,7 @@ class Setting:
     """The settings as they were typed."""
     resolved: dict[str, Any]
     """The same, filled in and not yet adapted to the profiler."""
+    faults: list[Fault]
 
 
 def make(study: Study, results: Path, label: str = "") -> Plan:
@@ -52,9 +56,10 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
     templates = Templates(study.folder), Templates(study.folder, FIRST_RELEASE)
     watcher = Watcher(study.folder, results)
     settings = fill_in(study)
+    own_templates: dict[str, str] = {}
     # Repeats go round the whole sweep, so that a slow hour on the cluster does not fall on one point alone.
     runs = [
-        _run(study, setting, repeat, label, results, templates, watcher)
+        _run(study, setting, repeat, label, results, templates, watcher, own_templates)
         for repeat in range(1, study.settings["repeats"] + 1)
         for setting in settings
     ]
@@ -72,7 +77,15 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
         command=study.settings["command"],
         site=study.site.name,
     )
-    warnings = [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
+    faults = [fault for setting in settings for fault in setting.faults]
+    for run, setting in zip(runs, cycle(settings)):
+        # A capture that is already there stays of use, whatever an earlier release let through.
+        if (fatal := next((fault for fault in setting.faults if fault.fatal), None)) and not _is_captured(run, results):
+            raise ProfsweepError(str(fatal))
+    layers = {setting.profiler: setting.layer for setting in settings}
+    faults += slips.of_study(study, list(layers.values()), own_templates)
+    warnings = list({(fault.where, fault.remedy): str(fault) for fault in faults}.values())
+    warnings += [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
     return Plan(
         folder=study.folder,
         results=results,
@@ -127,28 +140,34 @@ def _layer(study: Study, profiler: str) -> Layer:
     return {key: value for key, value in merged.items() if key not in _STUDY_WIDE and key not in others}
 
 
-def _setting(study: Study, point: sweep.Point, profiler: str, layer: Layer, site_limits: dict[str, Any]) -> Setting:
-    values = Values(point)
-
-    def resolve(part: dict[Any, Any]) -> dict[str, Any]:
-        here = {key: value for key, value in part.items() if key in _USED_BY_THE_CONTROLLER}
-        in_job = {key: value for key, value in part.items() if key not in here}
-        known = schema.resolve(here, schema.config_schema(), values.render_here)
-        return known | schema.resolve(in_job, schema.config_schema(), values.render)
-
-    # Each of these may use those before it, and everything else may use them all.
+def _setting(
+    study: Study,
+    point: sweep.Point,
+    profiler: str,
+    layer: Layer,
+    site_limits: dict[str, Any],
+    reads_command: bool = True,
+) -> Setting:
+    """0.1.0 took nothing from the filled-in command, or from the files that it names."""
     typed = layer[Scalar("resources")] if isinstance(layer[Scalar("resources")], dict) else {}
-    shape: dict[str, Any] = {"nodes": 1, "gpus": 0}
-    typed = graphcore.without_default_gpu(typed)
-    for key in ("nodes", "gpus", "ipus", "tasks_per_node"):
-        if part := {name: value for name, value in typed.items() if name == key}:
-            shape |= without_unset(resolve({Scalar("resources"): part})["resources"])
-        values.add(**({key: shape[key]} if key in shape else {}))
-    launcher = resolve({key: value for key, value in layer.items() if key == "launcher"}).get("launcher") or "auto"
-    layout = lay_out(launcher, layer[Scalar("command")], shape)
+    typed, command = graphcore.without_default_gpu(typed), layer[Scalar("command")]
+    values, shape = _shape(point, typed)
+    launcher = _resolve(values, layer, "launcher").get("launcher") or "auto"
+    layout, implied = lay_out(launcher, command, shape), {}
+    if reads_command:
+        # The command may use `ranks` too, so it is filled in once for a first look.
+        values.add(ranks=layout.ranks)
+        draft = {"command": command}
+        with suppress(ProfsweepError):
+            draft = _resolve(values, layer, "command", "setup", "env")
+        calls = follow_job(draft, study.folder)
+        implied = _implied(calls, typed, shape) if launcher != "srun" else {}
+        values, shape = _shape(point, typed | as_scalars(implied, schema.BUILT_IN))
+        # A value that only mentions a launcher names none, and nor does a branch that is not taken.
+        layout = lay_out(launcher, command if launch.names_launcher(draft["command"]) else "", shape, calls)
     values.add(ranks=layout.ranks)
 
-    resolved = resolve(layer)
+    resolved = _resolve(values, layer, *layer)
     resources = (resolved["resources"] or {}) | shape
     resources["minutes"] = resources.get("minutes") or 20
     settings = without_unset(resolved | {"resources": resources})
@@ -163,10 +182,39 @@ def _setting(study: Study, point: sweep.Point, profiler: str, layer: Layer, site
         limits.check(site_limits, study.site.name, settings["resources"], options, profiler)
         launch.check(settings, layout, limits.profiler_options(settings[profiler]))
     except ProfsweepError as error:
-        raise ProfsweepError(f"{study.source}: {error}") from error
-    return Setting(
-        point, profiler, layout, settings, request, allocation.for_analysis(resources, slurm), layer, resolved
-    )
+        why = f" The command's launcher set {' and '.join(f'`resources.{key}`' for key in implied)}." if implied else ""
+        raise ProfsweepError(f"{study.source}: {error}{why}") from error
+    calls = follow_job(resolved, study.folder)
+    faults = [*slips.of_command(command, calls), *obstacles.find(command, calls, settings, layout, launcher, profiler)]
+    for_analysis = allocation.for_analysis(resources, slurm)
+    return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults)
+
+
+def _resolve(values: Values, layer: Layer, *wanted: str) -> dict[str, Any]:
+    here = {key: value for key, value in layer.items() if key in wanted and key in _USED_BY_THE_CONTROLLER}
+    in_job = {key: value for key, value in layer.items() if key in wanted and key not in here}
+    known = schema.resolve(here, schema.config_schema(), values.render_here) if here else {}
+    return known | (schema.resolve(in_job, schema.config_schema(), values.render) if in_job else {})
+
+
+def _shape(point: sweep.Point, resources: Layer) -> tuple[Values, dict[str, Any]]:
+    """Each of these may use those before it, and everything else may use them all."""
+    values, shape = Values(point), {"nodes": 1, "gpus": 0}
+    for key in ("nodes", "gpus", "ipus", "tasks_per_node"):
+        if part := {name: value for name, value in resources.items() if name == key}:
+            shape |= without_unset(_resolve(values, {Scalar("resources"): part}, "resources")["resources"])
+        values.add(**({key: shape[key]} if key in shape else {}))
+    return values, shape
+
+
+def _implied(calls: list[Call], resources: Layer, shape: dict[str, Any]) -> dict[str, int]:
+    """What the command's launcher says in place of our defaults: its nodes, and a GPU for each rank."""
+    if not (start := ranks.start(calls)):
+        return {}
+    ours = {key for key, value in resources.items() if schema.origin(value) == schema.BUILT_IN}
+    nodes = start.nodes if start.nodes and "nodes" in ours else shape["nodes"]
+    gpus = start.on_each_of(nodes) if "gpus" in ours and shape["gpus"] and "tasks_per_node" not in shape else 0
+    return {key: number for key, number in {"nodes": nodes, "gpus": gpus}.items() if number > shape[key]}
 
 
 def _run(
@@ -177,7 +225,9 @@ def _run(
     results: Path,
     templates: Sequence[Templates],
     watcher: Watcher,
+    own_templates: dict[str, str],
 ) -> RunSpec:
+    """Adds the overrides that it renders to `own_templates`."""
     settings = setting.settings
     point = "--".join(filter(None, [label, sweep.name(setting.point)]))
     name = f"{point}_{setting.profiler}" + (f"_r{repeat}" if repeat > 1 else "")
@@ -187,7 +237,11 @@ def _run(
     watched, analysis, first_release_key = watcher.digest(settings.get("watch", [])), settings.get("analysis", {}), ""
     if _is_of_first_release(Results(results).run(name)):
         with suppress(ProfsweepError):  # an override that 0.1.0 cannot render is not the one that it ran with
-            first_release_key = keys.as_first_release(first_release, context, watched)
+            then = _setting(study, setting.point, setting.profiler, setting.layer, {}, reads_command=False)
+            first_release_key = keys.as_first_release(
+                first_release, template_context(study, then, name, results), watched
+            )
+    own_templates |= (own := current.own_used())
     record = RunRecord(
         run=name,
         point=point,
@@ -200,7 +254,7 @@ def _run(
         samples_per_step=settings.get("samples_per_step"),
         modules=settings.get("modules", []),
         capture_key=keys.of_script(script, manifest, settings, watched),
-        settings_key=keys.of_settings(setting.resolved, setting.layer, setting.point, current.own_used(), watched),
+        settings_key=keys.of_settings(setting.resolved, setting.layer, setting.point, own, watched),
         analysis=analysis,
     )
     return RunSpec(
@@ -221,6 +275,13 @@ def _run(
 def analysis_key(options: dict[str, Any], samples_per_step: float | None) -> str:
     """A release that analyses differently gives another, and so redoes the tables of stored runs."""
     return digests.of(options, samples_per_step, digests.of_code("trace", "analysis", "postprocess", "results"))
+
+
+def _is_captured(run: RunSpec, results: Path) -> bool:
+    record = stored(Results(results).run(run.name))
+    if record is None or record.status not in GOOD:
+        return False
+    return record.settings_key == run.record.settings_key or record.capture_key == run.first_release_key
 
 
 def _is_of_first_release(folder: Path) -> bool:

@@ -14,11 +14,20 @@ class Scalar(str):
     origin: str
     null: bool
     """It was an unquoted `null`, `~` or nothing, which unsets a setting but is only text in a sweep."""
+    typed: str
+    """Its lines in the file."""
 
-    def __new__(cls, text: str, origin: str = "", null: bool = False) -> Self:
+    def __new__(cls, text: str, origin: str = "", null: bool = False, typed: str = "") -> Self:
         scalar = super().__new__(cls, text)
-        scalar.origin, scalar.null = origin, null
+        scalar.origin, scalar.null, scalar.typed = origin, null, typed
         return scalar
+
+    def origin_of(self, part: str) -> str:
+        """The line that holds `part`, in a value of several lines."""
+        file, _, line = self.origin.rpartition(":")
+        found = re.search(rf"(?<![\w-]){re.escape(part)}(?![\w-])", self.typed)
+        at = found.start() if found else max(0, self.typed.find(part))
+        return f"{file}:{int(line) + self.typed.count(chr(10), 0, at)}" if line.isdigit() else self.origin
 
 
 class _AsTyped:

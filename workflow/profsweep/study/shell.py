@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 # Characters from Unicode's private area mark what only the job knows (a variable), and where a value will go.
@@ -80,6 +80,13 @@ def unclosed(code: str) -> str:
     return _scan(code)[2]
 
 
+def word_end(code: str, start: int) -> int:
+    """Where the word that begins at `start` ends. Whatever is in quotes or brackets belongs to it."""
+    stack: list[str] = []
+    ends = (at for at, _ in _walk(code, start, stack) if at > start and not stack and code[at] in " \t\n;&|<>")
+    return next(ends, len(code))
+
+
 def _joined(value: str | list[str]) -> str:
     return value if isinstance(value, str) else " ".join(value)
 
@@ -100,26 +107,33 @@ def _scan(code: str) -> tuple[dict[int, str], bool, str]:
     places: dict[int, str] = {}
     stack: list[str] = []
     compound = lost = False
-    at = 0
-    while at < len(code):
-        top, char = stack[-1] if stack else "", code[at]
-        step = 1
-        if char == "\ue002":
+    for at, token in _walk(code, 0, stack):
+        top = stack[-1] if stack else ""
+        if code[at] == "\ue002":
             # After a `$` or a backslash, an opening quote would mean something else.
             odd = code[at - 1 : at] in ("$", "\\") and top != "'"
             places[at] = "?" if lost or odd or not set(stack) <= {*_CODE, "'", '"'} else top
-        elif char == "\\" and top not in ("'", "#"):
+        compound |= not stack and (code[at] in ";&|<>(\n" or token in ("#", "[["))
+        # A here-document has rules of its own, and a `case` pattern's bracket closes nothing.
+        lost |= token == "<<" or (top in ("$(", "(") and code.startswith("case ", at))
+    return places, compound, "" if lost else next((token for token in stack if token != "#"), "")
+
+
+def _walk(code: str, at: int, stack: list[str]) -> Iterator[tuple[int, str]]:
+    """Each place that is not escaped and closes nothing, with what opens there. `stack` has what is open so far."""
+    while at < len(code):
+        top, step = stack[-1] if stack else "", 1
+        if code[at] == "\\" and top not in ("'", "#"):
             step = 1 if code[at + 1 : at + 2] == "\ue002" else 2
         elif top and code.startswith(_CLOSERS[top], at):
             step = len(_CLOSERS[stack.pop()])
-        elif top not in ("'", "$'", "#", "`"):
-            opener = _OPENERS["quoted" if top == '"' else "code"].match(code, at)
+        else:
+            opener = (
+                None if top in ("'", "$'", "#", "`") else _OPENERS["quoted" if top == '"' else "code"].match(code, at)
+            )
             token = opener[0].replace("$((", "((") if opener else ""
-            compound |= not stack and (char in ";&|<>(\n" or token in ("#", "[["))
+            yield at, token
             if token in _CLOSERS and not (token == "#" and top in ("${", "((")):
                 stack.append(token)
-            # A here-document has rules of its own, and a `case` pattern's bracket closes nothing.
-            lost |= token == "<<" or (top in ("$(", "(") and code.startswith("case ", at))
             step = len(opener[0]) if opener else 1
         at += step
-    return places, compound, "" if lost else next((token for token in stack if token != "#"), "")

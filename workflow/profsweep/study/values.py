@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import jinja2
+from jinja2 import meta
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -68,6 +69,14 @@ def verbatim(text: str) -> str:
     if "{{" not in text and "{%" not in text:
         return text
     return "{% raw %}" + text.replace("{%", "{{% endraw %}{% raw %}%") + "{% endraw %}"
+
+
+@lru_cache(maxsize=1024)
+def names_in(template: str) -> set[str]:
+    try:
+        return meta.find_undeclared_variables(_JINJA.parse(template))
+    except jinja2.TemplateSyntaxError:
+        return set()
 
 
 class Values:

@@ -44,7 +44,7 @@ def parse(text: str, name: str, numbered: bool = True) -> Any:
         raise ProfsweepError(_explain(error, text, name)) from error
     except RecursionError as error:
         raise ProfsweepError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels.") from error
-    return Scalar("", name, null=True) if node is None else _Builder(name, numbered).build(node, 0)
+    return Scalar("", name, null=True) if node is None else _Builder(text, name, numbered).build(node, 0)
 
 
 def shown(path: Path) -> str:
@@ -90,8 +90,8 @@ def _explain(error: yaml.YAMLError, text: str, name: str) -> str:
 
 
 class _Builder:
-    def __init__(self, name: str, numbered: bool) -> None:
-        self.name, self.numbered, self.values = name, numbered, 0
+    def __init__(self, text: str, name: str, numbered: bool) -> None:
+        self.text, self.name, self.numbered, self.values = text, name, numbered, 0
 
     def build(self, node: yaml.Node, depth: int) -> Any:
         origin = f"{self.name}:{node.start_mark.line + 1}" if self.numbered else self.name
@@ -103,7 +103,7 @@ class _Builder:
         if node.tag.startswith("!"):
             raise ProfsweepError(f"{origin}: YAML reads `{node.tag}` as a tag. Put the value in quotes.")
         if isinstance(node, yaml.ScalarNode):
-            return Scalar(node.value, origin, null=node.tag == _NULL)
+            return Scalar(node.value, origin, node.tag == _NULL, self.text[node.start_mark.index : node.end_mark.index])
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
 

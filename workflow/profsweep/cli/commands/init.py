@@ -6,13 +6,14 @@ import click
 @click.command("init")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
 @click.option("--example", default="quickstart", show_default=True, help="The example to start from.")
-def command(folder: str, example: str) -> None:
-    """Make a study folder with a commented config."""
+@click.option("--from", "script", metavar="SCRIPT", help="A batch script to start from instead.")
+def command(folder: str, example: str, script: str | None) -> None:
+    """Make a study folder with a commented config, from an example or from your batch script."""
     from profsweep.api.init import init
 
-    init(folder, example=example)
+    init(folder, example=example, from_script=script)
     click.echo(
-        f"Made a study in {folder}. Edit its config.yaml, then:\n\n"
+        f"Made a study in {folder}. {'Check' if script else 'Edit'} its config.yaml, then:\n\n"
         f"  cd {shlex.quote(folder)}\n"
         "  snakemake --profile slurm -n   # see what would run\n"
         "  snakemake --profile slurm      # or --profile local, on this machine or for Kubernetes"

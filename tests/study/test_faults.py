@@ -1,0 +1,125 @@
+"""Configs that the schema accepts, and that would not run what was meant."""
+
+import pytest
+
+import profsweep
+from profsweep import ProfsweepError
+from profsweep.results.record import RunRecord
+from profsweep.study import keys, plan
+from profsweep.study.config import load
+from profsweep.study.script import FIRST_RELEASE, Templates
+
+OPEN, CLOSE, DASH = "\u201c", "\u201d", "\u2013"
+SCRIPT = "#!/bin/bash\n\n#SBATCH --nodes=2\npython t.py\n"
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ("command: >\n  python t.py\n    --ms 1", "config.yaml:3: `--ms` starts a line of its own"),
+        ("command: |\n  train a=1 \\\n  b=2\n  model.lr=1", "config.yaml:4: `model.lr` starts a line of its own"),
+        ("command: |\n  train \\\n  # --a \\\n  --b", "config.yaml:4: `--b` starts a line of its own"),
+        ("profilers: none\ncommand: python t.py \\\n  --ms 1", "config.yaml:2: A backslash before a space"),
+        ("command: python -I t.py", "config.yaml:1: `python -I` keeps out the probe"),
+        ("command: cd src && srun python3 -W ignore -uE t.py", "`python -uE`"),
+        ("command: '{{ python }} -S -m train'", "`python -S`"),
+        ("command: env -i PATH=$PATH python t.py", "`env -i`"),
+        ("command: env -u PYTHONPATH torchrun t.py", "`env -u PYTHONPATH`"),
+        ("command: env --unset=PYTHONPATH bash job.sh", "`env --unset PYTHONPATH`"),
+        ("command: bash isolated.sh", "isolated.sh:3: `python -I`"),
+        ("command: ./isolated.py", "`python -Es`"),
+        ("command: sbatch --wait job.sh", "config.yaml:1: `sbatch` would submit .* init DIR --from job.sh`"),
+        ("command: cd . && /usr/bin/sbatch.tinygpu gone.sh", "init DIR --from SCRIPT"),
+    ],
+)
+def test_what_can_never_have_worked_is_refused_with_its_line(planned, write, config, said):
+    write("job.sh", SCRIPT)
+    write("isolated.sh", b"source env.sh\r\nexport A=1\r\nexec python -I t.py\r\n")
+    write("isolated.py", "#!/usr/bin/python3 -Es\n")
+    with pytest.raises(ProfsweepError, match=said):
+        planned(config)
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ("command: |\n  train\n  lr=1", "config.yaml:3: `lr` starts a line of its own"),
+        ("command: train \\\n  lr=1", "config.yaml:1: A backslash before a space"),
+        ("command: bash broken.sh", "broken.sh:2: `--lr` starts a line of its own"),
+        (f"command: >-\n  train\n  {DASH}lr 1", f"config.yaml:3: `{DASH}lr` has the typographic dash"),
+        (f"command: train --name={OPEN}a b{CLOSE}", f"has the curly quote {OPEN}"),
+        (f"command: train\nresources: {{account: {OPEN}p{CLOSE}}}", f"config.yaml:2: `{OPEN}p{CLOSE}` has the curly"),
+        (f"command: train {{{{ f | args }}}}\nsweep: {{f: ['--a {DASH}b']}}", f"config.yaml:2: `{DASH}b` has the"),
+        ("command: train --b {b}\nsweep: {b: [1, 2]}", "config.yaml:1: `{b}` is not filled in. Write `{{ b }}`"),
+        ("command: train\nenv: {OUT: '{run_dir}/x'}", "config.yaml:2: `{run_dir}` is not filled in"),
+        ("command: train $b\nsweep:\n  b: [1, 2]", "config.yaml:3: `sweep.b` reaches no job"),
+        ("command: train\nsweep: {b: [1, 2]}\nsamples_per_step: '{{ b }}'", "`sweep.b` reaches no job"),
+        ("command: bash job.sh", "job.sh:3: Its #SBATCH lines are ignored"),
+        ("command: python job.py\nsteps: {duration: 5}", "`profsweep init DIR --from job.py`"),
+        ("command: sbatch other.sh; python t.py", "`sbatch` would submit"),
+        ("command: python -I prepare.py && python t.py", "`python -I` keeps out the probe"),
+        ("command: python -I driver.py", "`python -I` keeps out the probe"),
+        ("command: python -I t.py\nsteps: {duration: 5}\nprofilers: torch", "`python -I` keeps out the probe"),
+    ],
+)
+def test_what_may_be_meant_is_one_warning_with_its_line(planned, write, config, said):
+    write("job.sh", SCRIPT)
+    write("job.py", "#SBATCH -N2\n")
+    write("broken.sh", "python t.py\n  --lr 1\n")
+    write("driver.py", "import subprocess")
+    [warning] = planned(config).warnings
+    assert said in warning
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "command: |\n  A=1\n  python t.py \\\n    --ms 1 \\\n    a.b=2",
+        "command: |\n  cat <<END >c.yaml\n  --a\n  END\n  python t.py my\\ file",
+        f"command: python t.py --prompt '{OPEN}To be{CLOSE} {DASH} or not' --name it\u2019s",
+        "command: train {{ b }} ${b} {epoch} {% raw %}{b}{% endraw %}\nsweep: {b: [1, 2]}",
+        "command: train\nsweep: {gpus: [1, 2], nodes: [1, 2]}",
+        "command: train\nsweep: {t: [1, 2]}\nprofilers: [none, torch]\ntorch: {with_stack: '{{ t > 1 }}'}",
+        "command: PYTHONPATH=. python -u t.py -I -E",
+        "command: python -I -m torch.distributed.run t.py",
+        "command: env -u HOME python -X importtime t.py",
+        "command: env -i python -I t.py\nsteps: {delay: 1, duration: 5}\nprofilers: [none, nsys]",
+        "command: python -I t.py\nprofilers: torch\ntorch: {collect: '*.json'}",
+        "command: python t.py --submit sbatch --script job.sh",
+    ],
+)
+def test_a_sound_config_raises_no_alarm(planned, write, config):
+    write("job.sh", SCRIPT)
+    assert planned(config).warnings == []
+
+
+@pytest.mark.parametrize(("use", "unused"), [("params.a", ["b"]), ("params['b']", ["a"]), ("params.items()", [])])
+def test_an_axis_that_the_studys_own_template_reads_is_used(planned, write, use, unused):
+    write("templates/env.sh.j2", f"# {{{{ {use} }}}}\n")
+    warnings = planned("command: train\nsweep: {a: [1], b: [2]}").warnings
+    assert [warning.split("`")[1] for warning in warnings] == [f"sweep.{axis}" for axis in unused]
+
+
+def test_the_axes_of_a_profiled_function_are_used(write, monkeypatch):
+    def only_plan(command, settings, **_):
+        return profsweep.api.run.prepare(None, command, settings, None, "", quiet=True)
+
+    monkeypatch.setattr("profsweep.api.profile.run", only_plan)
+    assert profsweep.profile(print, sweep={"end": ["a", "b"]}, settings={"sweep": {"gpus": [1, 2]}}).warnings == []
+
+
+@pytest.mark.parametrize(
+    "command", [">\n  python t.py\n    --ms 1", "accelerate launch --num_processes 2 t.py", "python spawns.py"]
+)
+def test_what_the_first_release_captured_is_neither_refused_nor_captured_again(write, tmp_path, command):
+    write("config.yaml", f"profilers: none\ncommand: {command}\n" + "resources: {gpus: 2}" * ("spawns" in command))
+    study, results = load(tmp_path, tmp_path / "config.yaml"), tmp_path / "results"
+    # Its ranks were those of `resources` alone.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "follow_job", lambda *_: [])
+        context = plan.template_context(study, plan.fill_in(study)[0], "default_none", results)
+    key = keys.as_first_release(Templates(tmp_path, FIRST_RELEASE), context, "")
+    RunRecord("default_none", "default", "none", status="ok", capture_key=key).save(results / "runs/default_none")
+    write("results/runs/default_none/job.sh", "")
+    write("spawns.py", "mp.spawn(work)")
+    assert list(profsweep.plan(tmp_path)["needs"]) == ["analyse"]

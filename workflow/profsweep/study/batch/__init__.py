@@ -1,0 +1,1 @@
+"""Turns a batch script into the settings of a study."""
