@@ -40,7 +40,7 @@ def test_a_batch_script_runs_on_two_nodes_from_a_study_elsewhere(slurm, tmp_path
     (tmp_path / "my code").mkdir()
     (tmp_path / "my code/train.py").symlink_to(PROGRAMS / "plain.py")
     (tmp_path / "my code/job.sh").write_text(
-        f"#!/bin/bash\n#SBATCH -N 2 {tasks}\n#SBATCH --gres=gpu:2 --time=10:00:00\nGPUS=2\n{start} train.py\necho done\n"
+        f"#!/bin/bash\n#SBATCH -N 2 {tasks}\n#SBATCH --gres=gpu:2 --time=10:00:00\nGPUS=2\n{start} train.py\ndate\n"
     )
     row = study_from(tmp_path / "my code/job.sh", tmp_path / "study", slurm, "--set=steps.record=3")
     assert (row["status"], row["ranks"], row["host"]) == ("ok", "4", "n1,n2")

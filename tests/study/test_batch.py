@@ -173,6 +173,8 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
         "wandb login --relogin SECRET",
         "huggingface-cli login --token SECRET",
         "X=hf_SECRET",
+        'export DB_PASSWORD="a\\$SECRET"',
+        "python train.py --api-key \\\n  SECRET",
         "git clone https://me:SECRET@example.org/r",
         'curl -H "Authorization: Bearer SECRET" example.org',
         "docker login -u me -p SECRET",

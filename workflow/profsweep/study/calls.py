@@ -124,11 +124,11 @@ def stages(words: Sequence[str]) -> list[Stage]:
     rest = list(words)
     found: list[Stage] = []
     while rest:
+        if found and found[-1].kind in ("python", "shell") and _kind(rest) not in LAUNCHERS:
+            return [*found, Stage("", rest, [])]
         if syntax.ASSIGNMENT.fullmatch(rest[0]) or rest[0] in ("time", "exec"):
             del rest[0]
             continue
-        if found and found[-1].kind in ("python", "shell") and _kind(rest) not in LAUNCHERS:
-            return [*found, Stage("", rest, [])]
         kind = _kind(rest)
         options, size = _options(rest, kind) if kind in _STARTERS else ([], _wrapper_size(rest))
         found.append(Stage(kind, rest[:size], options))

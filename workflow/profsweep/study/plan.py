@@ -84,7 +84,8 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
             raise ProfsweepError(str(fatal))
     layers = {setting.profiler: setting.layer for setting in settings}
     faults += slips.of_study(study, list(layers.values()), own_templates)
-    warnings = list({(fault.where, fault.remedy): str(fault) for fault in faults}.values())
+    # A fault that differs from point to point only in its numbers is named once.
+    warnings = list({(fault.where, re.sub(r"\d+", "", fault.problem)): str(fault) for fault in faults}.values())
     warnings += [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
     return Plan(
         folder=study.folder,

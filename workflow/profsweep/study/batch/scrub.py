@@ -5,11 +5,14 @@ import re
 from profsweep.capture.credentials import find_secrets
 from profsweep.study.batch.directives import Notes
 
-_VALUE = r"""(?P<value>'[^'\n]*'|"[^"$`\n]*"|(?!-)[^\s'"$`;&|<>(){}\\]+(?![^\s'";&|<>)}\\,]))"""
+_VALUE = (
+    r"""(?P<value>'[^'\n]*'|"(?:[^"$`\n\\]|\\.)*"|"""
+    r"""(?!-)(?:[^\s'"$`;&|<>(){}\\]|\\[^\s"])+(?![^\s'";&|<>)}\\,]))"""
+)
 # A value that its name gives away: NAME=value, ${NAME:-value}, --name value, "name": value.
 _NAMED = re.compile(
     r"""(?<![\w.-])(?=(?P<name>--[\w.-]+(?=[ \t])|[\w.-]+(?==|:-|["']?:[ \t"']))"""
-    rf"""(?:=|:-|["']?:[ \t]*|[ \t]+){_VALUE})"""
+    rf"""(?:=|:-|["']?:[ \t]*|(?:[ \t]|\\\n)+){_VALUE})"""
 )
 # One that its place or its form gives away, under the name that it gets.
 _UNNAMED = {
