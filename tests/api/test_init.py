@@ -53,3 +53,12 @@ def test_a_script_that_breaks_a_limit_of_the_site_gives_a_study_to_mend(tmp_path
     assert "Correct this before it can run" in capsys.readouterr().err
     with pytest.raises(profsweep.ProfsweepError, match="Keep one"):
         profsweep.init(tmp_path / "other", example="aifs", from_script=tmp_path / "job.sh")
+
+
+def test_the_shared_batch_script_keeps_its_request_and_runs(shared, slurm, tmp_path):
+    # Its program joins no process group, so only one copy of it can be captured.
+    row = study_from(shared / "programs/job.sbatch", tmp_path, slurm, "--set=resources.nodes=1", "--set=steps.record=3")
+    assert row["status"] == "ok"
+    script = profsweep.plan(tmp_path)["script"][0]
+    for option in ("--account=proj123", "--nodes=2", "--gpus-per-node=4", "--time=00:20:00"):
+        assert f"#SBATCH {option}\n" in script
