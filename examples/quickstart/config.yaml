@@ -12,11 +12,11 @@ sweep:
 # `none` only times the steps, and so ranks the settings. `torch` and `nsys` show where the time goes.
 profilers: [none, torch]
 
-# Skip the warm-up, record a few steps, then stop the program.
-steps: {skip: 8, record: 16}
+# By default a run waits until the program has settled, times it for 10 to 60 s, and stops it. Or choose the steps:
+# steps: {skip: 8, record: 16}
 
-# Over the whole job, per optimizer update. It turns step times into throughput.
-samples_per_step: "{{ batch * ranks }}"
+# The samples in one optimizer update of the whole job are read from the batches. Where that cannot be done:
+# samples_per_step: "{{ batch * ranks }}"
 
 # Two or more repeats tell a real difference from noise between jobs.
 repeats: 1
@@ -31,8 +31,8 @@ resources:
   # partition: gpu
   # qos: debug
 
-# A change in these files makes the captures stale.
-watch: [train.py]
+# Editing a source or config file that the program reads makes the captures stale. So does a change in these:
+# watch: [data/index.csv]
 
 # The environment, in this order: the site's recipe, modules, set-up lines, variables.
 # site: ecmwf-atos

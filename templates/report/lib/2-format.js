@@ -38,7 +38,7 @@ function labelOf(key) {
 }
 
 const meaningOf = (key) => (Object.hasOwn(GLOSSARY, key) ? GLOSSARY[key][1] : key.startsWith("param.") ? COLUMNS["param.*"][1] : null);
-const headingOf = (key) => [labelOf(key), unitOf(key)[1]].filter(Boolean).join(", ");
+const headingOf = (key, label = labelOf(key)) => [label, unitOf(key)[1]].filter(Boolean).join(", ");
 
 /** Text that explains itself on hover or focus. */
 const explained = (text, tip) => (tip ? h("span.term", { "data-tip": tip, tabindex: 0 }, text) : text);

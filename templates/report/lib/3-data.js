@@ -36,6 +36,8 @@ async function loadRun(study, index) {
     tableNames: [...tables.keys()],
     /** The rows of `name`.csv that are in the page. */
     table: (name) => tables.get(name) ?? [],
+    /** The label and meaning of each column that has its own in this table. */
+    definitions: (name) => run.tables[name]?.own ?? {},
     /** Says what the page leaves out of a table, if anything. */
     leftOut(name) {
       const table = run.tables[name];

@@ -21,9 +21,10 @@ function rowFilter(query, keys) {
 
 /**
  * Options: keys (the columns, of which the empty are dropped), cells (key -> function of a row, for cells that are not plain text),
- * meter (a column drawn as bars), search, page (rows shown at first), controls (more of them), and pick (called with a clicked row).
+ * meter (a column drawn as bars), search, page (rows shown at first), controls (more of them), pick (called with a clicked row),
+ * and own (key -> its label and meaning in this table).
  */
-function dataTable(rows, { keys = Object.keys(rows[0] ?? {}), cells = {}, meter, search = true, page = 15, controls, pick } = {}) {
+function dataTable(rows, { keys = Object.keys(rows[0] ?? {}), cells = {}, meter, search = true, page = 15, controls, pick, own = {} } = {}) {
   keys = keys.filter((key) => rows.some((row) => row[key] != null && row[key] !== ""));
   const numeric = new Set(keys.filter((key) => rows.some((row) => typeof row[key] === "number")));
   const largest = rows.reduce((most, row) => Math.max(most, row[meter] ?? 0), 0);
@@ -44,7 +45,7 @@ function dataTable(rows, { keys = Object.keys(rows[0] ?? {}), cells = {}, meter,
     const first = numeric.has(key) ? -1 : 1;
     const sort = () => update({ key, direction: state.key === key ? -state.direction : first });
     const attributes = { onclick: sort, onkeydown: (event) => event.key === "Enter" && sort(), tabindex: 0, "data-key": key };
-    return h(`th.${numeric.has(key) ? "number" : ""}`, { ...attributes, "data-tip": [meaningOf(key), `(${key})`].filter(Boolean).join(" ") }, headingOf(key));
+    return h(`th.${numeric.has(key) ? "number" : ""}`, { ...attributes, "data-tip": [own[key]?.[1] ?? meaningOf(key), `(${key})`].filter(Boolean).join(" ") }, headingOf(key, own[key]?.[0]));
   }
 
   function update(change) {

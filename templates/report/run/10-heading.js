@@ -2,12 +2,11 @@
 
 function sentence({ metrics, findings }) {
   if (metrics.tiles_out_of_memory > 0) return `The model does not fit: its fullest tile needs ${percent(metrics.tile_memory_pct)} of a tile's memory.`;
-  if (metrics.step_ms == null && metrics.window_ms == null) return null;
-  if (metrics.step_ms == null && metrics.step_ms_mean != null) return `The mean step takes ${figure("step_ms", metrics.step_ms_mean)}.`;
+  if (metrics.step_ms_mean == null && metrics.window_ms == null) return null;
   const speed = metrics.samples_per_s == null ? "" : `, at ${number(metrics.samples_per_s)} samples/s`;
-  const time = metrics.step_ms == null
+  const time = metrics.step_ms_mean == null
     ? `${figure("window_ms", metrics.window_ms)} were profiled, with no steps marked.`
-    : `A typical step takes ${figure("step_ms", metrics.step_ms)}${speed}.`;
+    : `The mean step takes ${figure("step_ms_mean", metrics.step_ms_mean)}${speed}.`;
   const [first] = findings;
   if (first?.saving_pct == null) return time;
   return `${time} Fix first: ${first.title.replace(/^./, (letter) => letter.toLowerCase())}, for up to ${roughly(first.saving_pct)}.`;

@@ -38,7 +38,7 @@ function view(run, { table, otherwise, missing, rows: reshape = (rows) => rows, 
   if (!rows.length) return empty(missing(run));
   const keys = Object.keys(rows[0]).filter((key) => !HIDDEN.includes(key));
   const meter = ["total_ms", "gpu_ms", "self_host_ms", "step_ms"].find((key) => known(rows, key));
-  return [draw ? draw(run, rows) : dataTable(rows, { keys, meter }), run.leftOut(name)];
+  return [draw ? draw(run, rows) : dataTable(rows, { keys, meter, own: run.definitions(name) }), run.leftOut(name)];
 }
 
 runPanel({

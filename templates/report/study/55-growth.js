@@ -13,7 +13,7 @@ function growth([axis, rows]) {
   const table = rows.map(({ value, series, ...figures }) => ({ [`param.${axis}`]: value, setting: series, ...figures }));
   return [
     seriesLegend([...series.keys()]),
-    h(".halves", plot("step_ms", "time_ratio"), plot("peak_memory_mb", "memory_ratio")),
+    h(".halves", plot("step_ms_mean", "time_ratio"), plot("peak_memory_mb", "memory_ratio")),
     dataTable(table, { keys: Object.keys(table[0]).filter((key) => key !== "axis"), search: false, page: 8 }),
   ];
 }

@@ -16,6 +16,8 @@ class Analysis:
     """By file name without `.csv`. A table without data has its columns and no rows."""
     warnings: list[str] = field(default_factory=list)
     system: dict[str, Any] = field(default_factory=dict)
+    setup: dict[str, Any] = field(default_factory=dict)
+    """What the probe saw the program set and accept, which advice must heed."""
 
     @property
     def traced(self) -> bool:

@@ -171,14 +171,14 @@ def _warnings(ranks: list[_Reduced]) -> list[str]:
 def _step_metrics(steps: pd.DataFrame, by_rank: pd.DataFrame, samples_per_step: float | None) -> dict[str, Any]:
     counted = steps[steps["selected"]]
     times = counted["step_ms"]
-    # The sum of each step's slowest rank would count the same wait on one rank and then on another.
-    elapsed_ms = by_rank[by_rank["step"].isin(counted["step"])].groupby("rank")["step_ms"].sum().max()
+    # The mean of each step's slowest rank would count the same wait on one rank and then on another.
+    mean_ms = by_rank[by_rank["step"].isin(counted["step"])].groupby("rank")["step_ms"].mean().max()
     return {
         "steps": len(times) or None,
         "step_ms": times.median(),
-        "step_ms_mean": times.mean(),
+        "step_ms_mean": mean_ms,
         "step_ms_max": times.max(),
-        "samples_per_s": 1000 * samples_per_step * len(times) / elapsed_ms if samples_per_step and elapsed_ms else None,
+        "samples_per_s": 1000 * samples_per_step / mean_ms if samples_per_step and mean_ms else None,
     }
 
 

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from profsweep.capture import processes, profilers
-from profsweep.probe.protocol import Settings
+from profsweep.probe.protocol import AUTO, SETTLE, Settings
 
 
 def main(words: list[str]) -> int:
@@ -33,6 +33,9 @@ def main(words: list[str]) -> int:
     from profsweep.capture.task import ProgramTask
 
     args.window = "epoch" if args.epoch else "steps" if args.duration is None else "seconds"
+    profiler = profilers.load(args.profiler)
+    if args.auto and profiler.can_wait and not args.collect:
+        args.window = SETTLE if profiler.tracer else AUTO
     if args.skip is None:
         args.skip = 0 if args.epoch else Settings.skip
     return ProgramTask(args).run()
@@ -68,6 +71,14 @@ def _parser() -> argparse.ArgumentParser:
     add = roles.add_parser("task", parents=[common], help="once a Slurm task: run the program").add_argument
     add("--launcher", default="none", choices=["none", "srun", "torchrun", "mpi"])
     add("--threads", type=int, help="for each rank, unless OMP_NUM_THREADS is set")
+    add(
+        "--auto",
+        action="store_true",
+        help="choose the window; where the profiler cannot wait, --skip and --record hold",
+    )
+    add("--stepless-seconds", type=float, default=30, help="how long a model may run without steps; 0 for ever")
+    add("--no-tracking", action="store_true", help="do not note the files that the program reads")
+    add("--real-checkpoints", action="store_true", help="let the program write its checkpoints where it says")
     add("--skip", type=int, help=f"steps before the window; default: {Settings.skip}, or 0 with --epoch")
     add("--record", type=int, default=Settings.record, help="steps in the window")
     add("--epoch", action="store_true", help="record to the end of the epoch")

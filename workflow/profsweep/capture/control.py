@@ -33,6 +33,11 @@ class Plan:
     not_secrets: list[str] = field(default_factory=list)
     save_by_unix: float = float("inf")
     """When a task stops waiting for its profiler, and saves what there is."""
+    stop_by_unix: float = float("inf")
+    started_unix: float = 0
+    """That of the job's script."""
+    window: list[int] | None = None
+    """The steps to skip and to record, where an automatic window is known not to fit."""
 
     @property
     def poll_seconds(self) -> float:
@@ -69,6 +74,10 @@ class Report:
     """Names of the variables that were kept from the profiler."""
     leaked: list[str] = field(default_factory=list)
     """Names of those that may be in its files all the same."""
+    doubt: str = ""
+    """Why the program had not settled in an automatic window."""
+    files: dict[str, Any] = field(default_factory=dict)
+    """The user's files that were read, each with its digest and time; None for one that was written."""
     processes: list[dict[str, Any]] = field(default_factory=list)
     """The probe's record of each rank, with counts in the place of its lists."""
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 from argparse import Namespace
 from collections.abc import Mapping
+from contextlib import suppress
 
 from profsweep.capture.control import Control
 from profsweep.capture.processes import wait_until
 from profsweep.probe import protocol
+
+_KEEP = os.path.join(protocol.BOOT_FOLDER, "keep.bash")
 
 
 def host_name() -> str:
@@ -31,7 +35,10 @@ def for_program(args: Namespace, control: Control, task: int) -> dict[str, str]:
     threads = _threads(args.threads, control.plan().ranks or 1)
     if threads:
         defaults["OMP_NUM_THREADS"] = str(threads)
-    return {**defaults, **os.environ, "PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", ""))}
+    probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": _KEEP}
+    if os.environ.get("BASH_ENV", _KEEP) != _KEEP:
+        probe["PROFSWEEP_BASH_ENV"] = os.environ["BASH_ENV"]
+    return {**defaults, **os.environ, **probe}
 
 
 def _rendezvous(control: Control, first: bool) -> dict[str, str]:
@@ -74,7 +81,12 @@ def _free_port() -> int:
 
 
 def keep_probe(command: list[str]) -> list[str]:
-    """`env PYTHONPATH=src python train.py` would drop the probe."""
+    """`env PYTHONPATH=src python train.py` would drop the probe. So would a script, in any shell but bash."""
+    by_sh = os.path.basename(command[0]) in ("sh", "dash")
+    with suppress(OSError, IndexError), open(command[by_sh], "rb") as file:
+        text = file.read(1 << 16)
+        if b"PYTHONPATH=" in text and (by_sh or re.match(rb"#!.*\b(da)?sh\s*\n", text)):
+            return ["bash", *command[by_sh:]]
     if os.path.basename(command[0]) != "env":
         return command
     prefix = "PYTHONPATH="

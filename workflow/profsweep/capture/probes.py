@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from profsweep.capture import processes
+from profsweep.capture.settling import Step
 from profsweep.probe import protocol
 
 _FRAMEWORK_LIBRARY = re.compile(r"libtorch_python|libtensorflow|/jaxlib/")
@@ -23,7 +26,8 @@ class Probes:
         """By process id, in the order in which they last changed."""
         self._stamps: dict[str, tuple[int, int]] = {}
         self._told: dict[int, str] = {}
-        for name in ("processes", "stacks", "raw"):
+        self._steps: dict[int, tuple[int, list[Step]]] = {}
+        for name in ("processes", "stacks", "steps", "raw"):
             (folder / name).mkdir(exist_ok=True)
         protocol.write_json(folder / "settings.json", vars(settings))
 
@@ -47,6 +51,33 @@ class Probes:
         """Where a script runs several programs in turn, the latest speaks for the rank."""
         stepping = [record for record in self.records.values() if record["state"] != protocol.IDLE]
         return {record.get("rank", 0): record for record in stepping}
+
+    def steps(self) -> list[Step]:
+        """Those of rank 0 so far, if it is below this task."""
+        pid = next((pid for pid, record in self.records.items() if record is self.ranks().get(0)), 0)
+        offset, steps = self._steps.get(pid, (0, []))
+        with suppress(FileNotFoundError), (self._folder / "steps" / str(pid)).open("rb") as file:
+            file.seek(offset)
+            text = file.read()
+            text = text[: text.rfind(b"\n") + 1]
+            for number, seconds, ended, *counts in map(bytes.split, text.splitlines()):
+                steps.append(Step(int(number), float(seconds) or 1e-7, float(ended), *map(int, counts)))
+            self._steps[pid] = offset + len(text), steps
+        return steps
+
+    def files(self) -> dict[str, Any]:
+        """As `Report.files`."""
+        files: dict[str, Any] = {}
+        with suppress(FileNotFoundError, ValueError), (self._folder / protocol.READ_FILE).open() as lines:
+            for path, digest, changed in map(json.loads, lines):
+                files[path] = None if digest is None else files.get(path, [digest, changed])
+        return files
+
+    def look(self) -> dict[str, Any]:
+        """Asks for the loop in which a program without steps runs its model. Gives the last answer."""
+        self._told.clear()
+        self.order(protocol.LOOK)
+        return next((record["loop"] for record in self.records.values() if record.get("loop")), {})
 
     def any_recording(self) -> bool:
         return any(record["state"] == protocol.RECORDING for record in self.records.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import time
 from argparse import Namespace
@@ -12,7 +13,7 @@ from typing import Any
 
 from profsweep.capture import credentials, environment, processes, profilers, verdict
 from profsweep.capture.collector import Collector
-from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Plan
+from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Plan, Report
 from profsweep.probe.protocol import write_json
 
 FILE = "capture.json"
@@ -26,6 +27,14 @@ _OUTPUT_SCAN_BYTES = 64 << 20
 def reserve_seconds(limit: float) -> float:
     """The end of the time limit that is kept for writing reports."""
     return min(max(limit / 10, 25), 300, limit / 2)
+
+
+def _read_only(reports: list[Report]) -> dict[str, Any]:
+    """The files that no rank wrote. Those of the study are named from its folder, which may be moved."""
+    written = {path for report in reports for path, entry in report.files.items() if entry is None}
+    files = {path: entry for report in reports for path, entry in report.files.items() if path not in written}
+    study = os.path.join(os.getcwd(), "")
+    return {path[len(study) :] if path.startswith(study) else path: entry for path, entry in files.items()}
 
 
 class Supervisor:
@@ -47,6 +56,10 @@ class Supervisor:
             left = min(left, int(os.environ["SLURM_JOB_END_TIME"]) - time.time())
         self._reserve = reserve_seconds(limit)
         self._end = time.monotonic() + left
+        self._plan.started_unix, self._plan.stop_by_unix = (
+            time.time() - args.elapsed,
+            time.time() + left - self._reserve,
+        )
         self._plan.save_by_unix = time.time() + left - self._reserve / 2
 
     def run(self) -> int:
@@ -60,6 +73,7 @@ class Supervisor:
                 if not self._shell(command):
                     raise CaptureError(f"The site's command before the capture failed: {command}")
             self._supervise(processes.Child(args.command, os.environ))
+            self._again_if_short()
         except CaptureError as error:
             job.error = str(error)
         finally:
@@ -95,6 +109,24 @@ class Supervisor:
             if self._interrupted:
                 give_up = min(give_up, time.monotonic() + _SIGNAL_SECONDS)
             time.sleep(0.02)
+
+    def _again_if_short(self) -> None:
+        """A tracer cannot go back, so a program that has ended before its window did is started once more."""
+        job, plan = self._job, self._plan
+        job.reports = self._control.reports()
+        plan.window = verdict.shorter_window(job)
+        if plan.window:
+            print(
+                "profsweep: the program ended before its window did. Its last steps are traced in a second run.",
+                flush=True,
+            )
+            processes.kill_descendants()
+            for name in ("raw", "probe", "samples"):
+                shutil.rmtree(self._args.out / name, ignore_errors=True)
+            job.stop, job.reports, plan.started_unix = "", [], time.time() - self._args.elapsed
+            self._control = Control(self._args.out)
+            self._control.create(plan)
+            self._supervise(processes.Child(self._args.command, os.environ))
 
     def _reason_to_stop(self) -> str:
         if self._interrupted:
@@ -134,6 +166,7 @@ class Supervisor:
             "tools": {name: path for report in reports for name, path in report.tools.items()},
             "hidden_variables": sorted({name for report in reports for name in report.hidden}),
             "leaked_secrets": [],
+            "files": _read_only(reports),
         }
         account["warnings"] += warnings
         for where, names in self._find_leaks().items():

@@ -13,9 +13,10 @@ from typing import Any
 
 from profsweep.capture import credentials, environment, processes, profilers
 from profsweep.capture.control import COMPLETE, SIGNAL, CaptureError, Control, Report
+from profsweep.capture.pilot import Pilot
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
-from profsweep.capture.verdict import CANNOT_ATTACH
+from profsweep.capture.verdict import CANNOT_ATTACH, without_steps
 from profsweep.probe import protocol
 
 RECORD_VERSION = 1
@@ -29,6 +30,8 @@ class ProgramTask:
         self._args = args
         self._control = Control(args.out)
         self._plan = self._control.plan()
+        if self._plan.window:
+            args.window, (args.skip, args.record) = "steps", self._plan.window
         self._rank_variables = protocol.launcher_variables(args.launcher, os.environ)
         self._rank = int(self._rank_variables.get("RANK", 0))
         self._report = Report(
@@ -45,6 +48,7 @@ class ProgramTask:
         self._opened: float | None = None
         self._window_unix: list[float] = []
         self._unreached: set[int] = set()
+        self._looping: list[float] = []
 
     def run(self) -> int:
         report, self._interrupted = self._report, processes.Interruption()
@@ -87,7 +91,8 @@ class ProgramTask:
     def _capture(self, folder: Path) -> None:
         args, report = self._args, self._report
         # Where the program starts its own ranks, each probe decides whether to trace.
-        alone = args.launcher != "none"
+        tasks = int(self._rank_variables.get("WORLD_SIZE", 1))
+        alone = args.launcher != "none" and not (args.launcher == "srun" and tasks < (self._plan.ranks or 1))
         traced = not args.collect and (not alone or args.trace_ranks is None or self._rank in args.trace_ranks)
         setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [])
         profiler = self._profiler = profilers.load(args.profiler if traced else "none")(setup)
@@ -104,6 +109,8 @@ class ProgramTask:
             report.exit_code = child.poll()
         processes.kill_descendants()
         self._relay()
+        self._pilot.conclude(args.out)
+        report.doubt, report.files = self._pilot.window.doubt if self._pilot.window else "", self._probes.files()
         report.warnings += sampler.warnings
         report.versions, report.tools = profiler.versions(), profiler.tools()
         if self._window_unix:
@@ -137,10 +144,13 @@ class ProgramTask:
             # Ranks end a window in seconds at different steps, so one that waited would block the others.
             hold=args.window != "seconds" and not args.collect,
             leave=profiler.needs_exit,
+            track_edits=not args.no_tracking,
+            divert_checkpoints=not args.real_checkpoints,
             task_pid=os.getpid(),
             secrets=self._report.hidden,
         )
         self._probes = Probes(folder, settings)
+        self._pilot = Pilot(self._control, self._plan, self._probes, args.window)
         return profiler.wrap(command, variables)
 
     def _secrets(self, variables: Mapping[str, str]) -> dict[str, str]:
@@ -158,6 +168,9 @@ class ProgramTask:
                 self._follow_clock()
             elif not self._args.collect:
                 self._check_reach()
+            if self._args.window in (protocol.AUTO, protocol.SETTLE):
+                self._pilot.steer()
+                self._report.steps_wanted = self._pilot.steps_wanted
             self._control.send(self._report)
             time.sleep(self._plan.poll_seconds)
 
@@ -180,12 +193,18 @@ class ProgramTask:
             self._report.clock_done = True
 
     def _check_reach(self) -> None:
-        """An endless program with no probe in it would hold its GPUs until the time limit."""
+        """An endless program with no probe in it, or with no steps, would hold its GPUs until the time limit."""
         if time.monotonic() > self._reach_checked + _REACH_SECONDS:
             earlier, self._unreached = self._unreached, self._probes.out_of_reach()
             self._reach_checked = time.monotonic()
             if earlier & self._unreached:
                 raise CaptureError(CANNOT_ATTACH)
+            args = self._args
+            if args.stepless_seconds and self._profiler.needs_steps and not (args.marker or self._probes.ranks()):
+                loop = self._probes.look()
+                self._looping += [self._reach_checked] * bool(loop)
+                if loop and self._reach_checked - self._looping[0] >= args.stepless_seconds:
+                    raise CaptureError(without_steps(loop["place"], loop["markers"], args.stepless_seconds))
 
     def _stop(self, child: processes.Child, reason: str) -> None:
         probes, profiler = self._probes, self._profiler
@@ -216,7 +235,9 @@ class ProgramTask:
         for rank, record in sorted(probes.ranks().items()):
             if record["state"] in protocol.FINAL_STATES and self._published.get(rank) is not record:
                 self._publish(rank, record)
-            brief = {key: value for key, value in record.items() if not isinstance(value, list)}
+            brief = {
+                key: value for key, value in record.items() if not isinstance(value, (list, dict)) or key == "versions"
+            }
             report.processes.append({**brief, "rank": rank, "steps": len(record.get("steps", ()))})
 
     def _publish_clock_window(self) -> None:

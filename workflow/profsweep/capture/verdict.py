@@ -13,7 +13,7 @@ from profsweep.probe import protocol
 
 CANNOT_ATTACH = (
     "The probe could not attach to the program, so no step was seen. It needs Python 3.8 or later, started without "
-    "-I, -E or -S, and scripts that add to PYTHONPATH instead of replacing it. "
+    "-I, -E or -S, and with PYTHONPATH kept. "
     "For other programs, set `steps: {delay: 5, duration: 30}`."
 )
 _NAME_THE_STEP = "For inference or a hand-written loop, set `steps.marker` to the module:function that makes one step."
@@ -61,6 +61,30 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
     ranks: int | None = None
     exit_code: int | None = None
+
+
+def without_steps(place: str, markers: list[str], seconds: float) -> str:
+    choices = " or ".join(f'steps: {{marker: "{marker}"}}' for marker in markers[:3])
+    remedy = (
+        f"Otherwise say which call is one step, in config.yaml: {choices}"
+        if markers
+        else "Otherwise end that loop with profsweep.step()"
+    )
+    return (
+        f"The program ran a model for {seconds:g} s in the loop at {place}, and no step was seen. "
+        f"If training comes later, raise `capture.stepless_seconds`. {remedy}"
+    )
+
+
+def shorter_window(job: Job) -> list[int] | None:
+    """The last steps of a program that ended before a tracer's automatic window did."""
+    first, processes = job.programs[0] if job.programs else None, job.processes.values()
+    if not (first and first.window == protocol.SETTLE and processes) or _failure(job):
+        return None
+    if all(process["state"] == protocol.DONE for process in processes) or job.stop == DEADLINE:
+        return None
+    made, wanted = min(process["steps_seen"] for process in processes), protocol.Settings.record
+    return [max(made - wanted, min(protocol.Settings.skip, made // 2)), wanted]
 
 
 def is_complete(job: Job) -> bool:
@@ -234,6 +258,8 @@ def _result_in_steps(job: Job) -> Verdict:
         return Verdict("partial", warnings=[f"The time limit came after {of_wanted} had been recorded. {_MORE_TIME}"])
     if first.steps_wanted and recorded < first.steps_wanted:
         return Verdict("partial", warnings=[f"The program ended after {of_wanted} had been recorded."])
+    if first.doubt and any(process["state"] == protocol.ENDED for process in processes):
+        return Verdict("partial", warnings=[f"The program ended{_progress(job)}, before it had settled."])
     return Verdict("ok")
 
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from profsweep import __version__
+from profsweep.engine import edits
 from profsweep.engine.slurm import Slurm
 from profsweep.results.files import write_text
 from profsweep.results.layout import Results, latest, stored
@@ -21,6 +22,7 @@ _FULL_DISK_BYTES = 1 << 20
 
 def begin(results: Results, spec: RunSpec, slurm_job: str = "") -> Path:
     record = replace(spec.record, started=_now(), host=socket.gethostname(), slurm_job=slurm_job)
+    record.files = edits.named(spec, results) if spec.settings.get("track_edits", True) else {}
     return _create(results, spec, record)
 
 
@@ -32,6 +34,7 @@ def announce(results: Results, spec: RunSpec) -> None:
 def judged(attempt: Path, exit_code: int | None, scheduler_state: str = "") -> RunRecord:
     record = RunRecord.load(attempt)
     known = {key: value for key, value in asdict(judge(attempt, exit_code, scheduler_state)).items() if value}
+    known["files"] = edits.ran(record, known.get("files", {}))
     record = replace(record, **known, ended=_now(), interrupted=exit_code is None and known["status"] not in GOOD)
     record.versions["profsweep"] = __version__
     if record.status not in GOOD and shutil.disk_usage(attempt).free < _FULL_DISK_BYTES:

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profsweep import paths
-from profsweep.engine import attempts, locks, staleness
+from profsweep.engine import attempts, edits, locks, staleness
 from profsweep.engine.kubernetes import ledger, preflight
 from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
 from profsweep.errors import ProfsweepError
+from profsweep.report import dry_run
 from profsweep.results.files import replacing, write_text
 from profsweep.results.layout import LATEST_ATTEMPT, Results, latest, stored
 from profsweep.results.publish import discard
@@ -80,6 +81,14 @@ def draft(
     return Work(folder or new_folder(plan), orders, specs)
 
 
+def describe(plan: Plan, work: Work, brief: bool = False) -> str:
+    """For a dry run."""
+    capture = work.orders.capture
+    return (
+        f"{dry_run.describe(plan, capture, work.orders.analyse, brief)}\n{edits.announcement(plan, capture)}".rstrip()
+    )
+
+
 def freeze(plan: Plan, work: Work) -> None:
     """Write down the plan, so that editing the config changes nothing that is under way."""
     results = Results(plan.results)
@@ -112,6 +121,7 @@ def conclude(plan: Plan, say: Say, interrupted: bool = False) -> "Collected":
     from profsweep.postprocess.study_tables import collect  # pandas stays out of the Snakefile's start-up
 
     reconcile(plan, say, "CANCELLED" if interrupted else "")
+    edits.list_earlier(Results(plan.results))
     collected = collect(plan.results, plan.folder / "templates")
     # Runs under another label are shown, but are not this invocation's to answer for.
     own = collected.summary[collected.summary["run"].isin(plan.study.runs)]

@@ -8,7 +8,6 @@ from typing import Any
 from profsweep.engine import controller, progress
 from profsweep.engine.work import VARIABLE, Work
 from profsweep.errors import ProfsweepError
-from profsweep.report.dry_run import describe
 from profsweep.study import config, plan
 
 
@@ -30,7 +29,7 @@ class Invocation:
         return controller.draft(self.plan, on_slurm, ["*"] if everything else self._rerun, folder=self.folder)
 
     def describe(self, work: Work, brief: bool) -> str:
-        return describe(self.plan, work.orders.capture, work.orders.analyse, brief)
+        return controller.describe(self.plan, work, brief)
 
     def start(self, executor: str, everything: bool) -> Work:
         if executor not in ("local", "slurm"):

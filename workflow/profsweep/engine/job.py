@@ -11,13 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from profsweep import paths
-from profsweep.engine import attempts, environment, locks
+from profsweep.engine import attempts, edits, environment, locks
 from profsweep.engine.kubernetes.capture import capture_in_pod
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError, describe
 from profsweep.results.layout import Results, standing
 from profsweep.results.outcome import explain
-from profsweep.results.publish import discard
 from profsweep.results.record import GOOD, RunRecord
 from profsweep.study.spec import RunSpec
 
@@ -95,7 +94,7 @@ def make_tables(work: Work, spec: RunSpec, lock: int | None) -> str:
         known = isinstance(error, ProfsweepError | OSError)
         return _analysis_failed(work, spec, describe(error) if known else f"This is a bug in profsweep: {error!r}.")
     replace(RunRecord.load(folder), analysis_key=spec.analysis_key, analysis_error="").save(folder)
-    discard(work.results, work.results.previous(spec.name))
+    edits.retire(work.results, spec.name)
     return ""
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from profsweep.engine import controller, progress
+from profsweep.engine import controller, edits, progress
 from profsweep.engine.execute import execute
 from profsweep.engine.slurm import Slurm, SlurmError, as_minutes
 from profsweep.errors import ProfsweepError
@@ -75,6 +75,8 @@ def _submit(plan: Plan, say: controller.Say, rerun: Sequence[str], minutes: int 
         if not work.orders.capture:
             return None
         wanted = size(plan, [work.spec(name) for name in work.orders.capture], minutes, slurm)
+        if changes := edits.announcement(plan, work.orders.capture):
+            say(changes)
         controller.freeze(plan, work)
         pending = replace(controller.conclude(plan, say), failed=False)
         controller.expect_slurm_jobs(plan)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from profsweep.engine import edits
 from profsweep.engine.controller import Say
 from profsweep.engine.work import Work
 from profsweep.study.spec import Plan
@@ -26,6 +27,8 @@ def following(plan: Plan, work: Work, say: Say) -> Iterator[None]:
         "to analyse again": total - capture,
         "left as they are": len(set(plan.study.runs) - set(work.orders.analyse)),
     }
+    if changes := edits.announcement(plan, work.orders.capture):
+        say(changes)
     say(f"Runs of {plan.study.name}: " + ", ".join(f"{count} {what}" for what, count in parts.items() if count) + ".")
     seen: set[str] = set()
     ended: set[str] = set()

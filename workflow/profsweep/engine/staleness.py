@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from profsweep.engine.edits import Edits
 from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.results import analysed
@@ -20,9 +21,9 @@ Need = Literal["capture", "analyse", "nothing"]
 
 def needs(plan: Plan, on_slurm: bool, rerun: Sequence[str] = ()) -> dict[str, Need]:
     forced = matching(plan, rerun)
+    results, edits = Results(plan.results), Edits(plan)
     return {
-        spec.name: "capture" if spec.name in forced else _need(Results(plan.results), spec, on_slurm)
-        for spec in plan.runs
+        spec.name: "capture" if spec.name in forced else _need(results, spec, on_slurm, edits) for spec in plan.runs
     }
 
 
@@ -72,13 +73,13 @@ def outdated_beside(plan: Plan) -> Iterator[RunSpec]:
             yield spec
 
 
-def _need(results: Results, spec: RunSpec, on_slurm: bool) -> Need:
+def _need(results: Results, spec: RunSpec, on_slurm: bool, edits: Edits) -> Need:
     folder = results.run(spec.name)
     record, retry = stored(folder), stored(folder / LATEST_ATTEMPT)
     if not (record and record.status in GOOD and same_capture(record, spec)) or (retry and same_capture(retry, spec)):
         return "capture"
     # A trial on the login node does not stand in for the cluster. A cluster's capture serves both.
-    if (on_slurm and not record.slurm_job) or not (folder / "job.sh").exists():
+    if (on_slurm and not record.slurm_job) or not (folder / "job.sh").exists() or edits.since(record, spec):
         return "capture"
     return "analyse" if _lacks_tables(folder, record, spec) else "nothing"
 

@@ -41,10 +41,11 @@ def load_run(folder: Path) -> Run:
     run.metrics, run.system = analysis["metrics"], analysis.get("system", {})
     run.warnings = list(dict.fromkeys([*run.warnings, *analysis.get("warnings", [])]))
     with _reading(folder / "steps.csv") as rows:
-        times = np.array([float(row["step_ms"]) for row in rows if row["selected"] == "True"])
+        rows = [row for row in rows if row["selected"] == "True"]
+        times = np.array([float(row["step_ms"]) for row in rows])
         if run.metrics.get("step_ms") and len(times) != run.metrics["steps"]:
             raise ValueError
-        run.steps = times[times > 0]
+        run.set_steps(times, [row.get("marker", "") for row in rows])
     with _reading(folder / "findings.csv") as rows:
         run.findings = [row | {"saving_pct": float(row["saving_pct"]) if row["saving_pct"] else None} for row in rows]
     return run

@@ -65,7 +65,7 @@ def _analysed(path: Path, options: Mapping[str, Any]) -> Run:
         table=lambda table: analysis.tables.get(table, pd.DataFrame()),
     )
     if not steps.empty:
-        run.steps = steps.loc[steps["selected"] & (steps["step_ms"] > 0), "step_ms"].to_numpy(float)
+        run.set_steps(steps["step_ms"][steps["selected"]].to_numpy(float), list(steps["marker"][steps["selected"]]))
     return run
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep import listing
-from profsweep.analysis.findings import find
+from profsweep.analysis.findings import doubts, find
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess import supplements
@@ -31,7 +31,8 @@ def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
         kept = "the tables are those of an earlier analysis"
         earlier["warnings"] = [text for text in earlier["warnings"] if not text.startswith(kept)]
         earlier["warnings"].append(f"{kept}, since the trace cannot be read. {error}".rstrip("."))
-        samples, mean = record.samples_per_step, earlier["metrics"].get("step_ms_mean")
+        samples = record.samples_per_step or earlier["metrics"].get("samples_per_step")
+        mean = earlier["metrics"].get("step_ms_mean")
         earlier["metrics"]["samples_per_s"] = round(1000 * samples / mean, 6) if samples and mean else None
         analysed.seal(folder, earlier, earlier.get("tables") or [path.stem for path in folder.glob("*.csv")])
 
@@ -56,6 +57,7 @@ def _analyse(inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep
     earlier = analysed.last(inputs.capture) if inputs.capture else {}
     tools = Tools(options.get("nsys") or "nsys", keep)
     context = supplements.Context(Options.of(options), record.samples_per_step, tools, inputs.capture, earlier)
+    context.gpus = record.resources.get("gpus", 0) * record.resources.get("nodes", 1)
     for supplement, files in inputs.claimed.items():
         if hasattr(supplement, "prepare"):
             supplement.prepare(files, context)
@@ -76,4 +78,5 @@ def _analyse(inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep
     if lacks_gpu:
         analysis.warnings.append("the trace has no GPU activity, so only host figures are given")
     analysis.tables["findings"] = find(analysis, record)
+    analysis.warnings += doubts(analysis.tables["findings"])
     return analysis

@@ -6,13 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from profsweep.analysis.study.answer import answers, cautions
+from profsweep.analysis.study.edits import before_and_after
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.load_results import load_study
 from profsweep.report.page import write_page
 from profsweep.report.study_data import study_data
-from profsweep.results.record import GOOD
+from profsweep.results.layout import Results
+from profsweep.results.record import GOOD, StudyRecord
 from profsweep.results.tables import read_table, write_table
 
 
@@ -33,6 +35,8 @@ class Collected:
     """What limits the answer."""
     failed: bool
     """Whether any run that was asked for gave no result."""
+    edits: list[str] = field(default_factory=list)
+    """Each setting's step time before and after the program's last edit."""
 
     @property
     def report(self) -> Path:
@@ -58,6 +62,7 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
     write_table(results / "points.csv", points)
     said, notes = answers(study, ranked), cautions(study, ranked)
     write_page(results / "report.html", study, study_data(study, said, notes, summary, points), templates)
+    before = Results(results).before
     return Collected(
         results,
         summary,
@@ -66,4 +71,5 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         [f"{answer.headline} {answer.certainty}".strip() for answer in said],
         notes,
         any(not run.good and run.record.status != "pending" for run in study.runs),
+        before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],
     )

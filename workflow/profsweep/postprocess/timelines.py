@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from profsweep import digests
+from profsweep.analysis import pauses
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import analyse
 from profsweep.errors import ProfsweepError
@@ -14,7 +15,7 @@ from profsweep.postprocess.supplements import Context
 from profsweep.results.files import read_record, write_record
 from profsweep.trace import store
 from profsweep.trace.model import Trace
-from profsweep.trace.readers.probe import ProbeRecord, as_trace, read_records
+from profsweep.trace.readers.probe import ProbeRecord, as_trace, read_records, read_window, within
 from profsweep.trace.sources import read_traces
 
 _ORIGIN = "traces.json"
@@ -28,7 +29,8 @@ class UnreadError(ProfsweepError):
 def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_timed: bool) -> Analysis:
     """Stores the traces in `keep`, in place of those there once all have been read. `only_timed` runs have no raw."""
     files, stored = inputs.timelines, store.files_in(keep) if keep else []
-    records = read_records(context.capture) if context.capture else {}
+    records = within(read_records(context.capture), read_window(context.capture)) if context.capture else {}
+    held_up = pauses.share(records)
     # The probe's times must not pass for a profiler's trace that there once was.
     timed_by = context.earlier.get("metrics", {}).get("timing_source", "host")
     if not (files or stored or only_timed) and timed_by not in ("host", "device_events"):
@@ -39,7 +41,9 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     def analysed(traces: Iterable[Trace]) -> Analysis:
         return analyse(_read(traces), context.options, context.samples_per_step)
 
-    fresh = _with_hosts(read_traces(files, context.tools), records) if files else map(as_trace, records.values())
+    fresh = (
+        _with_probe(read_traces(files, context.tools), records, held_up) if files else map(as_trace, records.values())
+    )
     if not keep:
         return analysed(fresh)
     # Raw reports get deleted, for space or for their credentials. The store then holds all that is left.
@@ -71,10 +75,11 @@ def _read(traces: Iterable[Trace]) -> Iterator[Trace]:
         raise UnreadError(str(error)) from error
 
 
-def _with_hosts(traces: Iterable[Trace], records: Mapping[int, ProbeRecord]) -> Iterator[Trace]:
+def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], held_up: set[int]) -> Iterator[Trace]:
     for trace in traces:
         if record := records.get(trace.rank or 0):
             trace.system["host"] = record.host
+            pauses.leave_out(trace, held_up)
         yield trace
         del trace
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Hashable
 
 # Sources of updates. Once a higher one has spoken, lower ones are ignored.
-OPTIMIZER, FRAMEWORK, MARKER = 1, 2, 3
+BY_HAND, OPTIMIZER, FRAMEWORK, MARKER = 0, 1, 2, 3
 
 IGNORE, STEP, RESTART = "ignore", "step", "restart"
 
@@ -17,7 +17,7 @@ _PATIENCE = 12
 class Cycle:
     """A step is one round of all optimizers, so it ends with the one that was the last to appear."""
 
-    def __init__(self, level: int = OPTIMIZER) -> None:
+    def __init__(self, level: int = BY_HAND) -> None:
         self._level = level
         self._closer: Hashable = None
         self._updates: dict[Hashable, int] = {}

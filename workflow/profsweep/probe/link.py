@@ -25,6 +25,10 @@ class Link:
         # Libraries in C should not see their system calls fail.
         signal.siginterrupt(protocol.ORDER_SIGNAL, False)
 
+    @property
+    def steps_file(self) -> str:
+        return os.path.join(self._folder, "steps", str(os.getpid()))
+
     def save(self, record: dict[str, Any]) -> None:
         protocol.write_json(os.path.join(self._folder, "processes", str(os.getpid())), record)
 

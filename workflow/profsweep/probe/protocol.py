@@ -5,6 +5,8 @@ order               the task's latest order; ORDER_SIGNAL makes a probe read it
 attached            the id of each process that started the probe
 processes/<pid>     the record of each process that loaded a framework or made a step
 stacks/<pid>        where that process was when it got STACK_SIGNAL
+steps/<pid>         a line for each step of rank 0
+read                a line for each of the user's files that a process has read or written
 raw/                the profiler's files
 """
 
@@ -19,14 +21,20 @@ from typing import Any
 FOLDER_VARIABLE = "PROFSWEEP_TASK"
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 CAPTURE_RANGE = "profsweep:capture"
+READ_FILE, WINDOW_FILE = "read", "window.json"
+MOST_FILE_BYTES = 1 << 20
+
+# The two automatic windows. AUTO times every step until it is told to close. SETTLE waits to be told when to open.
+AUTO, SETTLE = "auto", "settle"
 
 # Programs leave these two alone, and a process that has no handler for them ignores them.
 ORDER_SIGNAL = signal.SIGURG
 STACK_SIGNAL = signal.SIGWINCH
 
 # Orders. OPEN and CLOSE take effect at a step boundary. FINISH closes the window at once; so does HALT, which
-# also holds the program.
-OPEN, CLOSE, HALT, FINISH = "open", "close", "halt", "finish"
+# also holds the program. OPEN may be followed by a step's number and a number of steps, and CLOSE by the first.
+# LOOK asks a process that has made no step what it is doing.
+OPEN, CLOSE, HALT, FINISH, LOOK = "open", "close", "halt", "finish", "look"
 
 # States of a process: it has made no step; is skipping steps; is in the window. Then the window is complete; was cut
 # short by the task; was cut short by the program's end; or could not be recorded.
@@ -55,7 +63,7 @@ class Settings:
     """A plain class: importing dataclasses would slow the start of every Python in the job."""
 
     window = "steps"
-    """steps, epoch or seconds."""
+    """steps, epoch, seconds, AUTO or SETTLE."""
     skip = 5
     record = 10
     marker = ""
@@ -68,6 +76,7 @@ class Settings:
     """Whether the program waits at the end of its window, or runs on until it is told to halt."""
     leave = False
     """Whether the program gets SystemExit where it would be held, so that it ends in good order."""
+    track_edits = divert_checkpoints = True
     task_pid = 0
     secrets: tuple[str, ...] = ()
     """Variables to take from the task's environment."""
@@ -83,6 +92,15 @@ def launcher_variables(launcher: str, environment: Mapping[str, str]) -> dict[st
             pairs = zip(RANK_VARIABLES["torchrun"][0], names)
             return {ours: environment[name] for ours, name in pairs if environment.get(name, "").isdigit()}
     return {}
+
+
+def file_digest(path: str | os.PathLike[str]) -> str:
+    """Empty for a file that is too large to be source or config."""
+    import zlib
+
+    with open(path, "rb") as file:
+        content = file.read(MOST_FILE_BYTES + 1)
+    return f"{len(content):x}-{zlib.crc32(content):08x}" if len(content) <= MOST_FILE_BYTES else ""
 
 
 def write_json(path: str | os.PathLike[str], content: Any) -> None:

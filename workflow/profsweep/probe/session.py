@@ -11,9 +11,10 @@ from types import FrameType
 from typing import Any
 
 from . import cycle, identity, protocol
-from .clocks import choose_clock
+from .clocks import HostClock, choose_clock
 from .link import Link
-from .timeline import Timeline
+from .progress import Progress
+from .timeline import PAUSES, Timeline
 from .tracers import Tracer, load_tracer
 
 _NEVER = sys.maxsize
@@ -25,6 +26,12 @@ class Session:
     def __init__(self, folder: str, settings: protocol.Settings) -> None:
         self.settings = settings
         self.timeline: Timeline | None = None
+        """Also while a tracer waits for the program to settle, when it only tells pauses from steps."""
+        self.progress = Progress()
+        self.facts: dict[str, Any] = {}
+        """What the program has set and accepts, which advice must heed."""
+        self.may_train = False
+        """It has an optimizer, so steps may yet come."""
         self.torch_device: Any = None
         self.epoch_owner = ""
         """The framework whose word on epochs counts: one that wraps another knows better."""
@@ -33,9 +40,13 @@ class Session:
         self.state = protocol.IDLE
         self._link = Link(folder, self._obey)
         self._record: dict[str, Any] = {"warnings": []}
-        self.cycle = cycle.Cycle(cycle.MARKER if settings.marker else cycle.OPTIMIZER)
+        self.cycle = cycle.Cycle(cycle.MARKER if settings.marker else cycle.BY_HAND)
         self._tracer: Tracer | None = None
-        self._open_at = _NEVER if settings.window == "seconds" else settings.skip
+        self._open_at = {"seconds": _NEVER, protocol.SETTLE: _NEVER, protocol.AUTO: 1}.get(
+            settings.window, settings.skip
+        )
+        self._close_at = _NEVER
+        self._described_at = 2
         self._length = settings.record if settings.window == "steps" else _NEVER
         self._halt = self._busy = self._bystander = self._tracing = False
         self._saving = 0
@@ -63,9 +74,11 @@ class Session:
         return self._open_at == 0 and self.state == protocol.IDLE
 
     def begin(self, by_marker: bool = False) -> None:
-        """The first step is about to start. That matters only if none is to be skipped."""
-        if self.awaits_beginning and by_marker == bool(self.settings.marker):
-            self._guarded(self._boundary, False)
+        """The first step is about to start."""
+        if not self.count and by_marker == bool(self.settings.marker):
+            self.progress.prepare(sure=True)
+            if self.awaits_beginning:
+                self._guarded(self._boundary, False)
 
     def update(self, level: int, key: Hashable) -> None:
         verdict = self.cycle.update(level, key)
@@ -111,7 +124,10 @@ class Session:
 
     def enter(self, phase: str) -> bool:
         try:
-            return self.timeline is not None and self.timeline.enter(phase)
+            entered = self.timeline is not None and self.timeline.enter(phase)
+            if entered and phase in PAUSES:
+                self.progress.pause()
+            return entered
         except Exception as error:
             self._give_up(error)
             return False
@@ -120,6 +136,8 @@ class Session:
         try:
             if self.timeline is not None:
                 self.timeline.leave(phase)
+            if phase in PAUSES:
+                self.progress.resume()
         except Exception as error:
             self._give_up(error)
 
@@ -148,15 +166,15 @@ class Session:
     def _boundary(self, whole: bool) -> None:
         self._last_boundaries = (self._last_boundaries[1], time.monotonic())
         timeline = self.timeline
-        if timeline is not None:
-            if len(timeline.steps) + whole >= self._length:
+        if timeline is not None and self.state == protocol.RECORDING:
+            if len(timeline.steps) + whole >= self._length or self.count >= self._close_at:
+                self.progress.end_step(self.count - 1, whole)
                 self._close(protocol.DONE, whole)
             else:
                 timeline.next_step(self.count, whole)
-                if self._record["world"] is None and self.count:
-                    self._identify()
-                    self._save()
+                self._note_step(whole)
         elif self.state not in protocol.FINAL_STATES and self._claim():
+            self._note_step(whole)
             while self.at_first_step:
                 self.attempt("looking for the phases of a step", self.at_first_step.pop())
             if self._open_at and not self.cycle.is_known(self.count):
@@ -166,6 +184,17 @@ class Session:
                 self._prepare()
             if self.count >= self._open_at:
                 self._open()
+            elif self.settings.window == protocol.SETTLE:
+                self.timeline = Timeline(HostClock(), Tracer(), self.count)
+
+    def _note_step(self, whole: bool) -> None:
+        self.progress.end_step(self.count - 1, whole)
+        # The task needs the loader's facts, which change seldom. Writing them within a traced step would show.
+        is_due = self.count >= self._described_at and self.settings.window in (protocol.AUTO, protocol.SETTLE)
+        if (is_due and self._open_at in (1, _NEVER)) or (self._record["world"] is None and self.count):
+            self._described_at = self.count + self.count // 4 + 1
+            self._identify()
+            self._save()
 
     def _claim(self) -> bool:
         """Whether this process speaks for its rank. The first to make a step does."""
@@ -175,6 +204,8 @@ class Session:
                 self._bystander = True
                 return False
             self.state = protocol.SKIPPING
+            if self._record["rank"] == 0:
+                self.progress.report_to(self._link.steps_file)
             self._save()
         return True
 
@@ -182,6 +213,11 @@ class Session:
         rank, world = identity.rank_and_world()
         # With no step yet, a program may not have joined its group either.
         self._record.update(rank=rank, world=world if self.count else None, versions=identity.versions())
+        self._describe()
+
+    def _describe(self) -> None:
+        self._record.update(began_unix=self.progress.began_unix, facts=self.facts)
+        self.attempt("describing the loader", lambda: self._record.update(feed=self.progress.feed.describe()))
 
     def _prepare(self) -> None:
         chosen = self.settings.trace_ranks
@@ -204,7 +240,7 @@ class Session:
 
     def _close(self, state: str, whole: bool) -> None:
         if self.state not in protocol.FINAL_STATES:
-            timeline, self.timeline = self.timeline, None
+            timeline, self.timeline = self.timeline if self.state == protocol.RECORDING else None, None
             earlier, last = self._last_boundaries
             if last:
                 self._record.update(since_step_s=time.monotonic() - last, last_step_s=earlier and last - earlier)
@@ -214,13 +250,16 @@ class Session:
             self._save(busy=True)
             if state != protocol.ENDED:  # by then a program has left its group
                 self._identify()
+            self._describe()
             if self._tracer is not None and self._tracing:
                 self._tracer.stop(self._record["rank"], self._record["world"] or 1)
             if timeline is not None:
                 self._record.update(timeline.read())
                 self.attempt("reading the device's memory", lambda: self._record.update(gpu=timeline.clock.describe()))
             self.state = state
-        if self._halt or (self.settings.hold and state != protocol.ENDED):
+        # A rank may hear of an automatic window late, and would wait for ever on one that was held.
+        in_step = self.settings.window not in (protocol.AUTO, protocol.SETTLE) or self._record.get("world") == 1
+        if self._halt or (self.settings.hold and in_step and state != protocol.ENDED):
             self._hold()
         self._save()
 
@@ -234,7 +273,14 @@ class Session:
 
     def _obey(self, order: str) -> None:
         """Runs in a signal handler, between any two lines of the program."""
-        if order == protocol.OPEN:
+        order, *numbers = order.split()
+        if order == protocol.LOOK and self.state == protocol.IDLE and not (self.may_train or _is_importing()):
+            self.attempt("looking for steps", self._look)
+        elif order == protocol.OPEN and numbers:
+            self._open_at, self._length = max(int(numbers[0]), self.count + 2), int(numbers[1])
+        elif order == protocol.CLOSE and numbers:
+            self._close_at = int(numbers[0])
+        elif order == protocol.OPEN:
             self._open_at = min(self._open_at, self.count + 2 if self.count else 0)
             if self.state == protocol.IDLE and not identity.is_multiprocessing_child() and not _is_importing():
                 self._guarded(self._trace_without_steps)
@@ -252,6 +298,12 @@ class Session:
                 self._hold()
             else:
                 self._guarded(self._close, protocol.CUT, False)
+
+    def _look(self) -> None:
+        from .looking import model_loop
+
+        self._record["loop"] = model_loop()
+        self.register()
 
     def _trace_without_steps(self) -> None:
         if self.settings.tracer == "pytorch" and "torch.profiler" in sys.modules and self._claim():

@@ -12,7 +12,8 @@ from typing import Any
 
 from . import protocol
 from .frameworks import HOOKS
-from .imports import after_import
+from .imports import after_import, before
+from .reading import Reading
 from .session import Session
 
 
@@ -25,10 +26,21 @@ def start() -> None:
         return
     settings = protocol.Settings(**protocol.read_json(os.path.join(folder, "settings.json")))
     session = Session(folder, settings)
+
+    def note_options(parser: Any) -> None:
+        actions = getattr(parser, "_option_string_actions", {})
+        numeric = {name for name, action in actions.items() if action.type in (int, float) and not action.choices}
+        session.facts["numeric_options"] = sorted(numeric.union(session.facts.get("numeric_options", ())))
+
     if settings.secrets:
         session.attempt(f"restoring {', '.join(settings.secrets)}", _restore_secrets, settings)
     with open(os.path.join(folder, "attached"), "a") as attached:
         attached.write(f"{os.getpid()}\n")
+
+    if settings.track_edits:
+        reading = Reading(folder)
+        session.at_first_step.append(lambda: setattr(reading, "configs_left", 0))
+    after_import("argparse", lambda argparse: before(argparse.ArgumentParser, "parse_known_args", note_options))
 
     sys.profsweep_step = session.marked_step  # type: ignore[attr-defined]
     sys.meta_path.append(_OwnPackage())

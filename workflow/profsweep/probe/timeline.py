@@ -12,8 +12,9 @@ from typing import Any
 from .clocks import HostClock
 from .tracers import Tracer
 
-# What happens inside these belongs to them: a validation batch is neither data loading nor a forward pass.
-_ENCLOSING = ("validation", "checkpoint")
+PAUSES = ("validation", "checkpoint")
+# What happens inside these belongs to them: a validation batch is no data loading, and a transform no forward pass.
+_ENCLOSING = (*PAUSES, "data")
 
 
 class Timeline:
@@ -47,6 +48,10 @@ class Timeline:
         if self._tracer:
             self._switch(current, phase)
         return True
+
+    @property
+    def phase(self) -> str:
+        return self._stack[-1]
 
     def leave(self, phase: str) -> None:
         stack = self._stack

@@ -19,7 +19,7 @@ MOST_CHARTED_ROWS = 20_000
 MOST_CHARACTERS = 400
 LOG_BYTES = 6000
 # The paths are this machine's, and the digests mean nothing to a reader.
-_PRIVATE = ("sources", "capture_key", "settings_key")
+_PRIVATE = ("sources", "capture_key", "settings_key", "files")
 
 
 def run_block(run: Run, budget: int) -> str:
@@ -62,7 +62,8 @@ def _cut(name: str, table: Rows, most: int) -> dict[str, Any]:
         for row in rows[:most]
     ]
     text = [column for column in table.columns if columns.is_text(name, column)]
-    return {"columns": table.columns, "text": text, "data": rows, "total": table.total}
+    own = {key: [one.label, one.meaning] for key, one in columns.of(name).items() if one != columns.every()[key]}
+    return {"columns": table.columns, "text": text, "own": own, "data": rows, "total": table.total}
 
 
 def _text(path: Path, last_bytes: int | None = None) -> str:

@@ -41,7 +41,7 @@ def study_data(
                 "axis": one.axis,
                 "value": one.value,
                 "series": one.series,
-                "step_ms": one.point.mean("step_ms"),
+                "step_ms_mean": one.point.mean("step_ms_mean"),
                 "time_ratio": one.time_ratio,
                 "peak_memory_mb": one.point.mean("peak_memory_mb"),
                 "memory_ratio": one.memory_ratio,
@@ -60,7 +60,7 @@ def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
 
     def entry(point: Point) -> dict[str, Any]:
         means = [float(run.steps.mean()) for run in point.timed]
-        samples = point.record.samples_per_step or 1
+        samples = point.samples or 1
         return {
             "name": point.name(study.free),
             "run": point.timed[0].record.run,

@@ -28,17 +28,22 @@ class Results(Protocol):
     def answer(self) -> list[str]: ...
     @property
     def cautions(self) -> list[str]: ...
+    @property
+    def points(self) -> pd.DataFrame: ...
+    @property
+    def edits(self) -> list[str]: ...
 
 
 def print_study(results: Results) -> None:
     out = console()
     runs = results.summary.to_dict("records")
     if runs:
-        out.print(_table(results.summary, out.width))
+        out.print(_table(_rows(results.summary, results.points), out.width))
     for sentence in results.answer:
         out.print(plain(sentence, "bold"), soft_wrap=True)
     for caution in results.cautions:
         out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
+    _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
     _section(out, "Fix first", "bold", _first_findings(results.findings))
     warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], results.cautions)))
     _section(out, "Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
@@ -51,6 +56,15 @@ def print_study(results: Results) -> None:
     out.print(
         plain(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}"), soft_wrap=True
     )
+
+
+def _rows(summary: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
+    """Repeats share a row, whose figures are those of the answer."""
+    names, statuses = [], []
+    for _, runs in summary.groupby(["point", "label", "profiler"], sort=False):
+        names.append(runs["run"].iloc[0] + f" x{len(runs)}" * (len(runs) > 1))
+        statuses.append("/".join(runs["status"].unique()))
+    return points.assign(run=names, status=statuses)
 
 
 def _table(summary: pd.DataFrame, width: int) -> Table:

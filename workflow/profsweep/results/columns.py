@@ -46,8 +46,8 @@ def every() -> dict[str, Column]:
 
 
 def of(table: str) -> dict[str, Column]:
-    """Those of a table or group, in order."""
-    return _read()[1][table]
+    """Those of a table or group, in order. A table that is not ours has none."""
+    return _read()[1].get(table, {})
 
 
 def is_text(table: str, name: str) -> bool:

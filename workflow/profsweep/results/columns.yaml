@@ -26,17 +26,36 @@ step_figures:
   columns:
     steps: {type: integer, label: Steps, always: true, terminal: [1, steps],
       meaning: "The selected steps, over which the figures are taken."}
-    step_ms: {unit: ms, label: Step time, always: true, terminal: [2, step ms],
-      meaning: "From one step's end to the next, data loading and GPU work included, on the slowest rank. For a run, the median step."}
-    step_ms_mean: {unit: ms, label: Mean step, always: true,
-      meaning: "The mean of the selected steps, which is what throughput follows."}
+    step_ms: {unit: ms, label: Median step, always: true,
+      meaning: "The median of the selected steps. A step lasts from one's end to the next, data loading and GPU work included, on its slowest rank."}
+    step_ms_mean: {unit: ms, label: Mean step, always: true, terminal: [2, mean step ms],
+      meaning: "The selected steps' elapsed time on the slowest rank, over their number. A long run follows it, and so does the ranking."}
     step_ms_max: {unit: ms, label: Longest step, always: true, meaning: The longest of the selected steps.}
     samples_per_s: {label: Samples/s, always: true, terminal: [3, samples/s],
-      meaning: The whole job's samples over the steps' elapsed time. Needs samples_per_step.}
+      meaning: The whole job's samples over the steps' elapsed time.}
     overhead_pct: {unit: "%", label: Profiler overhead, always: true, terminal: [8, overhead %, "+.1f"],
-      meaning: Median step time against its mean over the same setting's runs under profiler none.}
+      meaning: Mean step time against that of like steps in the same setting's runs under profiler none.}
     timing_source: {type: text, label: Timed by, always: true,
       meaning: "The profiler's trace, device events read afterwards, or the host's clock: trace, device_events or host."}
+
+job_figures:
+  title: The whole job
+  columns:
+    steady: {type: boolean, label: Steady, always: true,
+      meaning: "Whether the program had settled: compilation over, step times level, and no batches left from warm-up. Empty with under eight steps."}
+    mean_error_pct: {unit: "%", label: Error of the mean, always: true,
+      meaning: "Half the width of the mean step's 95% interval, from this run's steps alone."}
+    samples_per_step: {label: Samples a step, always: true,
+      meaning: "Over the whole job: as given, or else as read from the batches."}
+    startup_s: {unit: s, label: Start-up, always: true,
+      meaning: "From the start of the job script to that of the first step: modules, imports, data sets, the model."}
+    warmup_s: {unit: s, label: Warm-up, always: true,
+      meaning: "What the steps before the window took beyond as many mean steps, compilation included. Negative if queued batches made up for more."}
+    validation_s: {unit: s, label: Validation, always: true, meaning: "The mean length of one validation, if any was seen."}
+    checkpoint_s: {unit: s, label: Checkpoint, always: true, meaning: "The mean time to save a checkpoint, if any was seen."}
+    epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
+      meaning: "Projected where the loader's length is known: its steps, its workers' start, and validation and checkpoints as often as they were seen to recur."}
+    epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: That time on all the GPUs that the job holds.}
 
 device_figures:
   title: Device figures
@@ -185,6 +204,7 @@ summary:
     host: {type: text, label: Host, meaning: The machine that it ran on.}
     +step_figures:
     +device_figures:
+    +job_figures:
     +run_figures:
     +dlprof_figures_of_run:
     +ipu_figures:
@@ -204,18 +224,19 @@ points:
     failed: {type: integer, label: Failed, meaning: The runs that failed.}
     place: {type: integer, label: Place, meaning: 1 for the fastest under its profiler and its compare_within values.}
     +step_figures:
-    step_ms_std: {unit: ms, label: Step time's deviation, meaning: The standard deviation of step time over the repeats. Empty with one.}
+    step_ms_std: {unit: ms, label: Step time's deviation, meaning: The standard deviation of the median step over the repeats. Empty with one.}
     step_ms_low: {unit: ms, label: Lowest step time, meaning: The lowest of the repeats. Empty with one.}
     step_ms_high: {unit: ms, label: Highest step time, meaning: The highest of the repeats. Empty with one.}
     samples_per_s_std: {label: Deviation of samples/s, meaning: The standard deviation of throughput over the repeats. Empty with one.}
     samples_per_s_low: {label: Lowest samples/s, meaning: The lowest of the repeats. Empty with one.}
     samples_per_s_high: {label: Highest samples/s, meaning: The highest of the repeats. Empty with one.}
     +device_figures:
+    +job_figures:
     +run_figures:
     +dlprof_figures_of_run:
     +ipu_figures:
     scaling_efficiency_pct: {unit: "%", label: Scaling efficiency,
-      meaning: "Throughput per device, against the smallest job with the same other settings. Needs samples_per_step."}
+      meaning: "Throughput per device, against the smallest job with the same other settings. Needs the samples in a step."}
     finding: {meaning: The finding that most of the repeats put first.}
     finding_saving_pct:
 
@@ -239,7 +260,7 @@ device_steps:
     device:
     step: {type: integer, label: Step, meaning: "The step, counted from 0."}
     selected: {type: boolean, label: Selected, meaning: Whether the step counts towards the figures.}
-    step_ms: {meaning: The step's length on this rank.}
+    step_ms: {label: Step time, meaning: The step's length on this rank.}
     +device_figures:
 
 steps:
@@ -251,7 +272,7 @@ steps:
     note: {type: text, label: Note, meaning: Why the step is not selected.}
     rank: {meaning: The rank on which it took longest.}
     start_ms: {unit: ms, label: Start, meaning: When it began.}
-    step_ms: {meaning: "Its length, data loading and GPU work included."}
+    step_ms: {label: Step time, meaning: "Its length, data loading and GPU work included."}
     tensor_core_ms: {meaning: A kernel runs that uses tensor cores.}
     other_gpu_ms: {unit: ms, label: Other GPU work, meaning: "The GPU works, but not on tensor cores."}
     non_gpu_ms: {unit: ms, label: GPU idle, meaning: Nothing runs on the GPU.}
@@ -663,6 +684,6 @@ report:
   title: Only in the report
   columns:
     efficiency_pct: {unit: "%", label: Scaling efficiency, meaning: "Throughput per device, against the smallest job with the same other settings."}
-    time_ratio: {label: "Time, ×", meaning: "Step time against the axis's first value, with the same other settings."}
+    time_ratio: {label: "Time, ×", meaning: "The mean step against the axis's first value, with the same other settings."}
     memory_ratio: {label: "Memory, ×", meaning: "Peak memory against the axis's first value, with the same other settings."}
     ipu_clock_mhz: {label: IPU clock in MHz, meaning: "The tiles' clock, which turns cycles into time."}

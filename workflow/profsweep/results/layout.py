@@ -41,6 +41,11 @@ class Results:
     def trash(self) -> Path:
         return self.state / "trash"
 
+    @property
+    def before(self) -> Path:
+        """A results folder of the runs as they were before the program's last edit."""
+        return self.folder / "before"
+
     def previous(self, name: str) -> Path:
         """A run's replaced capture, until the new one has been analysed."""
         return self.state / "previous" / name

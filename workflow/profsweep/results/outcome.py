@@ -42,6 +42,8 @@ class Outcome:
     versions: dict[str, str] = field(default_factory=dict)
     leaked_secrets: list[str] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Any] = field(default_factory=dict)
+    """Those that the program read, each with its digest and the time of its last change."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
         account.get("versions", {}),
         account.get("leaked_secrets", []),
         account.get("tools", {}),
+        account.get("files", {}),
     )
     # A supervisor that was killed, or never started, has not cleaned the log.
     secrets = credentials.find_secrets(os.environ)

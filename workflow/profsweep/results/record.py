@@ -69,6 +69,11 @@ class RunRecord(_Stored):
     """The job was ended from outside, so its failure says nothing of the program."""
     tools: dict[str, str] = field(default_factory=dict)
     """Where the job found each profiler's executable."""
+    files: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the user's files that the job ran or read. Not in 0.1.0."""
+
+    def edited_before(self, later: "RunRecord") -> list[str]:
+        return [name for name, digest in self.files.items() if later.files.get(name, digest) != digest]
 
 
 @dataclass

@@ -25,6 +25,8 @@ def of_settings(resolved: dict[str, Any], layer: Layer, point: Any, own_template
 
 def as_first_release(templates: Templates, context: dict[str, Any], watched: str) -> str:
     """0.1.0 kept only `of_script`, so its runs are held against the script that its templates would give today."""
+    if context["config"].get("steps") == "auto":  # which those templates would take for their own default
+        return ""
     script = templates.render("job.sh.j2", context)
     return of_script(script, kubernetes.manifest(templates, context), context["config"], watched)
 

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from profsweep.capture import series
 
 Steps = NDArray[np.float64]
 
@@ -14,8 +17,9 @@ Steps = NDArray[np.float64]
 CONFIDENCE = 0.90
 # Fewer steps than this say nothing about their own spread.
 MIN_STEPS = 3
-# A short series cannot tell a stronger correlation from a drift, and the interval would have no bound.
-MAX_CORRELATION = 0.7
+# Equal jobs differ by about this share on a shared cluster. It stands until repeats say otherwise, and weighs as much
+# as so many of them.
+BETWEEN_JOBS, ASSUMED_REPEATS = 0.02, 4
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,12 @@ def change(base: Sequence[Steps], new: Sequence[Steps], confidence: float = CONF
     """Each side is the step times of its runs, in order. Every run weighs the same."""
     means = [np.array([steps.mean() for steps in side]) for side in (base, new)]
     base_ms, new_ms = float(means[0].mean()), float(means[1].mean())
-    over: Literal["repeats", "steps"]
-    if len(base) > 1 or len(new) > 1:
-        over, (variance, freedom) = "repeats", _over_repeats(means)
-    elif min(len(base[0]), len(new[0])) >= MIN_STEPS:
-        over, (variance, freedom) = "steps", _over_steps([base[0], new[0]])
-    else:
+    over: Literal["repeats", "steps"] = "repeats" if len(base) > 1 or len(new) > 1 else "steps"
+    if over == "steps" and min(len(base[0]), len(new[0])) < MIN_STEPS:
         return Change(base_ms, new_ms, None, None, None)
+    parts = _variances([base, new])
+    variance = sum(part for part, _ in parts)
+    freedom = variance**2 / max(sum(part**2 / own for part, own in parts), variance**2 / 1e6)  # Satterthwaite
 
     from scipy.special import stdtrit  # a fifth of a second to import, and a single run never needs it
 
@@ -71,40 +74,39 @@ def lone_spike(steps: Steps) -> int | None:
     return int(steps.argmax()) if ordered[-1] > rest.mean() + reach else None
 
 
+def stalls_recur(runs: Sequence[Steps]) -> bool:
+    """Whether most repeats have a lone spike, which is then no accident."""
+    return sum(lone_spike(steps) is not None for steps in runs) > max(len(runs) / 2, 1)
+
+
 def without_spike(steps: Steps) -> Steps:
     spike = lone_spike(steps)
     return steps if spike is None else np.delete(steps, spike)
 
 
-def _over_repeats(means: Sequence[Steps]) -> tuple[float, float]:
-    """Variance of the log ratio and its degrees of freedom. The relative spread is pooled: repeats are few."""
-    freedom = sum(len(side) - 1 for side in means)
-    pooled = sum(float(((side / side.mean() - 1) ** 2).sum()) for side in means) / freedom
-    return pooled * sum(1 / len(side) for side in means), freedom
+def _variances(sides: Sequence[Sequence[Steps]]) -> list[tuple[float, float]]:
+    """The parts of the log ratio's variance, each with its degrees of freedom: each side's steps, and the jobs."""
+    parts, excess = [], 0.0
+    for runs in sides:
+        # A stall in every repeat is as sure as the other steps, however rare it is within one.
+        usual = [without_spike(steps) for steps in runs] if stalls_recur(runs) else runs
+        own = [series.uncertainty(steps.tolist()) for steps in usual if len(steps) >= MIN_STEPS] or [(0.0, math.inf)]
+        variance, freedom = fmean(one for one, _ in own), sum(one for _, one in own)
+        # Repeats with one seed meet the same data, so they do not average its chance away.
+        independent = not _same_course(runs)
+        parts.append((variance / len(runs), freedom) if independent else (variance, freedom / len(runs)))
+        means = np.array([steps.mean() for steps in runs])
+        excess += float(((means / means.mean() - 1) ** 2).sum()) - independent * (len(runs) - 1) * variance
+    freedom = sum(len(runs) - 1 for runs in sides)
+    between = (ASSUMED_REPEATS * BETWEEN_JOBS**2 + max(excess, 0)) / (ASSUMED_REPEATS + freedom)
+    return [
+        *parts,
+        (between * sum(1 / len(runs) for runs in sides), ASSUMED_REPEATS + freedom if freedom else math.inf),
+    ]
 
 
-def _over_steps(sides: Sequence[Steps]) -> tuple[float, float]:
-    """Welch's approximation, with each side counted as the independent steps that its correlated ones are worth."""
-    variances, freedoms = [], []
-    for steps in sides:
-        noise = steps / steps.mean() - 1
-        worth = _independent_steps(noise)
-        variances.append(float(noise @ noise) / len(noise) / (worth - 1))
-        freedoms.append(worth)
-    total = sum(variances)
-    if total == 0:
-        return 0.0, sum(freedoms)
-    return total, total**2 / sum(v**2 / f for v, f in zip(variances, freedoms, strict=True))
-
-
-def _independent_steps(noise: Steps) -> float:
-    """Effective sample size of a first-order autoregressive series."""
-    count, power = len(noise), float(noise @ noise)
-    if power == 0:
-        return count
-    measured = float(noise[1:] @ noise[:-1]) / power
-    # The sample correlation of a short series is too low by about (1 + 3r) / n.
-    limit = max(MAX_CORRELATION, 1 - 10 / count)
-    correlation = min(max(measured + (1 + 3 * measured) / count, 0.0), limit)
-    lags = np.arange(1, count)
-    return count / (1 + 2 * float(((1 - lags / count) * correlation**lags).sum()))
+def _same_course(runs: Sequence[Steps]) -> bool:
+    count = min(map(len, runs))
+    if len(runs) < 2 or count < series.FEWEST or not all(steps[:count].std() for steps in runs[:2]):
+        return False
+    return bool(np.corrcoef(runs[0][:count], runs[1][:count])[0, 1] > 0.8)

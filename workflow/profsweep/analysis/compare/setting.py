@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from profsweep.analysis.compare.change import Steps, change, lone_spike, without_spike
+from profsweep.analysis.compare.change import BETWEEN_JOBS, Steps, change, lone_spike, stalls_recur
 from profsweep.analysis.compare.explain import Moved, Side, explain
 from profsweep.analysis.study.model import Point, Run
 from profsweep.errors import ProfsweepError
-from profsweep.wording import listed, milliseconds
+from profsweep.wording import listed, milliseconds, number
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def compare_setting(
             "Name a range that occurs once a step with --key-node."
         )
     stepped = bool(len(timed[0][0].steps))
-    result = change([_times(run) for run in timed[0]], [_times(run) for run in timed[1]], confidence)
-    why = explain(*(Side(runs, [lone_spike(run.steps) for run in runs]) for runs in traced))
+    result = change(_times(timed[0]), _times(timed[1]), confidence)
+    why = explain(*(Side(runs, _accidents(runs)) for runs in traced))
 
     warnings = _differences(*timed) + _spikes(*timed)
     if not stepped:
@@ -64,7 +64,7 @@ def compare_setting(
     if result.over is None:
         warnings.append("There are too few steps to measure the noise, so the gate cannot trip.")
     elif result.over == "steps":
-        warnings.append("Each side ran once, so noise between jobs is unmeasured.")
+        warnings.append(f"Each side ran once, so noise between jobs is unmeasured, and taken to be {BETWEEN_JOBS:.0%}.")
     if traced[0][0] is not timed[0][0]:
         warnings.append(
             f"The change is that of the unprofiled runs. Its causes are from the runs under "
@@ -110,16 +110,27 @@ def _same_profiler(base: Sequence[Point], new: Sequence[Point], traced: bool) ->
     return measured(best[0]), measured(best[1])
 
 
-def _times(run: Run) -> Steps:
-    return without_spike(run.steps) if len(run.steps) else np.array([run.metrics["window_ms"]], dtype=float)
+def _accidents(runs: Sequence[Run]) -> list[int | None]:
+    """Each run's lone slow step. One that repeats share is part of the work, and a chosen window has room for any."""
+    recur = stalls_recur([run.steps for run in runs])
+    return [None if recur or run.system.get("window_chosen") else lone_spike(run.steps) for run in runs]
+
+
+def _times(runs: Sequence[Run]) -> list[Steps]:
+    return [
+        np.delete(run.steps, [] if spike is None else [spike])
+        if len(run.steps)
+        else np.array([run.metrics["window_ms"]])
+        for run, spike in zip(runs, _accidents(runs), strict=True)
+    ]
 
 
 def _spikes(base: list[Run], new: list[Run]) -> list[str]:
     spikes = [
         f"{milliseconds(run.steps[spike])} in {run.record.run} ({side})"
         for side, runs in (("base", base), ("new", new))
-        for run in runs
-        if (spike := lone_spike(run.steps)) is not None
+        for run, spike in zip(runs, _accidents(runs), strict=True)
+        if spike is not None
     ]
     if not spikes:
         return []
@@ -129,12 +140,12 @@ def _spikes(base: list[Run], new: list[Run]) -> list[str]:
 
 def _differences(base: list[Run], new: list[Run]) -> list[str]:
     def facts(run: Run) -> dict[str, object]:
-        samples = run.record.samples_per_step
         return {
             "GPU": run.gpu_name or ("an unnamed GPU" if run.on_gpu else "none seen"),
             "profiler": run.record.profiler,
             "ranks": run.record.ranks or run.metrics.get("ranks"),
-            "samples per step": samples and f"{samples:g}",
+            "samples per step": run.samples and number(run.samples).removesuffix(".00").removesuffix(".0"),
+            "window": ("automatic" if run.system.get("window_chosen") else "fixed") * bool(run.record.capture_key),
         }
 
     warnings = []
@@ -146,4 +157,8 @@ def _differences(base: list[Run], new: list[Run]) -> list[str]:
             )
     if warming := [run.record.run for run in (*base, *new) if any(row["id"] == "warm_up" for row in run.findings)]:
         warnings.append(f"Warm-up had not finished in {listed(dict.fromkeys(warming))}.")
+    if unsettled := [
+        run.record.run for run in (*base, *new) if run.metrics.get("steady") is False and run.record.capture_key
+    ]:
+        warnings.append(f"The program had not settled in {listed(dict.fromkeys(unsettled))}.")
     return warnings

@@ -14,7 +14,14 @@ from profsweep.results.record import RunRecord
 def find(analysis: Analysis, record: RunRecord | None = None) -> pd.DataFrame:
     """Ask every module of `rules`. A finding whose saving cannot be measured comes last."""
     facts = Facts(analysis, record)
-    found = [asdict(finding) for module in listing.modules(rules.__name__) if (finding := module.check(facts))]
+    found = [
+        asdict(facts.fitted(finding)) for module in listing.modules(rules.__name__) if (finding := module.check(facts))
+    ]
     table = pd.DataFrame(found, columns=[column.name for column in fields(Finding)])
     table["saving_pct"] = table["saving_pct"].astype(float).clip(0, 100).round(2)
     return table.sort_values("saving_pct", ascending=False, kind="stable", ignore_index=True)
+
+
+def doubts(findings: pd.DataFrame) -> list[str]:
+    """Those that are about the measurement and not the program, as warnings."""
+    return [text[0].lower() + text[1:].rstrip(".") for text in findings["evidence"][findings["id"] == "warm_up"]]

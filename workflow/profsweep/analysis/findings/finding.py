@@ -1,11 +1,13 @@
 """What a rule reads, and what it returns."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from profsweep.analysis import knowledge
 from profsweep.analysis.result import Analysis
 from profsweep.results.record import RunRecord
 from profsweep.wording import shortened
@@ -31,6 +33,18 @@ class Finding:
 class Facts:
     analysis: Analysis
     record: RunRecord | None
+
+    def fitted(self, finding: Finding) -> Finding:
+        """With a follow-up that this program's command accepts, or none. For a brought trace the flags are examples."""
+        asked = re.match(r"# in command: (--\S+).*\nsweep:\n  (\w+):", finding.sweep)
+        if not asked or not self.record or not self.record.capture_key:
+            return finding
+        # A switch such as --compile, or one with its own words for the values, would refuse ours.
+        options = {option.replace("_", "-"): option for option in self.analysis.setup.get("numeric_options", ())}
+        flag = next((options[name] for name in knowledge.load("flags").get(asked[1], ()) if name in options), None)
+        if flag is None or asked[2] in self.record.params:
+            return replace(finding, sweep="")
+        return replace(finding, sweep=finding.sweep.replace(asked[1], flag, 1))
 
     def figure(self, metric: str) -> float:
         """NaN where it is unknown, so that it passes no threshold."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from profsweep.analysis.compare.change import CONFIDENCE, Change
+from profsweep.analysis.compare.change import BETWEEN_JOBS, CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
 from profsweep.wording import listed, milliseconds, number
@@ -30,16 +30,18 @@ def cautions(study: Study, every: list[Ranking]) -> list[str]:
         notes.append(f"The runs used different GPU models ({listed(models)}), so a difference may be the hardware's.")
     if warming := [run.record.run for run in study.runs if any(row["id"] == "warm_up" for row in run.findings)]:
         notes.append(f"Warm-up had not finished in {listed(warming)}: raise steps.skip.")
-    notes += _left_out(study, every)
+    notes += _of_windows(every) + _left_out(study, every)
     if any(not ranking.by_throughput for ranking in contests):
         notes.append(
-            "Without samples_per_step the ranking is by step time, which ranks equal work only: "
+            "The samples in a step are unknown: set samples_per_step. "
+            "Without it the ranking is by step time, which ranks equal work only: "
             "a smaller batch has a shorter step without being faster."
         )
     if any(len(point.timed) == 1 for point in ranked):
         subject = "Each setting" if all(len(point.timed) == 1 for point in ranked) else "At least one setting"
         remedy = "" if study.record.from_traces else " Set repeats: 3 to measure it."
-        notes.append(f"{subject} ran once, so noise between jobs is unmeasured.{remedy}")
+        noise = f"noise between jobs is unmeasured, and taken to be {BETWEEN_JOBS:.0%}"
+        notes.append(f"{subject} ran once, so {noise}.{remedy}")
     if profiled := dict.fromkeys(ranking.profiler for ranking in contests if ranking.profiler != "none"):
         notes.append(f"The ranking is of runs under {listed(profiled)}, whose overhead is in their times.")
     return notes
@@ -56,15 +58,33 @@ def profiling_changes_winner(study: Study, every: list[Ranking]) -> dict[str, li
         if len(both) < 2:
             continue
         seen, real = (next(point for point in one.order if point.setting in both) for one in (ranking, truth))
-        if seen.setting == real.setting:
-            continue
         unprofiled = next(point for point in truth.points if point.setting == seen.setting)
-        doubt = "" if truth.change(real, unprofiled).beyond_noise else " The two are within noise unprofiled."
+        profiled = next(point for point in ranking.points if point.setting == real.setting)
+        # Where either pair is a tie, their order is chance.
+        if seen.setting == real.setting or not (truth.beats(real, unprofiled) and ranking.beats(seen, profiled)):
+            continue
         warnings.setdefault(seen.timed[0].record.run, []).append(
             f"Profiling changes which point is fastest{f' for {ranking.scope}' if ranking.scope else ''}: "
-            f"{seen.name(study.free)} under {ranking.profiler}, but {real.name(study.free)} without a profiler.{doubt}"
+            f"{seen.name(study.free)} under {ranking.profiler}, but {real.name(study.free)} without a profiler."
         )
     return warnings
+
+
+def _of_windows(every: list[Ranking]) -> list[str]:
+    runs = [run for ranking in deciding(every) for point in ranking.points for run in point.timed]
+    notes = []
+    if unsettled := [run.record.run for run in runs if run.metrics.get("steady") is False]:
+        notes.append(f"The program had not settled in {listed(unsettled)}, so a long run may differ.")
+    chosen = [run for run in runs if run.system.get("window_chosen")]
+    if chosen and (fixed := [run.record.run for run in runs if not run.system.get("window_chosen")]):
+        notes.append(
+            f"{listed(fixed)} had a fixed window, which may not stand for a long run, and the others `steps: auto`. "
+            "To rank like with like, capture them again with --rerun."
+        )
+    if lengths := [float(run.steps.sum()) for run in runs]:
+        span = " to ".join(dict.fromkeys(map(milliseconds, (min(lengths), max(lengths)))))
+        notes.append(f"The timed steps cover {span} of training. Whatever happens more rarely is not in the figures.")
+    return notes
 
 
 def _left_out(study: Study, every: list[Ranking]) -> list[str]:
@@ -77,28 +97,44 @@ def _left_out(study: Study, every: list[Ranking]) -> list[str]:
 
 def _answer(study: Study, ranking: Ranking) -> Answer:
     best, *others = ranking.order
-    name = best.name(study.free)
-    step = milliseconds(best.mean("step_ms_mean") or ranking.cost(best))
-    speed = f"{number(1000 / ranking.cost(best))} samples/s" if ranking.by_throughput else f"{step} a step on average"
+    name, speed = (
+        best.name(study.free),
+        f"{milliseconds(best.mean('step_ms_mean') or ranking.cost(best))} a step on average",
+    )
+    if ranking.by_throughput:
+        speed = f"{number(1000 / ranking.cost(best))} samples/s at {speed}"
     if not others:
         subject = best.name(study.axes)
         subject = "The program" if subject == "default" else subject
-        return Answer(ranking, f"{subject} runs at {speed}.", "", None)
+        return Answer(ranking, f"{subject} runs at {speed}.", f"{_precision(best)} {_whole_job(best)}".strip(), None)
 
     rival = others[0] if best is ranking.points[0] else ranking.points[0]
-    lead = ranking.change(rival, best)
+    # Against any but the next best, the lead is the largest of several, and so likelier to be luck (Bonferroni).
+    confidence = ranking.confidence if rival is others[0] else 1 - (1 - CONFIDENCE) / len(others)
+    lead, scope = ranking.change(rival, best, confidence), f" for {ranking.scope}" * bool(ranking.scope)
     opening = f"For {ranking.scope}, the fastest is {name}" if ranking.scope else f"{name} is fastest"
-    if lead.over and not lead.beyond_noise:
-        opening = f"No clear winner{f' for {ranking.scope}' if ranking.scope else ''}. {name} leads"
+    if lead.over and len(ranking.tied) > 1:
+        tied = listed((point.name(study.free) for point in ranking.tied), "; ")
+        opening = f"No clear winner{scope}: a tie of {tied}. {name} leads"
     headline = f"{opening}: {speed}, {_gain(ranking, lead)} {rival.name(study.free)}."
-    certainty = _certainty(ranking, lead)
-    if rival is not others[0] and lead.beyond_noise:
-        margin = ranking.change(others[0], best)
-        verdict = "beyond noise too" if margin.beyond_noise else "which is within noise"
-        certainty += (
-            f" It leads the next best, {others[0].name(study.free)}, by {_lead(ranking, margin.pct):.1f}%, {verdict}."
-        )
-    return Answer(ranking, headline, certainty, rival)
+    certainty = _certainty(ranking, lead, confidence, any(rival is point for point in ranking.tied))
+    if rival is not others[0] and len(ranking.tied) == 1:
+        margin = _lead(ranking, ranking.change(others[0], best).pct)
+        certainty += f" It leads the next best, {others[0].name(study.free)}, by {margin:.1f}%, beyond noise too."
+    return Answer(ranking, headline, f"{certainty} {_whole_job(best)}".strip(), rival)
+
+
+def _precision(point: Point) -> str:
+    error = point.mean("mean_error_pct")
+    return "" if error is None else f"A run's steps fix that to within {max(error, 0.1):.1f}% (95% interval)."
+
+
+def _whole_job(point: Point) -> str:
+    start, epoch, hours = (point.mean(name) for name in ("startup_s", "epoch_s", "epoch_gpu_hours"))
+    parts = [f"The first step comes after {number(start)} s"] if start else []
+    if epoch:
+        parts.append(f"an epoch should take {number(epoch)} s" + (f", or {number(hours)} GPU-hours" if hours else ""))
+    return f"{', and '.join(parts)}." if start else ""
 
 
 def _lead(ranking: Ranking, cost_pct: float) -> float:
@@ -113,11 +149,11 @@ def _gain(ranking: Ranking, lead: Change) -> str:
     return f"{1 + gain / 100:.1f} times as many as" if gain >= 100 else f"{gain:.1f}% more than"
 
 
-def _certainty(ranking: Ranking, lead: Change) -> str:
+def _certainty(ranking: Ranking, lead: Change, confidence: float, tied: bool) -> str:
     if lead.low_pct is None or lead.high_pct is None:
         return "There are too few steps to tell that from noise."
     low, high = _lead(ranking, lead.high_pct), _lead(ranking, lead.low_pct)
     times = ranking.by_throughput and _lead(ranking, lead.pct) >= 100
     span = f"{1 + low / 100:.2f} to {1 + high / 100:.2f} times" if times else f"{low:.1f}% to {high:.1f}%"
-    verdict = "That is beyond noise" if lead.beyond_noise else "That is within noise, so it may be a tie"
-    return f"{verdict} ({CONFIDENCE:.0%} interval {span}, over {lead.over})."
+    verdict = "That is beyond noise" if lead.beyond_noise and not tied else "That is within noise"
+    return f"{verdict} ({confidence:.0%} interval {span}, over {lead.over})."

@@ -22,9 +22,25 @@ class Run:
     system: Mapping[str, Any] = field(default_factory=dict)
     findings: list[dict[str, Any]] = field(default_factory=list)
     steps: Steps = field(default_factory=lambda: np.empty(0))
-    """The time in ms of each selected step: the longest over the ranks."""
+    """The time in ms of each selected step."""
     table: Callable[[str], pd.DataFrame] = lambda name: pd.DataFrame()
     """Reads one of the run's tables, which is empty where the run has none."""
+
+    markers: list[str] = field(default_factory=list)
+
+    def set_steps(self, times: Steps, markers: list[str]) -> None:
+        """Each time is the longest over the ranks, so together they are scaled down to what the run really took."""
+        self.steps, self.markers = (
+            times[times > 0],
+            [name for name, time in zip(markers, times, strict=True) if time > 0],
+        )
+        if (self.metrics.get("ranks") or 1) > 1 and len(self.steps) and self.metrics.get("step_ms_mean"):
+            self.steps = self.steps * self.metrics["step_ms_mean"] / self.steps.mean()
+
+    @property
+    def samples(self) -> float | None:
+        """In a step: as given, or else as read from the batches."""
+        return self.record.samples_per_step or self.metrics.get("samples_per_step")
 
     @property
     def good(self) -> bool:
@@ -69,6 +85,11 @@ class Point:
     @property
     def timed(self) -> list[Run]:
         return [run for run in self.runs if run.good and len(run.steps)]
+
+    @property
+    def samples(self) -> float | None:
+        known = [run.samples for run in self.timed if run.samples]
+        return sum(known) / len(known) if known else None
 
     def values(self, metric: str) -> list[float]:
         found = (run.metrics.get(metric) for run in self.runs if run.good)

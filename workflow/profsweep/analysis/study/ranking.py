@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
-from profsweep.analysis.compare.change import Change, change
+from profsweep.analysis.compare.change import CONFIDENCE, Change, change
 from profsweep.analysis.study.model import Point, Study
 
 
@@ -32,13 +33,30 @@ class Ranking:
         """Mean ms a sample, or a step where the samples are unknown."""
         return sum(float(run.steps.mean()) for run in point.timed) / len(point.timed) / self._samples(point)
 
-    def change(self, base: Point, new: Point) -> Change:
+    def change(self, base: Point, new: Point, confidence: float = CONFIDENCE) -> Change:
         """The change in cost from one point to another."""
         before, after = ([run.steps / self._samples(point) for run in point.timed] for point in (base, new))
-        return change(before, after)
+        return change(before, after, confidence)
+
+    def beats(self, point: Point, other: Point) -> bool:
+        """Strictly enough that one of equal settings beats the next in at most 5% of studies, however many they are.
+
+        The more there are, the closer the first two lie by chance, so only a pair needs more than the usual.
+        """
+        lead = self.change(other, point, self.confidence)
+        return lead.beyond_noise and lead.pct < 0
+
+    @property
+    def confidence(self) -> float:
+        return 0.95 if len(self.points) == 2 else CONFIDENCE
+
+    @cached_property
+    def tied(self) -> list[Point]:
+        """The best, and those after it up to the first that it beats."""
+        return [self.best, *takewhile(lambda point: not self.beats(self.best, point), self.order[1:])]
 
     def _samples(self, point: Point) -> float:
-        return (point.record.samples_per_step or 1) if self.by_throughput else 1
+        return (point.samples or 1) if self.by_throughput else 1
 
 
 def rankings(study: Study) -> list[Ranking]:
@@ -52,7 +70,7 @@ def rankings(study: Study) -> list[Ranking]:
         Ranking(
             dict(zip(study.within, values, strict=True)),
             profiler,
-            all(point.record.samples_per_step for point in points),
+            all(point.samples for point in points),
             points,
         )
         for (values, profiler), points in groups.items()

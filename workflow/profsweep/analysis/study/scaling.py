@@ -57,7 +57,7 @@ def growth(study: Study, decided: list[Ranking]) -> list[Grown]:
                 if len(members) < 2:
                     continue
                 for point in members:
-                    time, memory = (_ratio(point, members[0], metric) for metric in ("step_ms", "peak_memory_mb"))
+                    time, memory = (_ratio(point, members[0], metric) for metric in ("step_ms_mean", "peak_memory_mb"))
                     if time is not None:
                         value = point.record.params.get(name) or point.name(axes)
                         grown.append(Grown(point, name, value, series, time, memory))

@@ -5,23 +5,43 @@ from typing import Any
 
 import pandas as pd
 
+from profsweep.analysis.markers import number_of
 from profsweep.analysis.study.answer import profiling_changes_winner
 from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.analysis.study.ranking import Ranking
 from profsweep.analysis.study.scaling import scaling
 from profsweep.results import columns
 
+# A tracer's few steps may be an easy or a hard stretch.
+_UNLIKE = 0.10
+
 
 def add_study_figures(study: Study, every: list[Ranking]) -> None:
     """Give each run the figures and warnings that need the other runs."""
-    plain = {point.setting: point.mean("step_ms") for point in study.points if point.record.profiler == "none"}
+    plain = {point.setting: point for point in study.points if point.record.profiler == "none" and point.timed}
     upsets = profiling_changes_winner(study, every)
     for point in study.points:
         for run in point.runs:
-            base, step_ms = plain.get(point.setting), run.metrics.get("step_ms")
-            if base and step_ms and run.record.profiler != "none":
-                run.metrics["overhead_pct"] = 100 * (step_ms / base - 1)
+            if point.setting in plain and len(run.steps) and run.record.profiler != "none":
+                base = statistics.fmean(_like_steps(one, run) for one in plain[point.setting].timed)
+                run.metrics["overhead_pct"] = 100 * (float(run.steps.mean()) / base - 1)
+                if abs(unlike := base / (plain[point.setting].mean("step_ms_mean") or base) - 1) > _UNLIKE:
+                    run.warnings.append(
+                        f"its steps are {abs(unlike):.0%} {'longer' if unlike > 0 else 'shorter'} than the mean step "
+                        "even without a profiler, so take the speed from the run under `none`"
+                    )
             run.warnings += upsets.get(run.record.run, [])
+
+
+def _like_steps(plain: Run, traced: Run) -> float:
+    """The unprofiled mean over the same steps, or the same places in their period. Failing both, over all."""
+    period = plain.system.get("period") or 1
+    own, wanted = ([number_of(name) for name in run.markers] for run in (plain, traced))
+    if None in own or None in wanted:
+        return float(plain.steps.mean())
+    places = [[(number or 0) % period if period > 1 else number for number in numbers] for numbers in (own, wanted)]
+    like = pd.Series(plain.steps).groupby(places[0]).mean().reindex(places[1])
+    return float(like.mean() if like.notna().all() else plain.steps.mean())
 
 
 def metric_names(study: Study) -> list[str]:
@@ -67,6 +87,8 @@ def points_table(study: Study, every: list[Ranking]) -> pd.DataFrame:
         row["place"] = places.get(id(point))
         for name in metrics:
             row[name] = point.mean(name)
+            if name == "steady" and row[name] is not None:
+                row[name] = row[name] == 1
             if name in ("step_ms", "samples_per_s"):
                 row |= _spread(point, name)
         rows.append(row | {"scaling_efficiency_pct": scaled.get(id(point)), **_first_finding(good)})
@@ -111,7 +133,9 @@ def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     for name in rows[0] if rows else ():
         cells = [None if row[name] == "" else row[name] for row in rows]
         known = [cell for cell in cells if cell is not None]
-        if known and all(type(cell) is int for cell in known):
+        if name == "steady":
+            table[name] = pd.array(cells, dtype="boolean")
+        elif known and all(type(cell) is int for cell in known):
             table[name] = pd.array(cells, dtype="int64" if len(known) == len(cells) else "Int64")
         elif all(isinstance(cell, int | float) for cell in known) and not columns.is_text("summary", name):
             table[name] = pd.array([None if c is None else float(f"{c:.10g}") for c in cells], dtype="float64")

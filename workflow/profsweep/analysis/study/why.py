@@ -21,7 +21,7 @@ def why_it_wins(study: Study, answer: Answer) -> Why | None:
     ranking, rival = answer.ranking, answer.rival
     if rival is None:
         return None
-    samples = [point.record.samples_per_step or 1 for point in (rival, ranking.best)]
+    samples = [point.samples or 1 for point in (rival, ranking.best)]
     scale = samples[0] / samples[1] if ranking.by_throughput else 1
     bases, winners = (_by_profiler(study, point) for point in (rival, ranking.best))
     for profiler in sorted(bases.keys() & winners.keys(), key=lambda name: (name == "none", name)):

@@ -20,7 +20,7 @@ class Setup(NamedTuple):
     alone: bool
     """False where the command may start further ranks itself."""
     window: str
-    """steps, epoch or seconds."""
+    """As `Settings.window`."""
     options: list[str]
     """Each is `--flag=value`, for the profiler's own command line, or `key=value`."""
 
@@ -40,6 +40,8 @@ class Profiler:
     """What to check when there is none."""
     needs_steps = True
     """False for a profiler that records the whole program, whether or not the probe sees its steps."""
+    can_wait = True
+    """False for one that records from the program's start, and so cannot wait for it to settle."""
     needs_exit = False
     """True for one whose files are whole only once the program has ended: see `Settings.leave`."""
 

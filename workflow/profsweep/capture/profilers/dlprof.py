@@ -62,6 +62,7 @@ class Dlprof(Profiler):
     records_environment = True
     artefact = "rank{task}/*"
     aggregates = True
+    can_wait = False
     needs_steps = False
 
     def __init__(self, setup: Setup) -> None:

@@ -41,6 +41,7 @@ class PopVision(Profiler):
     )
     needs_steps = False
     needs_exit = True
+    can_wait = False
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -31,12 +31,10 @@ def command(
     from profsweep.api import run as api
 
     if dry_run:
-        from profsweep.engine.controller import draft
-        from profsweep.report.dry_run import describe
+        from profsweep.engine.controller import describe, draft
 
         planned = api.prepare(study, code, settings, out, label, quiet=False)
-        orders = draft(planned, slurm, rerun).orders
-        click.echo(describe(planned, orders.capture, orders.analyse))
+        click.echo(describe(planned, draft(planned, slurm, rerun)))
         return
 
     collected = api.run(

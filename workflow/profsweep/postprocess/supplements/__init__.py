@@ -29,5 +29,7 @@ class Context:
     """The folder of the run that captured the files, if one did."""
     earlier: Mapping[str, Any]
     """That run's last analysis.json, if it has had one."""
+    gpus: int = 0
+    """Those that the job held, over all its nodes."""
     unread: ProfsweepError | None = None
     """Why the timelines could not be read. It fails the run, unless a supplement stands in for them and clears it."""

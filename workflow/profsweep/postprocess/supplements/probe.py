@@ -1,15 +1,31 @@
-"""What the probe saw on every rank, and a trace may lack."""
+"""What the probe saw on every rank and before the window, and a trace may lack."""
 
 from pathlib import Path
 
-from profsweep.analysis import probed
+import msgspec
+
+from profsweep.analysis import pauses, probed, whole_job
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess.supplements import Context
-from profsweep.trace.readers.probe import read_records
+from profsweep.trace.readers.probe import read_records, read_window, within
 
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
-    if context.capture and "ranks" in analysis.tables:
-        records = read_records(context.capture)
-        probed.add_ranks(analysis, records)
+    """A run without the probe gets its columns too."""
+    records, window = (read_records(context.capture), read_window(context.capture)) if context.capture else ({}, None)
+    records = {rank: record for rank, record in records.items() if "ranks" in analysis.tables}
+    own = {rank: record for rank, record in records.items() if not record.collected}
+    whole_job.add(analysis, own, window if own else None, context.gpus)
+
+    samples, mean = context.samples_per_step or whole_job.measured_samples(own), analysis.metrics.get("step_ms_mean")
+    analysis.metrics["samples_per_step"] = samples
+    if samples and mean and not context.samples_per_step:
+        analysis.metrics["samples_per_s"] = round(1000 * samples / float(mean), 6)
+    if window and 0 in own:
+        feed = own[0].feed
+        analysis.system |= {"window_chosen": window.chosen, "period": window.period}
+        analysis.setup = own[0].facts | msgspec.structs.asdict(feed) | {"epoch_steps": feed.epoch_steps}
+    if records:
+        pauses.share(records)
+        probed.add_ranks(analysis, within(records, window))
         probed.add_devices(analysis, records)

@@ -7,7 +7,7 @@ import pandas as pd
 from profsweep.analysis import samples
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess.supplements import Context
-from profsweep.trace.readers.probe import read_records
+from profsweep.trace.readers.probe import read_records, read_window, within
 
 _TEXT = ("host", "uuid", "name")
 
@@ -16,7 +16,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     """A run without samples gets their columns too, empty."""
     gpus, hosts, records = [], {}, {}
     if folder := context.capture:
-        records = read_records(folder)
+        records = within(read_records(folder), read_window(folder))
         gpus = [frame for path in sorted(folder.glob("samples/gpu-*.csv")) if len(frame := _read_samples(path))]
         hosts = {n: frame for n in records if len(frame := _read_samples(folder / f"samples/host-rank{n}.csv"))}
     metrics, analysis.tables["samples"], warnings = samples.summarise(gpus, hosts, records)

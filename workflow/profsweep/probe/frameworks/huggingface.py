@@ -13,6 +13,12 @@ def install_trainer(session: Session, module: Any) -> None:
     before(callbacks, "on_train_begin", lambda handler: setattr(session, "epoch_owner", "transformers"))
     before(callbacks, "on_epoch_begin", lambda handler: session.begin())
     before(callbacks, "on_epoch_end", lambda handler: session.end_epoch("transformers"))
+    # An evaluation may come before the training, and before its optimizer.
+    before(
+        trainer,
+        "evaluate",
+        lambda own: setattr(session, "may_train", session.may_train or own.train_dataset is not None),
+    )
     around(trainer, "get_batch_samples", session.in_phase("data"))
     around(trainer, "compute_loss", session.in_phase("forward"))
     around(trainer, "evaluate", session.in_validation)

@@ -33,7 +33,7 @@ class _Keras:
         self._calls: dict[int, int] = {}
 
     def fit(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        self._session.epoch_owner, self._fitting = _OWNER, True
+        self._session.epoch_owner, self._fitting, self._session.may_train = _OWNER, True, True
         try:
             return original(*args, **kwargs)
         finally:

@@ -20,8 +20,13 @@ def install(session: Session, lightning: Any) -> None:
         if getattr(loop, "_num_ready_batches_reached", bool)():
             session.end_epoch(_OWNER)
 
+    def fit(trainer: Any) -> None:
+        session.epoch_owner, session.may_train = _OWNER, True
+        # `limit_train_batches` ends an epoch before its loader does.
+        session.progress.feed.epoch_limit = lambda: trainer.num_training_batches
+
     epoch_loop = find("loops:_TrainingEpochLoop", "loops:TrainingEpochLoop")
-    before(lightning.Trainer, "fit", lambda trainer: setattr(session, "epoch_owner", _OWNER))
+    before(lightning.Trainer, "fit", fit)
     before(epoch_loop, "run", lambda loop: session.begin())
     before(epoch_loop, "on_advance_end", after_batch)
     before(find("loops:_FitLoop", "loops:FitLoop"), "on_advance_end", lambda loop: session.end_epoch(_OWNER))

@@ -6,10 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import cycle
+from .. import cycle, identity
 from ..imports import after_import, around
 from ..session import Session
+from . import torch_checkpoints
+from .torch_by_hand import ByHand
 from .torch_forward import Forward
+from .torch_loaders import Loaders
 from .torch_waits import Waits
 
 _OWN_PROFILER = (
@@ -23,23 +26,31 @@ _IN_GRAPH = (
 
 
 def install(session: Session, torch: Any) -> None:
+    loaders = session.progress.feed = Loaders(session, torch, lambda: session.may_train)
     forward, waits = Forward(session, torch), Waits(session, torch)
-    optimizers = _Optimizers(session, torch, forward)
+    optimizers, backward = _Optimizers(session, torch, forward), _Backward(session, torch, forward, waits, loaders)
     session.at_first_step += [forward.find_models, waits.install]
-    _watch_loaders(session, torch, optimizers)
 
     def beware_of_compiler(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         session.attempt("hiding from torch.compile", optimizers.hide_from_compiler)
+        session.attempt("hiding from torch.compile", backward.hide_from_compiler)
         forward.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", forward.is_compiling)
+        counters = torch._dynamo.utils.counters
+        session.progress.compilations = lambda: counters.get("frames", {}).get("total", 0)
+        session.facts["compiled"] = True
         return original(*args, **kwargs)
 
     # Only a program that compiles something pays for these precautions.
     after_import("torch._dynamo", lambda dynamo: around(dynamo, "optimize", beware_of_compiler))
 
     def save(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if loaders.fetching:
+            return original(*args, **kwargs)
         forward.end_validation()
         return session.in_checkpoint(original, *args, **kwargs)
 
+    if session.settings.divert_checkpoints:
+        torch_checkpoints.install(session, torch, lambda: loaders.fetching or identity.is_loader_worker())
     around(torch, "save", save)
     if session.settings.tracer == "pytorch":
         _watch_own_profiler(session, torch)
@@ -48,19 +59,47 @@ def install(session: Session, torch: Any) -> None:
 
         dlprof.install(session, torch)
 
-    in_backward = session.in_phase("backward")
 
-    def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if session.timeline is None:
-            return original(*args, **kwargs)
-        if forward.validating:
-            forward.end_validation()
-        if waits.distributed:
-            return in_backward(waits.during_backward, original, *args, **kwargs)
-        return in_backward(original, *args, **kwargs)
+class _Backward:
+    def __init__(self, session: Session, torch: Any, forward: Forward, waits: Waits, loaders: Loaders) -> None:
+        self._session, self._torch, self._forward, self._waits, self._loaders = session, torch, forward, waits, loaders
+        self._in_backward = session.in_phase("backward")
+        self._by_hand = ByHand(session, torch)
+        self._depth = 0
+        # Tensor.backward calls this.
+        around(torch.autograd, "backward", lambda *args, **kwargs: self._run(*args, **kwargs))
+        around(torch.autograd, "grad", self._grad)
 
-    # Tensor.backward calls this. torch.compile does not look inside that method, so the wrapper is never compiled.
-    around(torch.autograd, "backward", backward)
+    def hide_from_compiler(self) -> None:
+        """The graph breaks at a backward pass anyway. Compiling the probe's part would depend on the window."""
+        if "_run" not in vars(self):
+            self._run = self._torch._dynamo.disable(self._run)  # type: ignore[method-assign]
+
+    def _run(self, original: Any, /, tensors: Any, *args: Any, **kwargs: Any) -> Any:
+        session = self._session
+        if self._depth:  # activation checkpointing runs a pass within the pass
+            return original(tensors, *args, **kwargs)
+        by_hand = not (session.may_train or session.settings.marker)
+        if by_hand:
+            session.attempt("looking for updates", self._by_hand.before_backward, tensors)
+        self._loaders.use_batches()
+        self._loaders.model_samples += self._forward.take_samples()
+        if self._forward.validating:
+            self._forward.end_validation()
+        self._depth += 1
+        try:
+            if session.timeline is not None and self._waits.distributed:
+                return self._in_backward(self._waits.during_backward, original, tensors, *args, **kwargs)
+            return self._in_backward(original, tensors, *args, **kwargs)
+        finally:
+            self._depth -= 1
+            if by_hand:
+                session.attempt("looking for updates", self._by_hand.after_backward)
+
+    def _grad(self, original: Any, /, outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (self._session.may_train or self._session.settings.marker or "compiled" in self._session.facts):
+            self._session.attempt("looking for updates", self._by_hand.before_grad, inputs)
+        return original(outputs, inputs, *args, **kwargs)
 
 
 class _Optimizers:
@@ -75,10 +114,6 @@ class _Optimizers:
         scaler = getattr(getattr(torch, "amp", None), "GradScaler", None) or torch.cuda.amp.GradScaler
         around(scaler, "step", self._scaled_step)
 
-    @property
-    def exist(self) -> bool:
-        return bool(self._classes)
-
     def hide_from_compiler(self) -> None:
         """torch.compile breaks its graph at an optimizer's step anyway, but must keep out of the probe."""
         for name in {"_enter", "_leave"} - vars(self).keys():
@@ -86,6 +121,8 @@ class _Optimizers:
 
     def _adopt(self, original: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
+        self._session.may_train = True
+        self._session.progress.prepare()
         if not self._classes:
             self._forward.begin_at_first_call()
         self._session.cycle.unused[id(optimizer)] = optimizer
@@ -149,31 +186,6 @@ class _Optimizers:
                     # Known by its weights: some programs make a new optimizer for each epoch or step.
                     session.update(cycle.OPTIMIZER, (id(weights[0]), id(weights[-1])))
                 return
-
-
-def _watch_loaders(session: Session, torch: Any, optimizers: _Optimizers) -> None:
-    loaders = torch.utils.data.dataloader
-    in_data = session.in_phase("data")
-
-    def start(original: Any, loader: Any) -> Any:
-        if optimizers.exist and not session.epoch_owner and torch.is_grad_enabled():
-            session.begin()
-        iterator = in_data(original, loader)
-        if isinstance(iterator, loaders._BaseDataLoaderIter):
-            iterator._profsweep_first_step = session.count
-        return iterator
-
-    def fetch(original: Any, iterator: Any) -> Any:
-        try:
-            return in_data(original, iterator)
-        except StopIteration:
-            # A validation loader runs out too, but no step is made while it is read.
-            if session.count > getattr(iterator, "_profsweep_first_step", session.count):
-                session.end_epoch("")
-            raise
-
-    around(loaders.DataLoader, "__iter__", start)
-    around(loaders._BaseDataLoaderIter, "__next__", fetch)
 
 
 def _watch_own_profiler(session: Session, torch: Any) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..imports import around
 from ..session import Session
+from .torch_loaders import leading_size
 
 
 class Forward:
@@ -25,6 +26,8 @@ class Forward:
         self.validating = False
         self._evaluated = (-2, -2)
         self._plain_call: Any = None
+        self._batch_first = True
+        self._samples = 0
 
     def begin_at_first_call(self) -> None:
         """With no step to skip and no loader, the first call of any module opens the window."""
@@ -56,6 +59,7 @@ class Forward:
             self._models.add(id(module))
             if module.training and any(weight.requires_grad for weight in module.parameters()):
                 self._trained.add(id(module))
+        self._batch_first = all(vars(module).get("batch_first", True) for module in modules)
         for kind in classes:
             around(kind, "__call__", self._call)
             around(kind, "train", self._set_mode)
@@ -69,7 +73,14 @@ class Forward:
                 self.end_validation()
             elif evaluates and not self.validating and not self._evaluates_in_every_step():
                 self.validating = self._session.enter("validation")
+            elif not evaluates and len(self._trained) == 1 and self._batch_first:
+                self._samples = leading_size(self._torch, (args, kwargs))
         return self._in_forward(original, module, *args, **kwargs)
+
+    def take_samples(self) -> int:
+        """The size of the batch that the only trained model was last given, once."""
+        samples, self._samples = self._samples, 0
+        return samples
 
     def _evaluates_in_every_step(self) -> bool:
         """Then it is part of training, as a GAN's sampling or an agent's acting is."""

@@ -16,6 +16,7 @@ compare_within: {type: array, items: {type: string}, x-fixed: true, x-config-onl
 repeats: {type: integer, minimum: 1, default: 1, x-fixed: true, x-config-only: true}
 samples_per_step: {type: number, exclusiveMinimum: 0, x-config-only: true, x-not-captured: true}
 watch: {type: array, items: {type: string, minLength: 1}, x-config-only: true, x-not-captured: true}
+track_edits: {type: boolean, x-not-captured: true}
 profilers:
   type: array
   minItems: 1

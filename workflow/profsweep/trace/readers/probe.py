@@ -1,12 +1,17 @@
 """The probe's own record of one rank, probe/rank<N>.json. Under profiler `none` it stands in for a trace."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 
 from profsweep.errors import ProfsweepError
+from profsweep.probe.protocol import WINDOW_FILE
 from profsweep.results.files import check_version
 from profsweep.trace.model import Device, Interner, RangeKind, Ranges, Trace
+
+T = TypeVar("T")
 
 
 class Gpu(msgspec.Struct):
@@ -16,6 +21,37 @@ class Gpu(msgspec.Struct):
     total_bytes: int | None = None
     peak_bytes: int | None = None
     reserved_bytes: int | None = None
+
+
+class Feed(msgspec.Struct):
+    """What fed a rank's steps. 0 is unknown, and `workers` is -1 without a DataLoader."""
+
+    samples_per_step: float = 0
+    batches_per_step: float = 0
+    epoch_batches: int = 0
+    workers: int = -1
+    persistent: bool = False
+    pinned: bool = False
+    start_s: float = 0
+    """From asking for an epoch to its first batch."""
+
+    @property
+    def epoch_steps(self) -> float:
+        return self.epoch_batches / self.batches_per_step if self.batches_per_step else 0
+
+
+class Window(msgspec.Struct):
+    """window.json: the steps that count, by number. 0.1.0 wrote none."""
+
+    first: int
+    last: int
+    chosen: bool
+    """By profsweep, and not by the user."""
+    startup_s: float
+    before_s: float
+    """What the steps before the first took."""
+    period: int = 0
+    doubt: str = ""
 
 
 class ProbeRecord(msgspec.Struct):
@@ -36,20 +72,47 @@ class ProbeRecord(msgspec.Struct):
     """When the rank was held up by a collective."""
     gpu: Gpu = msgspec.field(default_factory=Gpu)
     versions: dict[str, str] = {}
+    feed: Feed = msgspec.field(default_factory=Feed)
+    facts: dict[str, Any] = {}
 
 
 def read_records(folder: Path) -> dict[int, ProbeRecord]:
     """By rank, from a run's folder."""
-    records = {}
-    for path in (folder / "probe").glob("rank*.json"):
-        try:
-            content = msgspec.json.decode(path.read_bytes(), type=dict)
-            check_version(msgspec.convert(content.get("format_version"), int), path)
-            record = msgspec.convert(content, ProbeRecord)
-        except (msgspec.MsgspecError, RecursionError) as error:
-            raise ProfsweepError(f"{path} is damaged ({error}). Capture the run again with --rerun.") from error
-        records[record.rank] = record
-    return dict(sorted(records.items()))
+    records = (_read(path, ProbeRecord) for path in (folder / "probe").glob("rank*.json"))
+    return {record.rank: record for record in sorted(records, key=lambda record: record.rank)}
+
+
+def read_window(folder: Path) -> Window | None:
+    return _read(folder / WINDOW_FILE, Window) if (folder / WINDOW_FILE).is_file() else None
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    try:
+        content = msgspec.json.decode(path.read_bytes(), type=dict)
+        check_version(msgspec.convert(content.get("format_version"), int), path)
+        return msgspec.convert(content, kind)
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise ProfsweepError(f"{path} is damaged ({error}). Capture the run again with --rerun.") from error
+
+
+def within(records: Mapping[int, ProbeRecord], window: Window | None) -> dict[int, ProbeRecord]:
+    """Under `steps: auto` every step is timed, and the window is chosen among them afterwards."""
+    return {rank: _trimmed(record, window) if window and window.chosen else record for rank, record in records.items()}
+
+
+def _trimmed(record: ProbeRecord, window: Window) -> ProbeRecord:
+    steps = [step for step in record.steps if window.first <= step[0] <= window.last]
+    if not steps or not record.start_unix or len(steps) == len(record.steps):
+        return record
+    start, end = steps[0][1], steps[-1][2]
+    return msgspec.structs.replace(
+        record,
+        steps=steps,
+        phases=[phase for phase in record.phases if start <= phase[1] < end],
+        waits=[wait for wait in record.waits if start <= wait[0] < end],
+        start_unix=record.start_unix + start / 1e9,
+        end_unix=record.start_unix + end / 1e9,
+    )
 
 
 def as_trace(record: ProbeRecord) -> Trace:

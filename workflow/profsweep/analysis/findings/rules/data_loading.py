@@ -1,5 +1,7 @@
 """The program waits for its next batch."""
 
+import math
+
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
 from profsweep.wording import milliseconds
 
@@ -18,9 +20,40 @@ def check(facts: Facts) -> Finding | None:
         "data_loading",
         wait,
         f"{who} for data for {facts.worded('data_wait_pct')}: {amount}.",
-        "Load batches in the background: raise the DataLoader's num_workers, with a CPU for each, and set "
-        f"{'pin_memory and ' if facts.on_gpu else ''}persistent_workers. If that does not help, decode and transform "
-        "ahead of time, or stage the data on node-local disk.",
+        _advice(facts),
         "Waiting for data",
-        sweep("workers", "2, 4, 8", "--workers {{ workers }}") + '\nresources:\n  cpus: "{{ workers + 1 }}"',
+        "" if _at_epoch_starts(facts) else _more_workers(max(facts.analysis.setup.get("workers", 0), 0)),
     )
+
+
+def _advice(facts: Facts) -> str:
+    setup = facts.analysis.setup
+    if _at_epoch_starts(facts):
+        return "The wait is at the start of each epoch, when the workers are started again: set persistent_workers."
+    unset = ["pin_memory"] * (facts.on_gpu and not setup.get("pinned")) + ["persistent_workers"] * (
+        not setup.get("persistent")
+    )
+    now = f" from {setup['workers']}" if setup.get("workers", 0) > 0 else ""
+    return (
+        f"Load batches in the background: raise the DataLoader's num_workers{now}, with a CPU for each"
+        f"{', and set ' + ' and '.join(unset) if unset else ''}. If that does not help, decode and transform "
+        "ahead of time, or stage the data on node-local disk."
+    )
+
+
+def _at_epoch_starts(facts: Facts) -> bool:
+    setup, steps = facts.analysis.setup, facts.rows("steps", selected=True)
+    if setup.get("workers", 0) < 1 or setup["persistent"] or not setup["epoch_steps"] or steps.empty:
+        return False
+    starts = math.ceil(len(steps) / setup["epoch_steps"])
+    waits = steps["data_wait_ms"].nlargest(starts)
+    return bool(
+        waits.sum() > 0.75 * steps["data_wait_ms"].sum()
+        and len(steps) >= 4 * starts
+        and waits.max() > 500 * setup["start_s"]
+    )
+
+
+def _more_workers(now: int) -> str:
+    values = ", ".join(str(max(now, 1) * factor) for factor in ((1, 2, 4) if now > 1 else (2, 4, 8)))
+    return sweep("workers", values, "--workers {{ workers }}") + '\nresources:\n  cpus: "{{ workers + 1 }}"'

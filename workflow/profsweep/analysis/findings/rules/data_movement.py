@@ -22,7 +22,8 @@ def check(facts: Facts) -> Finding | None:
         share,
         f"Kernels that only copy, cast or rearrange tensors take {share:.1f}% {facts.of_the_time}, "
         f"and count towards GPU utilisation.{source}",
-        "Look for contiguous(), cat(), and casts back and forth between precisions. torch.compile fuses many away.",
+        "Look for contiguous(), cat(), and casts back and forth between precisions."
+        + " torch.compile fuses many away." * (not facts.analysis.setup.get("compiled")),
         "Busy moving data",
         sweep("compile", "none, default", "--compile {{ compile }}"),
     )

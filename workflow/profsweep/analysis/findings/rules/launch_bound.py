@@ -30,14 +30,17 @@ def check(facts: Facts) -> Finding | None:
             "plain Python. A capture by profsweep skips start-up and marks the data loader.",
             "The host is busy elsewhere",
         )
+    compiling = "torch.compile (mode='reduce-overhead' adds CUDA graphs)"
+    if facts.analysis.setup.get("compiled"):
+        compiling = "fewer breaks in the compiled graph (TORCH_LOGS=graph_breaks lists them)"
     device_steps = facts.figure("steps") * facts.figure("gpus")
     each = f", and a step has {kernels / device_steps:,.0f}" if device_steps > 0 else ""
     return Finding(
         "launch_bound",
         idle,
         f"{evidence} Kernels last {number(1000 * facts.figure('kernel_ms') / kernels)} µs on average{each}.",
-        "Launch fewer, larger kernels: a larger batch, torch.compile (mode='reduce-overhead' adds CUDA graphs), or a "
-        "fused optimizer. Tracing slows launches too, so check overhead_pct against profiler none.",
+        f"Launch fewer, larger kernels: a larger batch, {compiling}, or a fused optimizer. "
+        "Tracing slows launches too, so check overhead_pct against profiler none.",
         "The host cannot keep up",
         sweep("compile", "none, default, reduce-overhead", "--compile {{ compile }}"),
     )

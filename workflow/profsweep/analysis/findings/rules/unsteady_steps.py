@@ -1,7 +1,5 @@
 """Some steps are far slower than the rest: at the start, which is warm-up, or here and there."""
 
-from itertools import groupby
-
 import numpy as np
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
@@ -33,33 +31,31 @@ def check(facts: Facts) -> Finding | None:
     if saving < WORTH_FIXING_PCT:
         return None
 
-    stretches = [list(stretch) for is_slow, stretch in groupby(range(len(times)), slow.__getitem__) if not is_slow]
-    steady = numbers[max(stretches, key=len)]
-    select = f"--iter-start {steady[0]} --iter-stop {steady[-1]}"
-    config = f"analysis:\n  iter_start: {steady[0]}\n  iter_stop: {steady[-1]}"
     leading = int(np.argmin(slow))
-    if (times[:leading] - usual).sum() > MOSTLY * excess:
+    if (times[:leading] - usual).sum() > MOSTLY * excess and not facts.analysis.system.get("window_chosen"):
+        steady = numbers[leading]
+        # It is a doubt about the measurement, and fixing it saves the real run nothing.
         return Finding(
             "warm_up",
-            saving,
+            None,
             f"Warm-up had not finished: the first {count(leading, 'step') if leading > 1 else 'step'} took up to "
             f"{milliseconds(times[:leading].max())}, against {milliseconds(usual)} later. This inflates the mean.",
-            f"Raise steps.skip by {leading} or more, or analyse the steady steps alone with {select}.",
+            f"Raise steps.skip by {leading} or more, or analyse the later steps alone with --iter-start {steady} "
+            f"--iter-stop {numbers[-1]}.",
             "Unfinished warm-up",
-            config,
+            f"analysis:\n  iter_start: {steady}\n  iter_stop: {numbers[-1]}",
         )
-    # A loader that runs dry every few steps is the data_loading finding, and a steady range would only hide it.
+    # A loader that runs dry every few steps is the data_loading finding.
     if "data_wait_ms" in steps and facts.loss("data_wait_pct") >= WORTH_FIXING_PCT:
         waits = steps["data_wait_ms"].to_numpy(float)
         if (waits[slow] - np.median(waits[~slow])).sum() > MOSTLY * excess:
             return None
     return Finding(
         "unsteady_steps",
-        saving,
+        saving if slow.sum() > 1 else None,  # a single stall may never come again
         f"{slow.sum()} of {len(times)} steps took up to {milliseconds(times.max())}, against a usual "
         f"{milliseconds(usual)}. The slowest is step {numbers[times.argmax()]}.",
         "Look for what happens only now and then: logging, garbage collection, recompiling "
-        f"for a new shape, or other jobs on the node. The longest steady range is {select}.",
+        "for a new shape, longer samples, or other jobs on the node.",
         "Unsteady steps",
-        config,
     )

@@ -1,0 +1,50 @@
+"""How often a study names a winner, on simulated jobs whose windows were chosen as a real job's are."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from profsweep.analysis.study.model import Run, Study
+from profsweep.analysis.study.ranking import rankings
+from profsweep.capture.settling import timed_window
+from profsweep.results.record import RunRecord, StudyRecord
+from tests.rig.simulated import drive, noisy, of_times
+
+pytestmark = pytest.mark.slow
+STUDIES, JOBS = 1000, 800
+
+
+@pytest.fixture(scope="module", params=["periodic", "heavy-tailed"])
+def jobs(request):
+    """Each study draws its runs from these."""
+    random = np.random.default_rng(0)
+    windows = (drive(of_times(noisy(random, request.param).__getitem__), timed_window, every=1.05) for _ in range(JOBS))
+    return [np.array([step.seconds for step in steps]) for _, steps, _ in windows]
+
+
+def winners(jobs, costs, repeats):
+    """For each study the place of its winner in `costs`, or None."""
+    random = np.random.default_rng(1)
+    for _ in range(STUDIES):
+        drawn = random.choice(JOBS, (len(costs), repeats), replace=False)
+        runs = [
+            Run(RunRecord(f"{place}-{job}", str(place), "none", "ok"), Path(), steps=jobs[job] * cost)
+            for place, cost in enumerate(costs)
+            for job in drawn[place]
+        ]
+        (ranking,) = rankings(Study(StudyRecord("", []), runs))
+        yield int(ranking.best.record.point) if ranking.beats(*ranking.order[:2]) else None
+
+
+@pytest.mark.parametrize(("settings", "repeats"), [(6, 1), (6, 2), (2, 2)])
+def test_equal_settings_seldom_get_a_winner(jobs, settings, repeats):
+    share = np.mean([winner is not None for winner in winners(jobs, [1] * settings, repeats)])
+    print(f"{settings} equal settings, {repeats} repeats: {share:.1%}")
+    assert share <= 0.05
+
+
+def test_a_step_a_tenth_shorter_is_found_among_six_with_two_repeats(jobs):
+    share = np.mean([winner == 3 for winner in winners(jobs, [1, 1, 1, 0.9, 1, 1], 2)])
+    print(f"found: {share:.1%}")
+    assert share >= 0.90

@@ -1,0 +1,109 @@
+"""Edits of the user's program: which files a capture ran, which have changed since, and the result from before."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from profsweep.probe.protocol import file_digest
+from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
+from profsweep.results.publish import discard
+from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.study.spec import Plan, RunSpec, device_hours
+from profsweep.study.watch import Watcher
+from profsweep.wording import count, listed
+
+_SCRIPT = re.compile(r"""[^\s;&|()<>'"=]+\.(?:py|sh|bash|sbatch|slurm)\b|(?<!\S)\./[^\s;&|()<>'"]+""")
+# The rest still make a capture stale, without being named.
+_MOST_WATCHED = 200
+
+
+def named(spec: RunSpec, results: Results) -> dict[str, str]:
+    """The scripts that the command and its set-up name, and the watched files, as they are now."""
+    folder, watcher = Path(spec.folder), Watcher(Path(spec.folder), results.folder)
+    watched = [path for pattern in spec.settings.get("watch", []) for path in watcher.files(pattern)]
+    names = [os.path.relpath(path, folder) for path in watched[:_MOST_WATCHED]]
+    names += _SCRIPT.findall("\n".join([spec.settings["command"], *spec.settings.get("setup", [])]))
+    return {os.path.normpath(name): digest for name in names if (digest := _digest(folder / name))}
+
+
+def ran(record: RunRecord, read: Mapping[str, Any]) -> dict[str, str]:
+    """Adds what the probe saw read. A file that the job itself made is not the user's to edit."""
+    started = datetime.fromisoformat(record.started).timestamp()
+    return record.files | {name: digest for name, (digest, changed) in read.items() if digest and changed < started}
+
+
+class Edits:
+    """Many runs share their files, and each is read once."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._folder, self._digest = plan.folder, cache(_digest)
+
+    def since(self, record: RunRecord, spec: RunSpec) -> list[str]:
+        """A file outside the study that cannot be seen from here, as in a container, counts as unchanged."""
+        now = {
+            name: self._digest(self._folder / name) for name in record.files if spec.settings.get("track_edits", True)
+        }
+        outside = (os.sep, os.pardir)
+        return [
+            name for name, its in now.items() if its != record.files[name] and (its or not name.startswith(outside))
+        ]
+
+
+def announcement(plan: Plan, capture: Sequence[str]) -> str:
+    """Which files have changed, and what capturing again takes. Empty if none has."""
+    edits, results = Edits(plan), Results(plan.results)
+    records = {spec.name: stored(results.run(spec.name)) for spec in plan.runs if spec.name in capture}
+    changed = {spec.name: edits.since(old, spec) for spec in plan.runs if (old := records.get(spec.name))}
+    if not (specs := [spec for spec in plan.runs if changed.get(spec.name)]):
+        return ""
+    kind, most = device_hours(specs)
+    hours = [_hours(records[spec.name]) for spec in specs]
+    used = sum(
+        took * device_hours([spec])[1] * 60 / spec.allocation.minutes for took, spec in zip(hours, specs, strict=True)
+    )
+    cost = f"{60 * sum(hours):.1f} min" + f" and {used:.2f} {kind}-hours (at most {most:.2f})" * bool(most)
+    files = listed(dict.fromkeys(name for spec in specs for name in changed[spec.name]))
+    return f"Changed since the last capture: {files}. That makes {count(len(specs), 'run')} stale, which took {cost}."
+
+
+def retire(results: Results, run: str) -> None:
+    """Lets go of a replaced capture. One from before an edit is kept, in a results folder of its own."""
+    previous, before = results.previous(run), Results(results.before)
+    if not (old := stored(previous)):
+        return discard(results, previous)
+    discard(results, before.run(run))
+    if old.edited_before(RunRecord.load(results.run(run))):
+        before.run(run).parent.mkdir(parents=True, exist_ok=True)
+        discard(results, previous / LATEST_ATTEMPT)
+        previous.rename(before.run(run))
+    return discard(results, previous)
+
+
+def list_earlier(results: Results) -> None:
+    """Makes before/ a results folder that `compare` can read."""
+    study = StudyRecord.load(results.folder)
+    if runs := [run for run in study.runs if Results(results.before).run(run).is_dir()]:
+        replace(study, runs=runs).save(results.before)
+    elif not any(results.before.glob("runs/*")):
+        shutil.rmtree(results.before, ignore_errors=True)
+    else:
+        (results.before / StudyRecord.FILE).unlink(missing_ok=True)
+
+
+def _hours(record: RunRecord | None) -> float:
+    if not (record and record.started and record.ended):
+        return 0
+    return (datetime.fromisoformat(record.ended) - datetime.fromisoformat(record.started)).total_seconds() / 3600
+
+
+def _digest(path: Path) -> str:
+    with suppress(OSError):
+        return file_digest(path) if path.is_file() else ""
+    return ""
