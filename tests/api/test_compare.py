@@ -157,3 +157,12 @@ def test_a_loader_that_only_one_trace_marks_is_not_taken_for_a_gain(tmp_path):
         "compute": pytest.approx((0.2, 0.2)),
         "idle": pytest.approx((0.8, 0.8)),
     }
+
+
+def test_a_stall_in_every_repeat_trips_the_gate(tmp_path):
+    base, new = (
+        write_study(tmp_path / name, [run({}, times, repeat=repeat) for repeat in (1, 2, 3)])
+        for name, times in (("flat", 51), ("stalls", [51] * 4 + [551] + [51] * 5))
+    )
+    (point,) = profsweep.compare(base, new, fail_over=5).points
+    assert (point.regression, point.new_ms, point.warnings) == (True, pytest.approx(101), [])

@@ -2,6 +2,8 @@
 
 import pytest
 
+from profsweep.analysis.findings import find
+from profsweep.results.record import RunRecord
 from tests.rig.captures import PROGRAMS, Capture, script
 
 pytestmark = pytest.mark.slow
@@ -140,3 +142,21 @@ def test_a_program_may_start_its_own_ranks(tmp_path):
     """
     metrics = Capture(tmp_path, script(tmp_path, program), "torch", "--auto").expect().analysis.metrics
     assert (metrics["ranks"], metrics["samples_per_step"]) == (2, 16)
+
+
+@pytest.mark.parametrize(("option", "advised"), [("--num_workers", "--num_workers {{ workers }}"), ("--seed", "")])
+def test_advice_sweeps_only_a_flag_that_the_program_takes(tmp_path, option, advised):
+    program = f"""
+        import argparse, time, torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("{option}", type=int)
+        parser.parse_args()
+        model = torch.nn.Linear(4, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for batch in torch.utils.data.DataLoader(range(999), collate_fn=lambda _: time.sleep(0.02) or torch.ones(4)):
+            model(batch).sum().backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 4").expect()
+    found = find(run.analysis, RunRecord("run", "point", "none", capture_key="captured")).set_index("id")
+    assert found["sweep"]["data_loading"].partition("\n")[0].removeprefix("# in command: ") == advised

@@ -108,6 +108,7 @@ def test_a_commands_own_launcher_starts_ranks_on_both_nodes_with_their_threads(s
         command: "{{ by | args }} python work.py"
         launcher: mpi
         sweep: {by: [srun, mpirun]}
+        steps: {skip: 2, record: 4}
         profilers: [none]
         resources: {nodes: 2, gpus: 2, cpus: 4, mem_gb: 1, minutes: 5}
         env: {OMPI_ALLOW_RUN_AS_ROOT: 1, OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: 1, OMPI_MCA_hwloc_base_binding_policy: none}
@@ -127,6 +128,7 @@ def failures(slurm, lmod, tmp_path_factory):
     config = """
         site: site.yaml
         command: python faults.py {{ fault }}
+        steps: {skip: 5, record: 10}
         sweep: {fault: [crash, hang, limit, scancel, module, leak]}
         setup: ["test {{ fault }} != module || module load no-such-module"]
         profilers: [none]

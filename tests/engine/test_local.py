@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import profsweep
-from tests.rig.studies import SMALL, Study
+from tests.rig.studies import PROGRAM, SMALL, Study
 from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -114,8 +114,9 @@ def test_values_reach_the_program_as_typed_and_run_one_at_a_time(tmp_path):
 
 def test_one_command_needs_no_config_and_its_script_runs_by_hand(study):
     (study.folder / "config.yaml").unlink()
+    (study.folder / "work.py").write_text(PROGRAM.replace("while True", "for _ in range(200)"))
     study.call("profsweep", "run", "--profiler", "none", "-o", "results", "--", "python", "work.py", "{{ a }} b")
-    assert study.rows()["default_none"]["steps"] == "10"
+    assert int(study.rows()["default_none"]["steps"]) > 50
     assert "Writing to" in study.call("bash", "results/runs/default_none/job.sh")
     assert [start["argv"] for start in study.starts()] == [["{{ a }} b"]] * 2
 

@@ -44,7 +44,7 @@ def test_a_sweep_of_the_example_runs_under_both_profilers_with_modules(slurm, ns
           analyse_here_mb: 0
         """
     )
-    output = study.snakemake("slurm", "--config", "site=./site.yaml", "profilers=[nsys,torch]")
+    output = study.snakemake("slurm", "--config", "site=./site.yaml", "profilers=[nsys,torch]", "steps={record: 16}")
 
     rows = study.rows()
     assert list(rows) == [f"batch-32_workers-{n}_{profiler}" for n in (0, 4) for profiler in ("nsys", "torch")]

@@ -67,6 +67,18 @@ def test_overhead_is_against_the_same_point_and_label_without_a_profiler(tmp_pat
     assert overhead[2] == pytest.approx(25)
 
 
+def test_overhead_is_of_means_over_the_same_places_in_the_period(tmp_path):
+    bursty = [10, 10, 10, 130]
+    runs = [
+        run({}, bursty * 50, first_step=8, system={"period": 4}),
+        run({}, [11, 11, 143, 11], profiler="torch", first_step=401),
+        run({}, [12, 12, 12], profiler="nsys", first_step=400),
+    ]
+    summary = collect(write_study(tmp_path, runs)).summary
+    assert list(summary["overhead_pct"][1:]) == pytest.approx([10, 20])
+    assert ["75% shorter than the mean step" in text for text in summary["warnings"]] == [False, False, True]
+
+
 def test_a_damaged_run_is_a_failed_row_and_the_others_are_kept(tmp_path):
     runs = [run({"n": n}, 10 * n) for n in (1, 2, 3, 4)]
     write_study(tmp_path, runs)

@@ -159,7 +159,7 @@ def test_a_program_out_of_the_probes_reach_runs_unharmed_and_the_run_says_so(tmp
 def test_an_endless_program_out_of_reach_does_not_use_up_the_time_limit(tmp_path):
     wrapper = f"PYTHONPATH=src {sys.executable} {PROGRAMS / 'plain.py'}; true"
 
-    assert "add to PYTHONPATH" in Capture(tmp_path, ["sh", "-c", wrapper]).expect("failed").outcome.error
+    assert "with PYTHONPATH kept" in Capture(tmp_path, ["sh", "-c", wrapper]).expect("failed").outcome.error
 
 
 def test_a_framework_that_the_probe_does_not_understand_is_still_imported(tmp_path):

@@ -51,6 +51,7 @@ def assert_whole(study):
     for old in STORED.glob("results/**/*.csv"):
         with old.open(newline="") as before, (study / old.relative_to(STORED)).open(newline="") as after:
             for then, now in zip(csv.DictReader(before), csv.DictReader(after), strict=True):
+                assert bool(then.pop("overhead_pct", "")) == bool(now.get("overhead_pct"))  # 0.1.0 took medians
                 assert {name: now[name] for name in then} == then, old
     for run in RUNS:
         then, now = (json.loads((top / "results/runs" / run / "run.json").read_text()) for top in (STORED, study))
@@ -106,6 +107,7 @@ def either(request, tmp_path_factory):
         ("config.yaml", "cpus: 1", "cpus: 2"),
         ("config.yaml", "cpus: 1, ", ""),
         ("config.yaml", "watch:", "steps: {record: 11}\nwatch:"),
+        ("config.yaml", "watch:", "steps: auto\nwatch:"),
         ("site.yaml", "/data", "/other"),
         ("templates/job.sh.j2", "Sleeping", "Resting"),
         ("train.py", "lr=0.01", "lr=0.02"),

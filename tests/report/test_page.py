@@ -90,7 +90,7 @@ def traces(shared, tmp_path_factory):
 def test_the_study_page_leads_with_the_answer_and_shows_scaling_growth_and_failures(visit, sweep):
     page = visit(sweep)
     expect(page.locator("h1").first).to_have_text(
-        "For rollout=1, the fastest is gpus=16: 512 samples/s, 6.4 times as many as gpus=1."
+        "For rollout=1, the fastest is gpus=16: 512 samples/s at 250 ms a step on average, 6.4 times as many as gpus=1."
     )
     expect(panel(page, "Scaling")).to_contain_text("At the largest size, 16, scaling efficiency is 40%.")
     expect(panel(page, "Why it wins")).to_contain_text("of the gain is in the step's own work")
@@ -104,9 +104,9 @@ def test_runs_sort_by_value_filter_and_open(visit, sweep):
     page = visit(sweep)
     runs = panel(page, "Runs")
     names = runs.locator("tbody tr td:first-child")
-    runs.locator("th[data-key=step_ms]").click()
+    runs.locator("th[data-key=step_ms_mean]").click()
     expect(names.first).to_have_text("rollout-2_gpus-16_none_1")
-    runs.locator("th[data-key=step_ms]").click()
+    runs.locator("th[data-key=step_ms_mean]").click()
     expect(names.first).to_have_text("rollout-1_gpus-1_none_1")
     expect(names.last).to_have_text("rollout-4_gpus-1_none_1")
     runs.get_by_role("searchbox").fill("gpus=1 step_ms>150")

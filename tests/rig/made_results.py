@@ -18,6 +18,7 @@ def run(params, step_ms, *, profiler="none", repeat=1, label="", data_ms=0.0, me
     params = {axis: str(value) for axis, value in params.items()}
     point = record.pop("point", "_".join(f"{axis}-{value}" for axis, value in params.items()) or "default")
     point = f"{label}--{point}" if label else point
+    system, first = record.pop("system", {}), record.pop("first_step", 0)
     record = {"status": "ok", "ranks": 1, **record}
     record = RunRecord(
         f"{point}_{profiler}_{repeat}", point, profiler, repeat=repeat, label=label, params=params, **record
@@ -26,7 +27,9 @@ def run(params, step_ms, *, profiler="none", repeat=1, label="", data_ms=0.0, me
         return record, None, {}
     times = steady(step_ms) if np.isscalar(step_ms) else np.asarray(step_ms, dtype=float)
     steps = pd.DataFrame({"step": range(len(times)), "selected": True, "step_ms": times, "data_wait_ms": data_ms})
+    steps["marker"] = [f"profsweep:step#{first + step}" for step in range(len(times))]
     figures = {
+        "system": system,
         "steps": len(times),
         "step_ms": float(np.median(times)),
         "step_ms_mean": float(times.mean()),
@@ -43,9 +46,9 @@ def write_study(folder, runs, **study):
         for name, table in tables.items():
             write_table(folder / "runs" / record.run / f"{name}.csv", pd.DataFrame(table))
         if metrics is not None:
-            write_record(
-                folder / "runs" / record.run / "analysis.json", {"metrics": metrics, "warnings": [], "system": {}}
-            )
+            figures = {name: value for name, value in metrics.items() if name != "system"}
+            about = {"metrics": figures, "warnings": [], "system": metrics.get("system", {})}
+            write_record(folder / "runs" / record.run / "analysis.json", about)
     axes = list(dict.fromkeys(axis for record, _, _ in runs for axis in record.params))
     StudyRecord(**{"name": "study", "runs": [record.run for record, _, _ in runs], "axes": axes, **study}).save(folder)
     return folder

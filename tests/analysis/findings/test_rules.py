@@ -1,5 +1,7 @@
 """Each rule on a healthy run of one second, changed in one respect."""
 
+import math
+
 import pandas as pd
 import pytest
 
@@ -140,13 +142,15 @@ def test_gpus_that_were_asked_for_and_left_idle_are_a_finding_unless_they_cannot
     assert not found({"timing_source": "device_events"}, record=asking(1))
 
 
-def test_slow_first_steps_are_warm_up_and_later_ones_unsteadiness_each_with_a_range():
+def test_slow_first_steps_are_warm_up_and_later_ones_unsteadiness():
     warm = found(steps=steps(400, 200, *[100] * 8))
     assert list(warm) == ["warm_up"]
     assert "--iter-start 2 --iter-stop 9" in warm["warm_up"].advice
     unsteady = found(steps=steps(100, 100, 300, 100, 101, 99, 100, 100, 300, 100))
     assert list(unsteady) == ["unsteady_steps"]
-    assert "--iter-start 3 --iter-stop 7" in unsteady["unsteady_steps"].advice
+    # Stalls that recur are part of the result, and warm-up is no part of it.
+    assert "--iter-start" not in unsteady["unsteady_steps"].advice
+    assert unsteady["unsteady_steps"].saving_pct == pytest.approx(28.57) and math.isnan(warm["warm_up"].saving_pct)
     assert not found(steps=steps(100, 108, 93, 104, 97, 110, 95, 102, 91, 100))
 
 

@@ -20,8 +20,8 @@ def ask(tmp_path):
 
 def test_throughput_decides_even_where_the_step_is_longer(ask):
     _, (answer,), notes = ask([run({"batch": 2}, 10, samples_per_step=2), run({"batch": 8}, 25, samples_per_step=8)])
-    assert answer.headline == "batch=8 is fastest: 320 samples/s, 60.0% more than batch=2."
-    assert answer.certainty.startswith("That is beyond noise (90% interval 59.")
+    assert answer.headline == "batch=8 is fastest: 320 samples/s at 25.0 ms a step on average, 60.0% more than batch=2."
+    assert answer.certainty.startswith("That is beyond noise (95% interval 51.")
     assert answer.certainty.endswith("over steps).")
     assert "noise between jobs is unmeasured" in notes
     assert "equal work" not in notes
@@ -36,15 +36,16 @@ def test_without_samples_step_times_rank_equal_work_only(ask):
 def test_a_lead_within_the_noise_of_repeats_is_called_a_tie(ask):
     times = {"a": [10, 12, 11], "b": [9.5, 12, 10.5]}
     _, (answer,), notes = ask([run({"x": x}, ms, repeat=n) for x in times for n, ms in enumerate(times[x], 1)])
-    assert answer.headline.startswith("No clear winner. x=b leads: 10.7 ms a step")
-    assert "may be a tie" in answer.certainty
+    assert answer.headline.startswith("No clear winner: a tie of x=b; x=a. x=b leads: 10.7 ms a step")
+    assert "within noise" in answer.certainty
     assert "over repeats" in answer.certainty
     assert "unmeasured" not in notes
 
 
 def test_a_close_runner_up_is_named(ask):
     _, (answer,), _ = ask([run({"x": 1}, 20), run({"x": 2}, 10), run({"x": 3}, 10.01)])
-    assert answer.certainty.endswith("It leads the next best, x=3, by 0.1%, which is within noise.")
+    assert answer.headline.startswith("No clear winner: a tie of x=2; x=3. x=2 leads")
+    assert answer.headline.endswith("50.0% shorter than x=1.") and "beyond noise" in answer.certainty
 
 
 def test_unprofiled_runs_decide_and_a_different_profiled_winner_is_warned_of(ask, tmp_path):
@@ -59,6 +60,25 @@ def test_unprofiled_runs_decide_and_a_different_profiled_winner_is_warned_of(ask
     assert answer.headline.startswith("x=2 is fastest")
     assert notes.startswith(warning)
     assert list(collect(tmp_path).summary["warnings"]) == ["", "", warning, ""]
+
+
+def test_a_tie_that_falls_the_other_way_under_a_profiler_is_no_change_of_winner(ask):
+    runs = [run({"x": 1}, 10.1), run({"x": 2}, 10)]
+    runs += [run({"x": 1}, 11, profiler="torch"), run({"x": 2}, 11.1, profiler="torch")]
+    _, (answer,), notes = ask(runs)
+    assert answer.headline.startswith("No clear winner")
+    assert "Profiling changes" not in notes
+
+
+def test_a_stall_counts_in_the_ranking_though_the_median_hides_it(ask):
+    _, (answer,), _ = ask([run({"x": "stalls"}, ([50] * 24 + [1050]) * 5), run({"x": "flat"}, [70] * 150)])
+    assert answer.headline == "x=flat is fastest: 70.0 ms a step on average, 22.2% shorter than x=stalls."
+
+
+def test_a_fixed_window_is_not_ranked_against_a_chosen_one_without_a_warning(ask):
+    chosen = {"window_chosen": True}
+    assert "fixed window" not in ask([run({"x": 1}, 9, system=chosen), run({"x": 2}, 8, system=chosen)])[2]
+    assert "x-2_none_1 had a fixed window" in ask([run({"x": 1}, 9, system=chosen), run({"x": 2}, 8)])[2]
 
 
 def test_a_point_that_only_failed_under_the_profiler_is_no_change_of_winner(ask):

@@ -44,7 +44,7 @@ def test_equal_settings_seldom_get_a_winner(jobs, settings, repeats):
     assert share <= 0.05
 
 
-def test_a_step_a_tenth_shorter_is_found_among_six_with_two_repeats(jobs):
-    share = np.mean([winner == 3 for winner in winners(jobs, [1, 1, 1, 0.9, 1, 1], 2)])
+def test_a_tenth_more_throughput_is_found_among_six_with_two_repeats(jobs):
+    share = np.mean([winner == 3 for winner in winners(jobs, [1, 1, 1, 1 / 1.1, 1, 1], 2)])
     print(f"found: {share:.1%}")
     assert share >= 0.90

@@ -74,6 +74,7 @@ def test_the_summary_alone_gives_its_figures_and_no_others(tmp_path):
         "steps": 40,
         "step_ms_mean": 10,
         "samples_per_s": 6400,
+        "samples_per_step": 64,
         "window_ms": 400,
         "gpu_util_pct": 25,
         "kernel_ms": 100,

@@ -46,7 +46,7 @@ def same_capture(record: RunRecord, spec: RunSpec) -> bool:
     """Whether `spec` asks for what `record` ran: the settings are the same, or differ without changing the script."""
     if record.settings_key == spec.record.settings_key or record.capture_key == spec.record.capture_key:
         return True
-    return not record.settings_key and record.capture_key == spec.first_release_key != ""
+    return record.capture_key == spec.first_release_key != ""
 
 
 def under_other_labels(plan: Plan) -> list[RunRecord]:

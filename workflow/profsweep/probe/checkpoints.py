@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import places
+from .imports import Stand
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".pt.tar", ".pth.tar")
 
@@ -72,13 +73,13 @@ class Checkpoints:
         if self._installed:
             return
         self._installed = True
-        builtins.open = io.open = _Stand(io.open, self._open)
+        builtins.open = io.open = Stand(io.open, self._open)
         for name in ("stat", "lstat", "chmod", "utime", "access"):
-            setattr(os, name, _Stand(getattr(os, name), _changing(0, "path", self._find)))
+            setattr(os, name, Stand(getattr(os, name), _changing(0, "path", self._find)))
         for name in ("remove", "unlink"):
-            setattr(os, name, _Stand(getattr(os, name), self._remove))
+            setattr(os, name, Stand(getattr(os, name), self._remove))
         for owner, name in ((os, "rename"), (os, "replace"), (os, "link"), (os, "symlink"), (shutil, "copyfile")):
-            setattr(owner, name, _Stand(getattr(owner, name), self._transfer))
+            setattr(owner, name, Stand(getattr(owner, name), self._transfer))
 
     def _open(self, original: Any, /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if self._is_checkpoint(file):
@@ -104,33 +105,6 @@ class Checkpoints:
     def _is_real(self, path: Any) -> bool:
         text = _absolute(path)
         return bool(text) and not places.is_passing(text) and not self._is_data() and self._exists(text)
-
-
-class _Stand:
-    """Stands for a built-in function. A plain function would become a method where a class holds it."""
-
-    def __init__(self, original: Any, wrapper: Callable[..., Any]) -> None:
-        self.__wrapped__, self._wrapper = original, wrapper
-        for abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
-            if original in abilities:
-                abilities.add(self)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._wrapper(self.__wrapped__, *args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (_Module(self.__wrapped__.__module__.lstrip("_")), self.__wrapped__.__name__)
-
-
-class _Module:
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return __import__, (self._name,)
 
 
 def _changing(place: int, name: str, change: Callable[[Any], Any]) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -46,6 +47,33 @@ def before(owner: Any, name: str, callback: Callable[[Any], object]) -> None:
         return original(self, *args, **kwargs)
 
     around(owner, name, call)
+
+
+class Stand:
+    """Stands for a built-in function. A plain function would become a method where a class holds it."""
+
+    def __init__(self, original: Any, wrapper: Callable[..., Any]) -> None:
+        self.__wrapped__, self._wrapper = original, wrapper
+        for abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            if original in abilities:
+                abilities.add(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._wrapper(self.__wrapped__, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (_Module(self.__wrapped__.__module__.lstrip("_")), self.__wrapped__.__name__)
+
+
+class _Module:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return __import__, (self._name,)
 
 
 class _Finder:

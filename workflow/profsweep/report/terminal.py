@@ -61,7 +61,7 @@ def print_study(results: Results) -> None:
 def _rows(summary: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
     """Repeats share a row, whose figures are those of the answer."""
     names, statuses = [], []
-    for _, runs in summary.groupby(["point", "label", "profiler"], sort=False):
+    for _, runs in summary.groupby(["point", "label", "profiler"], sort=False, dropna=False):
         names.append(runs["run"].iloc[0] + f" x{len(runs)}" * (len(runs) > 1))
         statuses.append("/".join(runs["status"].unique()))
     return points.assign(run=names, status=statuses)

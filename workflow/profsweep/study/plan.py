@@ -287,5 +287,5 @@ def _is_captured(run: RunSpec, results: Path) -> bool:
 
 def _is_of_first_release(folder: Path) -> bool:
     with suppress(OSError, ProfsweepError):
-        return not RunRecord.load(folder).settings_key
+        return not RunRecord.load(folder).files  # later ones note them, unless told not to
     return False

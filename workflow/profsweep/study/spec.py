@@ -27,7 +27,7 @@ class RunSpec:
     manifest: str = ""
     """The IPUJob in which the script runs, on a Kubernetes site."""
     first_release_key: str = ""
-    """The `capture_key` that 0.1.0 would give it, where the stored run is one of 0.1.0."""
+    """The `capture_key` that 0.1.0 would give it, where the stored run may be one of 0.1.0."""
 
     @property
     def name(self) -> str:
