@@ -52,6 +52,8 @@ def assert_whole(study):
         with old.open(newline="") as before, (study / old.relative_to(STORED)).open(newline="") as after:
             for then, now in zip(csv.DictReader(before), csv.DictReader(after), strict=True):
                 assert bool(then.pop("overhead_pct", "")) == bool(now.get("overhead_pct"))  # 0.1.0 took medians
+                if then.get("id") == "unsteady_steps":  # 0.1.0 advised to leave the slow steps out
+                    del then["advice"], then["sweep"]
                 assert {name: now[name] for name in then} == then, old
     for run in RUNS:
         then, now = (json.loads((top / "results/runs" / run / "run.json").read_text()) for top in (STORED, study))

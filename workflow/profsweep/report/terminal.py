@@ -60,11 +60,12 @@ def print_study(results: Results) -> None:
 
 def _rows(summary: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
     """Repeats share a row, whose figures are those of the answer."""
-    names, statuses = [], []
-    for _, runs in summary.groupby(["point", "label", "profiler"], sort=False, dropna=False):
-        names.append(runs["run"].iloc[0] + f" x{len(runs)}" * (len(runs) > 1))
-        statuses.append("/".join(runs["status"].unique()))
-    return points.assign(run=names, status=statuses)
+    keys = ["point", "label", "profiler"]
+    named = summary.groupby(keys, sort=False, dropna=False).agg(
+        run=("run", lambda runs: runs.iloc[0] + f" x{len(runs)}" * (len(runs) > 1)),
+        status=("status", lambda statuses: "/".join(statuses.unique())),
+    )
+    return named.reset_index().merge(points, on=keys)
 
 
 def _table(summary: pd.DataFrame, width: int) -> Table:
