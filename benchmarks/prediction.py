@@ -90,11 +90,11 @@ def bare(command: str, folder: Path, env: Mapping[str, str], seconds: float = 72
 
 
 def known(root: Path, names: list[str]) -> None:
-    folder = shutil.copytree(PROGRAMS, root / "programs")
+    os.chdir(folder := shutil.copytree(PROGRAMS, root / "programs"))
     print("| Program | Bare run, ms | profsweep, ms | Off by | Stated interval | Window, s | `steady` |")
     for name in names or KNOWN:
         command = KNOWN[name]
-        result = profsweep.run(folder, command=command, settings={"profilers": "none"}, out=root / name, quiet=True)
+        result = profsweep.run(command=command, settings={"profilers": "none"}, out=root / name, quiet=True)
         (row,) = result.summary.to_dict("records")
         assert row["status"] == "ok", row["error"]
         gaps = np.diff(bare(command, folder, os.environ, BARE_SECONDS))

@@ -7,6 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+# A write for each step would add half a percent to a short one.
+_REPORT_SECONDS = 0.2
+
 
 class Feed:
     """Where the steps get their batches. A framework that can tell puts its own in this place."""
@@ -31,7 +34,8 @@ class Progress:
         self._start = time.monotonic()
         self._stepping = self._marked = False
         self._paused_at = 0.0
-        self._file = -1
+        self._file, self._said_at = -1, 0.0
+        self._unsaid: list[tuple[float, ...]] = []
 
     def prepare(self, sure: bool = False) -> None:
         """Training is about to begin. The first `sure` word of that stands, and failing one the last other."""
@@ -49,12 +53,17 @@ class Progress:
             self._start, self._paused_at = self._start + time.monotonic() - self._paused_at, 0
 
     def end_step(self, number: int, whole: bool) -> None:
-        """Writes the fields of capture.settling.Step."""
+        """Notes the fields of capture.settling.Step."""
         self.resume()
         now, feed = time.monotonic(), self.feed
         seconds, self._start, self._stepping = now - self._start, now, True
         if whole:
             feed.end_step()
-            if self._file >= 0:
-                fields = (number, seconds, now, feed.queued, self.compilations(), feed.batches)
-                os.write(self._file, b"%d %.7f %.6f %d %d %d\n" % fields)
+            self._unsaid.append((number, seconds, now, feed.queued, self.compilations(), feed.batches))
+            if now > self._said_at + _REPORT_SECONDS:
+                self.report()
+
+    def report(self) -> None:
+        if self._file >= 0:
+            os.write(self._file, b"".join(b"%d %.7f %.6f %d %d %d\n" % fields for fields in self._unsaid))
+        self._unsaid, self._said_at = [], time.monotonic()

@@ -247,6 +247,7 @@ class Session:
             if timeline is not None:
                 timeline.close(whole)
                 self._record["end_unix"] = time.time()
+            self.progress.report()
             self._save(busy=True)
             if state != protocol.ENDED:  # by then a program has left its group
                 self._identify()

@@ -83,7 +83,9 @@ class _Backward:
         if by_hand:
             session.attempt("looking for updates", self._by_hand.before_backward, tensors)
         self._loaders.use_batches()
-        self._loaders.model_samples += self._forward.take_samples()
+        if self._forward.counts_samples:
+            self._loaders.model_samples += self._forward.take_samples()
+            self._forward.counts_samples = not self._loaders.batches
         if self._forward.validating:
             self._forward.end_validation()
         self._depth += 1

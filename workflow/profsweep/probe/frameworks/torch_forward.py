@@ -26,7 +26,7 @@ class Forward:
         self.validating = False
         self._evaluated = (-2, -2)
         self._plain_call: Any = None
-        self._batch_first = True
+        self.counts_samples = False
         self._samples = 0
 
     def begin_at_first_call(self) -> None:
@@ -59,7 +59,7 @@ class Forward:
             self._models.add(id(module))
             if module.training and any(weight.requires_grad for weight in module.parameters()):
                 self._trained.add(id(module))
-        self._batch_first = all(vars(module).get("batch_first", True) for module in modules)
+        self.counts_samples = len(self._trained) == 1 and all(vars(one).get("batch_first", True) for one in modules)
         for kind in classes:
             around(kind, "__call__", self._call)
             around(kind, "train", self._set_mode)
@@ -73,7 +73,7 @@ class Forward:
                 self.end_validation()
             elif evaluates and not self.validating and not self._evaluates_in_every_step():
                 self.validating = self._session.enter("validation")
-            elif not evaluates and len(self._trained) == 1 and self._batch_first:
+            elif not evaluates and self.counts_samples:
                 self._samples = leading_size(self._torch, (args, kwargs))
         return self._in_forward(original, module, *args, **kwargs)
 

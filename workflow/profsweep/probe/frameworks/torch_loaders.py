@@ -124,11 +124,11 @@ class Loaders(Feed):
         self._fresh.clear()
         if self._steps == 1:
             self.model_samples = 0
-        iterator = self._main.current.iterator() if self._main else None
-        if getattr(iterator, "_num_workers", 0):
+        if self._main and self._main.current.facts["workers"]:
+            iterator: Any = self._main.current.iterator()
             with suppress(Exception):  # these are PyTorch's own, and may change
-                early = sum(len(task) == 2 for task in iterator._task_info.values())  # type: ignore[union-attr]
-                self.queued = early + iterator._data_queue.qsize()  # type: ignore[union-attr]
+                early = sum(len(task) == 2 for task in iterator._task_info.values())
+                self.queued = early + iterator._data_queue.qsize()
 
     def describe(self) -> dict[str, Any]:
         """The first step is left out: it may have read ahead, or looked at a batch."""
