@@ -90,3 +90,12 @@ def start_cluster():
 def slurm(start_cluster):
     """A two-node cluster with accounting. Commands reach it through `slurm.env`."""
     return start_cluster()
+
+
+@pytest.fixture(scope="session")
+def current_slurm(start_cluster):
+    """The same, of a newer Slurm than Debian 12 has."""
+    prefix = Path(os.environ.get("PROFSWEEP_TEST_SLURM_PREFIX", "/nonexistent")).absolute()
+    if not (prefix / "bin/slurmctld").exists():
+        pytest.skip("needs a Slurm from .ci/unpack-slurm in $PROFSWEEP_TEST_SLURM_PREFIX")
+    return start_cluster(prefix=prefix)

@@ -18,7 +18,7 @@ class Cluster:
     """`partitions` lists the default first. `gpu_types` gives each node four GPUs of each type.
 
     With `qos`, Slurm enforces accounts and QOS: it knows those names, and the account `project`. `other_gres` are
-    counted resources such as `ipu:4`.
+    counted resources such as `ipu:4`. `prefix` holds a Slurm from .ci/unpack-slurm, to use in place of that on PATH.
     """
 
     def __init__(
@@ -31,9 +31,10 @@ class Cluster:
         cpus=8,
         qos=(),
         other_gres=(),
+        prefix=None,
     ):
         self.qos, self.other_gres = qos, other_gres
-        self.folder = folder
+        self.folder, self.prefix = folder, prefix
         self.accounting = accounting
         self.partitions, self.gpu_types, self.features, self.cpus = partitions, gpu_types, features, cpus
         self.daemons = {}
@@ -87,7 +88,7 @@ class Cluster:
         wait_for(lambda: self.run(*idle, check=False) == str(len(NODES)), "idle nodes")
 
     def start_node(self, node):
-        self._spawn(node, "slurmd", "-D", "-N", node)
+        self._spawn(node, "slurmd", "-D", "-N", node, "-d", self._program("slurmstepd"))
 
     def stop(self):
         if "slurmctld" in self.daemons and (jobs := self.run("squeue", "-h", "-o", "%A", check=False).split()):
@@ -99,7 +100,11 @@ class Cluster:
             daemon.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _spawn(self, name, *command):
+    def _program(self, name):
+        return (self.prefix and shutil.which(name, path=self.prefix / "bin")) or shutil.which(name)
+
+    def _spawn(self, name, program, *arguments):
+        command = [self._program(program), *arguments]
         with (self.folder / f"{name}.log").open("a") as log:
             env = {**os.environ, "SLURM_CONF": str(self.folder / "slurm.conf")}
             self.daemons[name] = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -140,6 +145,9 @@ class Cluster:
             "PreemptType": "preempt/partition_prio",
             "PreemptMode": "REQUEUE",
         }
+        if self.prefix:
+            settings["PluginDir"] = self.prefix / "lib/slurm-wlm"
+            (here / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         if self.accounting:
             settings |= {
                 "JobAcctGatherType": "jobacct_gather/linux",
@@ -171,7 +179,7 @@ class Cluster:
         # Snakemake removes SLURM_CONF from a job's environment, but keeps PATH.
         for client in CLIENTS:
             wrapper = here / "bin" / client
-            wrapper.write_text(f'#!/bin/sh\nexport SLURM_CONF={here}/slurm.conf\nexec {shutil.which(client)} "$@"\n')
+            wrapper.write_text(f'#!/bin/sh\nexport SLURM_CONF={here}/slurm.conf\nexec {self._program(client)} "$@"\n')
             wrapper.chmod(0o755)
 
     def _start_accounting(self, database_port, dbd_port):
@@ -196,6 +204,8 @@ class Cluster:
             "StoragePort": database_port,
             "StorageUser": "root",
         }
+        if self.prefix:
+            settings["PluginDir"] = self.prefix / "lib/slurm-wlm"
         (here / "slurmdbd.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         (here / "slurmdbd.conf").chmod(0o600)
         self._spawn("slurmdbd", "slurmdbd", "-D")
