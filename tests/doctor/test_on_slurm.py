@@ -115,6 +115,14 @@ def test_on_node_finds_what_the_login_node_has_and_the_nodes_lack(on_slurm):
     assert "0 of the 2 GPUs" in rows["gpus"]["detail"]
 
 
+def test_a_node_job_inherits_the_users_settings_but_not_those_of_the_job_that_doctor_runs_in(on_slurm, monkeypatch):
+    for name, value in {"SLURM_JOB_ID": "999", "SLURM_MEM_PER_CPU": "100", "SBATCH_WCKEY": "mine"}.items():
+        monkeypatch.setenv(name, value)
+    config = f"{PLAIN}resources: {{gpus: 0}}\nbefore: ['test ${{SLURM_MEM_PER_CPU:-$SBATCH_WCKEY}} = mine']"
+    rows = on_slurm(config, on_node=True, every=True)
+    assert [row["status"] for row in rows if row["check"] == "before" and row["where"] != "here"] == ["ok"]
+
+
 def test_a_job_that_cannot_write_beside_the_results_is_explained(on_slurm, cluster, tmp_path, monkeypatch):
     wrap_sbatch(cluster, tmp_path, monkeypatch, 'set -- "${@/#--output=*/--output=/not/mounted/log}"')
     monkeypatch.setattr(node, "_FILE_SYSTEM_LAG_S", 0)

@@ -31,8 +31,16 @@ def test_one_job_sized_for_the_largest_run_gives_each_run_its_own_share(slurm, t
     ]
 
 
+def test_srun_has_no_complaint_about_several_tasks_or_the_job_that_submitted_them(current_slurm, tmp_path):
+    config = SMALL.replace("cpus: 1", "cpus: 2, gpus: 2") + "command: python work.py\n"
+    study = Study(tmp_path / "s", config + "slurm: {memory_request: mem-per-gpu}", current_slurm.env)
+    assert "srun:" not in study.call("salloc", "--mem=100M", *RUN)
+    assert [(row["status"], row["ranks"]) for row in study.rows().values()] == [("ok", "2")]
+
+
 @pytest.mark.parametrize("cause", ["time limit", "pre-emption"])
-def test_it_requeues_and_goes_on_with_the_unfinished_runs(slurm, tmp_path, cause):
+def test_it_requeues_and_goes_on_with_the_unfinished_runs(slurm, current_slurm, tmp_path, cause):
+    slurm = current_slurm if cause == "time limit" else slurm
     config = SMALL + "command: python work.py --fail-if broken-{{ n }} --hold hold-{{ n }}\nsweep: {n: [1, 2, 3, 4]}"
     study = Study(tmp_path / "s", config.replace("cpus: 1", "cpus: 1, partition: cpu"), slurm.env)
     (study.folder / "broken-2").touch()
@@ -54,6 +62,8 @@ def test_it_requeues_and_goes_on_with_the_unfinished_runs(slurm, tmp_path, cause
     assert list(study.statuses().values()) == ["ok", "failed", "ok", "ok"]
     assert [start["argv"][-1] for start in study.starts()] == [f"hold-{n}" for n in (1, 2, 3, 3, 4)]
     assert set(profsweep.status(study.folder)["slurm_job"]) == {job}
+    # Slurm sets it when the job starts, so the end that this test moves cannot show its harm.
+    assert not any("SLURM_JOB_END_TIME" in start["env"] for start in study.starts())
 
 
 def test_runs_that_need_different_queues_are_refused(slurm, tmp_path):

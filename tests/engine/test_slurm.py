@@ -75,7 +75,8 @@ def test_a_sweep_of_the_example_runs_under_both_profilers_with_modules(slurm, ns
         assert "profsweep:backward" in subprocess.run(stats, capture_output=True, text=True, check=True).stdout
 
 
-def test_a_refused_or_failed_job_is_a_row_and_only_those_are_submitted_again(slurm, tmp_path):
+def test_a_refused_or_failed_job_is_a_row_and_only_those_are_submitted_again(current_slurm, tmp_path):
+    slurm = current_slurm
     config = SMALL + "command: python work.py --fail-if {{ case }}\nsweep: {case: [fine, broken, refused]}\n"
     partition = "slurm: {gpu_jobs: {partition: \"{{ 'nowhere' if case == 'refused' else 'gpu' }}\"}}"
     study = Study(tmp_path / "a study", config + partition, slurm.env)
@@ -88,8 +89,11 @@ def test_a_refused_or_failed_job_is_a_row_and_only_those_are_submitted_again(slu
 
     (study.folder / "broken").unlink()
     study.configure(config + "slurm: {gpu_jobs: {partition: gpu}}")
-    study.call("profsweep", "run", "--slurm")
-    assert study.starts()[-1]["env"]["SLURM_SUBMIT_DIR"] == str(study.folder)
+    in_a_job = ("env", "SLURM_JOB_ID=999", "SLURM_MEM_PER_CPU=100", "SLURM_MPI_TYPE=none")
+    study.call(*in_a_job, "profsweep", "run", "--slurm")
+    seen = study.starts()[-1]["env"]
+    assert (seen["SLURM_SUBMIT_DIR"], seen["SLURM_MPI_TYPE"]) == (str(study.folder), "none")
+    assert "SLURM_MEM_PER_CPU" not in seen
     study.snakemake("slurm", "--config", "analysis={iter_start: 1}")
     assert [row["steps"] for row in study.rows().values()] == ["2"] * 3
     study.snakemake("local")

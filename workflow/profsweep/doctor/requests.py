@@ -10,7 +10,7 @@ from dataclasses import replace
 from profsweep.doctor import kinds
 from profsweep.doctor.check import Check, one_line
 from profsweep.doctor.queues import Queues
-from profsweep.engine.slurm import Slurm, SlurmError
+from profsweep.engine.slurm import Slurm, SlurmError, outside_job
 from profsweep.results.outcome import explain
 from profsweep.study.allocation import Allocation
 from profsweep.study.config import Study
@@ -85,7 +85,12 @@ def _ask(slurm: Slurm, request: Allocation) -> tuple[bool, str]:
     command = [slurm.command("sbatch"), "--test-only", f"--job-name={JOB_NAME}", "--export=ALL", *request.options]
     try:
         done = subprocess.run(
-            [*command, "--wrap=true"], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_ANSWER_S
+            [*command, "--wrap=true"],
+            env=outside_job(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_ANSWER_S,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return False, str(error)

@@ -1,5 +1,6 @@
 """An attempt at a capture: its own folder, from the moment it is made until it is published."""
 
+import re
 import shutil
 import socket
 import uuid
@@ -18,6 +19,8 @@ from profsweep.results.record import GOOD, RunRecord
 from profsweep.study.spec import RunSpec
 
 _FULL_DISK_BYTES = 1 << 20
+# Since Slurm 25.05 a notice starts with the time in place of `slurmstepd`.
+_SLURM_NOTICE = re.compile(rb"slurmstepd|^(\[[^]]+\] )*error: ")
 
 
 def begin(results: Results, spec: RunSpec, slurm_job: str = "") -> Path:
@@ -88,7 +91,7 @@ def _create(results: Results, spec: RunSpec, record: RunRecord) -> Path:
 def _append_slurm_log(results: Results, attempt: Path, job: str) -> None:
     """Slurm says why it ended a job in the job's own output, not in the script's."""
     for path in results.work.glob(f"*/slurm/*/*/{job}.log"):
-        lines = [line for line in path.read_bytes().splitlines(keepends=True) if b"slurmstepd" in line]
+        lines = [line for line in path.read_bytes().splitlines(keepends=True) if _SLURM_NOTICE.search(line)]
         with (attempt / "job.log").open("ab") as log:
             log.writelines(lines)
 

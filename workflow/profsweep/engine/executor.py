@@ -1,6 +1,7 @@
 """Snakemake's Slurm executor, adapted where it would hang, guess, or lose the cause of a failure."""
 
 import asyncio
+import os
 import shlex
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -11,7 +12,7 @@ import snakemake_executor_plugin_slurm as plugin
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from profsweep.engine import attempts
-from profsweep.engine.slurm import SlurmError
+from profsweep.engine.slurm import SlurmError, job_variables
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import standing
@@ -35,6 +36,12 @@ def install(work: Callable[[], Work]) -> None:
 class _Executor(plugin.Executor):  # type: ignore[misc]
     find_work: ClassVar[Callable[[], Work]]
     _asked_at = 0.0
+
+    def __init__(self, workflow: Any, logger: Any) -> None:
+        """Inside a job, the plugin would drop SLURM_CONF along with the job's own variables."""
+        for name in job_variables():
+            del os.environ[name]
+        super().__init__(workflow, logger)
 
     @property
     def work(self) -> Work:

@@ -13,6 +13,7 @@ from pathlib import Path
 from profsweep import paths
 from profsweep.engine import attempts, edits, environment, locks
 from profsweep.engine.kubernetes.capture import capture_in_pod
+from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError, describe
 from profsweep.results.layout import Results, standing
@@ -110,7 +111,9 @@ def _analyse_in_cpu_job(work: Work, spec: RunSpec) -> str:
     submit = [work.slurm.command("sbatch"), "--wait", f"--job-name={work.slurm.job_name}", "--export=ALL"]
     submit += [f"--comment=analyse_{spec.name}", f"--output={str(log).replace('%', '%%')}"]
     submit += [*spec.analysis_allocation.options, f"--wrap={command('tables', work)} {spec.name}"]
-    done = subprocess.run(submit, cwd=work.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(
+        submit, cwd=work.folder, env=outside_job(), stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
     record = RunRecord.load(work.results.run(spec.name))
     if not done.returncode:
         return ""

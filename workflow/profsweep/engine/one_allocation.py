@@ -14,7 +14,7 @@ from submitit.core.utils import FailedJobError
 
 from profsweep.engine import controller, edits, progress
 from profsweep.engine.execute import execute
-from profsweep.engine.slurm import Slurm, SlurmError, as_minutes
+from profsweep.engine.slurm import Slurm, SlurmError, as_minutes, job_variables
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import Collected
 from profsweep.results.layout import Results, standing
@@ -37,6 +37,8 @@ class _Study:
 
     def __call__(self) -> None:
         results, job = Results(self.plan.results), os.environ["SLURM_JOB_ID"]
+        # A capture that knew the job's end would cut itself short, and so would all after it, before the requeue.
+        os.environ.pop("SLURM_JOB_END_TIME", None)
         records = filter(None, (standing(results.run(spec.name)) for spec in self.plan.runs))
         # What failed of itself before a requeue would only fail again.
         failed = {r.run for r in records if r.slurm_job == job and r.status not in GOOD and not r.interrupted}
@@ -52,7 +54,7 @@ class _Submitter(submitit.SlurmExecutor):
     sbatch = "sbatch"
 
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
-        return [self.sbatch, str(submission_file_path)]
+        return ["env", *(f"-u{name}" for name in job_variables()), self.sbatch, str(submission_file_path)]
 
 
 def carry_out(plan: Plan, say: controller.Say, rerun: Sequence[str], minutes: int | None, wait: bool) -> Collected:
@@ -154,7 +156,11 @@ def _parameters(wanted: Allocation) -> dict[str, Any]:
     return {
         "time": wanted.minutes,
         "additional_parameters": {name: value or True for name, _, value in long} | {"requeue": True, "export": "ALL"},
-        "setup": [f"#SBATCH {option}" for option in wanted.options if not option.startswith("--")],
+        "setup": [
+            *(f"#SBATCH {option}" for option in wanted.options if not option.startswith("--")),
+            # Beside these srun warns that a step with the CPUs of several tasks "may never run", and ignores --whole.
+            "unset SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK",
+        ],
         "wckey": None,
         "signal_delay_s": _WARNING_S,
         "stderr_to_stdout": True,

@@ -13,6 +13,8 @@ from profsweep.errors import ProfsweepError
 _ENDED = frozenset(
     {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 )
+# The exceptions say how to reach and use the cluster, whatever the job.
+_OF_A_JOB = re.compile(r"SLURM_(?!(CONF|CONF_SERVER|CLUSTERS|JWT|MPI_TYPE)$)")
 
 
 class SlurmError(ProfsweepError):
@@ -82,7 +84,7 @@ class Slurm:
 
     def call(self, name: str, *arguments: str) -> str:
         # Variables such as SQUEUE_PARTITION are a user's viewing habits, and would hide our jobs.
-        env = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_", "SACCT_"))}
+        env = {k: v for k, v in outside_job().items() if not k.startswith(("SQUEUE_", "SCANCEL_", "SACCT_"))}
         try:
             done = subprocess.run(
                 [self.command(name), *arguments], env=env, capture_output=True, text=True, timeout=120
@@ -92,6 +94,17 @@ class Slurm:
         if done.returncode:
             raise SlurmError(f"`{self.command(name)}` failed: {done.stderr.strip()}")
         return done.stdout
+
+
+def job_variables() -> list[str]:
+    """Those of the job that we run in, if any. A job submitted from it would inherit them, and its srun obey them."""
+    return list(filter(_OF_A_JOB.match, os.environ)) if "SLURM_JOB_ID" in os.environ else []
+
+
+def outside_job() -> dict[str, str]:
+    """The environment for sbatch."""
+    dropped = job_variables()
+    return {name: value for name, value in os.environ.items() if name not in dropped}
 
 
 def as_minutes(text: str) -> int | None:
