@@ -1,6 +1,7 @@
-# Limits of one streaming multiprocessor, by compute capability, from NVIDIA's programming guide. What a trace says
-# about its own device takes precedence. A capability that is not listed takes `reserved` and `unit` from the nearest
-# below it, and gives an occupancy only if the trace states the threads and shared memory.
+# Limits of one streaming multiprocessor, by compute capability, from NVIDIA's programming guide, cuda_occupancy.h and
+# libcu++'s arch_traits. What a trace says about its own device takes precedence. A capability that is not listed takes
+# `reserved` and `unit` from the nearest below it, and gives an occupancy only if the trace states the threads and
+# shared memory.
 #   reserved   shared memory that the driver adds to each block, in bytes
 #   unit       shared memory is handed out in multiples of this
 capabilities:
@@ -16,7 +17,11 @@ capabilities:
   "8.9": {threads: 1536, blocks: 24, shared_kib: 100, reserved: 1024, unit: 128}
   "9.0": {threads: 2048, blocks: 32, shared_kib: 228, reserved: 1024, unit: 128}
   "10.0": {threads: 2048, blocks: 32, shared_kib: 228, reserved: 1024, unit: 128}
+  "10.1": {threads: 1536, blocks: 24, shared_kib: 228, reserved: 1024, unit: 128}  # 11.0, before CUDA 13
+  "10.3": {threads: 2048, blocks: 32, shared_kib: 228, reserved: 1024, unit: 128}
+  "11.0": {threads: 1536, blocks: 24, shared_kib: 228, reserved: 1024, unit: 128}
   "12.0": {threads: 1536, blocks: 24, shared_kib: 100, reserved: 1024, unit: 128}
+  "12.1": {threads: 1536, blocks: 24, shared_kib: 100, reserved: 1024, unit: 128}
 
 # Reports from before 2021 give only a GPU's name.
 models:

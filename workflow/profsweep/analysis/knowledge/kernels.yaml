@@ -40,7 +40,9 @@ families:
     family: attention
     tensor_cores: "no"
     name: ['flash_bwd_(dot_do_o|convert_d|clear_d)', 'splitkv_combine', 'FlashAttn(Fwd)?Combine', 'merge_?(attn_)?states',
-           'FlashAttnBwd(Pre|Post)process', 'prepare_varlen', 'fmha_bwd_(dot_do_o|convert_dq|odo|dq_convert)',
+           'FlashAtt(n|ention)(Bwd|Backward)(Pre|Post)process', 'FlashAttentionForwardCombine', 'flash_fwd_combine',
+           '(attn|flash)_?bwd_(pre|post)process', 'prepare_varlen', 'fmha_bwd_(dot_do_o|convert_dq|odo|dq_convert)',
+           'fmhaReduction',
            'compute_dot_do_o', 'fusion::(convert_dq|rearrange_n_convert)', 'paged_attention_v[12]_']
     why: Row sums, casts and merges around flash attention, and vLLM's scalar decoding kernel
   - id: attention
@@ -62,7 +64,8 @@ families:
     function: ['conv(?!er)', 'fprop', '[dw]grad', '\d*[sh]\d*cudnn', 'implicit_?gemm', '^igemm_', 'winograd', 'gcgemm']
   - id: matmul
     family: matmul
-    function: ['(?<!fb)gemm', 'gemv', '^nvjet', 'Cijk_A', 'matmul', 'marlin', 'machete', '(^|:)dot_kernel', 'fused_moe', 'wvSplitK']
+    function: ['(?<!fb)gemm', 'gemv', '^nvjet', 'Cijk_A', 'matmul', 'marlin', 'machete', '(^|:)dot_kernel', 'fused_moe', 'wvSplitK',
+               '^bmm_\w+_t\d+x\d+x\d+', '^bmm_(Mx)?E\dm\d']
 
   - id: normalisation
     family: normalisation
@@ -121,6 +124,10 @@ tensor_cores:
     why: cuBLAS and cuDNN kernels with inputs narrower than FP32
   - {id: xmma-fp32, uses: "no", name: ['xmma_\w*?_f32f32_f32f32']}
   - {id: nvjet, uses: "yes", name: ['^nvjet_'], why: cuBLAS on Hopper and Blackwell}
+  - id: trtllm-gen
+    uses: "yes"
+    name: ['^(bmm|gemm)_\w+_m\d+x\d+x\d+', '^(bmm|gemm)_\w*E\dm\d']
+    why: TensorRT-LLM's generated kernels for Blackwell. `m128x8x32` is the shape of the matrix instruction
   - id: flash-attention
     uses: "yes"
     name: ['flash_(fwd|bwd)', 'FlashAtt(n|ention)(Fwd|Bwd|Forward|Backward)', 'fmha', 'native_sdpa', 'flash::compute_',
@@ -138,10 +145,13 @@ tensor_cores:
            '[dw]grad\w*_engine', 'conv_depthwise', 'naive_conv', 'Sp3AsmConv', 'wvSplitK']
     why: Library kernels that predate tensor cores, or whose shapes cannot use them
 
-# The type of the inputs, in order of precedence.
+# The type of the inputs, in order of precedence; of two, the narrower. UE4M3 is the type of a block's scale and not of
+# the inputs. TensorRT-LLM's attention gives its output's type after an O, and cuBLAS gives FP4 as `o`.
 precision:
-  fp4: ['e2m1', 'fp4']
-  fp8: ['e4m3', 'e5m2', 'fp8', 'float8', '^nvjet_(sm\d+_)?[qr]', 'Cijk_\w{4}_\w{4}_(F8|B8)']
+  # cuDNN's attention kernels say f16 for both 16-bit types.
+  "": ['sdpa_\w*_f16(_|$)']
+  fp4: ['(?<!O)e2m1', 'fp4', '^nvjet_(sm\d+_)?o', 'ue\dm\dxf4']
+  fp8: ['(?<![UO])e4m3', 'e5m2', 'fp8', 'float8', '^nvjet_(sm\d+_)?[qr]', 'Cijk_\w{4}_\w{4}_(F8|B8)']
   bf16: ['bf16', 'bfloat16', '^nvjet_(sm\d+_)?t', 'Cijk_\w{4}_\w{4}_B']
   tf32: ['tf32', 'tfloat32', 'tensorop_s1688(gemm|fprop|[dw]grad)_(?!f16)']
   fp16: ['fp16', '(?<![a-z])f16', 'half', 'hgemm', '_h(884|1688|16816)', 'hmma', 'hcudnn', '^nvjet_(sm\d+_)?h', 'Cijk_\w{4}_\w{4}_H']
