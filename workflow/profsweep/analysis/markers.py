@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Markers:
     name: str
     abandoned: Spans = field(default_factory=Spans)
     """Steps that the probe began and the program did not finish, as at the end of an epoch."""
+    skips: int = 0
+    """Breaks in which steps went unrecorded. Their time is in `abandoned` too."""
 
 
 def unnumbered(name: str) -> str:
@@ -52,8 +54,16 @@ def step_markers(ranges: Ranges, names: Names) -> Markers | None:
             most = max(len(markers.ranges) for markers in found)
             frequent = [markers for markers in found if len(markers.ranges) >= most - 1]
             best = max(frequent, key=lambda markers: (int(markers.ranges.end_ns[0]), markers.name))
+            best = _with_breaks(best, names) if kind == "profiler" else best
             return _finished(best, ranges[names.where(ranges.name, UNFINISHED.__eq__)])
     return None
+
+
+def _with_breaks(markers: Markers, names: Names) -> Markers:
+    marks = markers.ranges
+    jumps = np.diff([number_of(name) or 0 for name in names[marks.name]]) > 1
+    breaks = Spans.union(marks.end_ns[:-1][jumps], np.maximum(marks.start_ns[1:], marks.end_ns[:-1])[jumps])
+    return replace(markers, abandoned=breaks, skips=len(breaks.starts))
 
 
 def _finished(markers: Markers, flags: Ranges) -> Markers | None:
@@ -62,7 +72,8 @@ def _finished(markers: Markers, flags: Ranges) -> Markers | None:
     if void.all():
         return None
     until = np.r_[marks.start_ns[1:], marks.end_ns[-1]]
-    return Markers(marks[~void], markers.kind, markers.name, Spans.union(marks.start_ns[void], until[void]))
+    abandoned = markers.abandoned | Spans.union(marks.start_ns[void], until[void])
+    return replace(markers, ranges=marks[~void], abandoned=abandoned)
 
 
 def key_markers(ranges: Ranges, names: Names, key: str) -> Markers | str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from profsweep.analysis.markers import PAUSES, UNFINISHED, number_of
 from profsweep.trace.model import RangeKind, Ranges, Trace
+from profsweep.trace.naming import STEP_PREFIXES
 from profsweep.trace.readers.probe import ProbeRecord
 
 # Ranks that pause together differ by less than this share of a step.
@@ -32,7 +33,7 @@ def share(records: Mapping[int, ProbeRecord]) -> set[int]:
 
 def leave_out(trace: Trace, numbers: set[int]) -> None:
     """A trace does not say which of its waits that was, so there the whole step is left out, unless all would be."""
-    markers = [name for name, text in enumerate(trace.names) if text.startswith(("ProfilerStep#", "profsweep:step#"))]
+    markers = [name for name, text in enumerate(trace.names) if text.startswith(STEP_PREFIXES)]
     spoilt = [name for name in markers if number_of(trace.names[name]) in numbers]
     if 0 < len(spoilt) < len(markers):
         steps = trace.ranges[np.isin(trace.ranges.name, spoilt)]

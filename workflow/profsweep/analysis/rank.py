@@ -1,11 +1,13 @@
 """One rank's trace with all that its tables share: who launched what, in which step, and what is in the window."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis import knowledge, markers, steps
+from profsweep.analysis import iterations, knowledge, markers, steps
+from profsweep.analysis.durations import shorten_impossible
 from profsweep.analysis.grouping import Names
 from profsweep.analysis.intervals import Spans
 from profsweep.analysis.kernel_names import classify
@@ -16,6 +18,7 @@ from profsweep.analysis.options import Options
 from profsweep.analysis.tally import Tally
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.operator_ranges import NODE
+from profsweep.wording import count
 
 _ALWAYS = (-(2**62), 2**62)
 
@@ -30,18 +33,17 @@ class Rank:
         _sort(trace.work)
         _sort(trace.calls)
         self.number, self.names = trace.rank or 0, Names(trace.names)
+        shorten_impossible(trace, self.names)
         self.work, self.calls = trace.work, _without_echoes(trace.calls)
         self.duration_ns = self.work.end_ns - self.work.start_ns
         self.launches = Launches(self.work, self.calls)
         self.operators = Nesting(trace.ranges[trace.ranges.kind == RangeKind.OPERATOR], self.names)
-        self.devices = {
-            number: completed(trace.devices.get(number, Device())) for number in np.unique(self.work.device).tolist()
-        }
+        self.devices = {number: completed(_device(trace, number)) for number in np.unique(self.work.device).tolist()}
         self.refusal = ""
         """Why the options cannot be followed on this rank."""
-        self.steps = self._find_steps(options)
         self.phases = markers.phase_ranges(trace.ranges, self.names)
         self._classify_work()
+        self.steps = self._find_steps(options)
         self._set_window(options)
 
     def _find_steps(self, options: Options) -> steps.Steps | None:
@@ -50,6 +52,8 @@ class Rank:
             found = markers.key_markers(ranges, self.names, options.key_node)
         else:
             found = markers.step_markers(ranges, self.names) or ""
+            if isinstance(found, markers.Markers) and found.kind == "optimizer":
+                found = self._one_per_iteration(found) or ""
         if isinstance(found, str):
             wants_range = options.iter_start or options.iter_stop is not None
             self.refusal = found or (
@@ -59,6 +63,22 @@ class Rank:
         tiled = steps.tile(found, self.trace, self.names, self.launches)
         self.refusal = steps.select(tiled, self.names, options)
         return None if self.refusal else tiled
+
+    def _one_per_iteration(self, found: markers.Markers) -> markers.Markers | None:
+        operators, launched = self.operators.ranges, self.launches.start_ns[self.launches.tied]
+        graphs = self.names.where(self.calls.name, lambda name: "GraphLaunch" in name)
+        model = np.r_[
+            operators.start_ns[self._matrix_operators],
+            launched[self.eligible[self.launches.tied]],
+            self.calls.start_ns[graphs],
+        ]
+        last = iterations.last_calls(found.ranges, self.phases, model, np.r_[operators.start_ns, launched])
+        if len(last) < len(found.ranges):
+            self.trace.warnings.append(
+                f"took the {len(found.ranges):,} calls of {found.name} for {count(len(last), 'iteration')}, a guess "
+                "from the passes of the model between them. If each is a step, name it as the key node"
+            )
+        return replace(found, ranges=last) if len(last) > 1 else None
 
     def _classify_work(self) -> None:
         work, rules = self.work, knowledge.load("kernels")
@@ -85,6 +105,7 @@ class Rank:
             self.operator[self.launches.tied] = self.operator_of(self.calls[call])
         # An operator's whole GPU time goes to one class. Work without an operator is judged alone.
         by_name = self.names.where(self.operators.ranges.name, lambda name: operator_type(name) in rules["eligible"])
+        self._matrix_operators = by_name
         self.using = self._by_operator(self.tensor_core, np.zeros_like(by_name))
         self.eligible = self._by_operator(could, by_name)
 
@@ -174,6 +195,15 @@ def operator_type(name: str) -> str:
     if node := NODE.fullmatch(name):
         return knowledge.first_match("tensorflow", "operator_types", node["type"]) or operator_type(f"::{node['type']}")
     return knowledge.first_match("host", "operator_types", name) or "other"
+
+
+def _device(trace: Trace, number: int) -> Device:
+    """ROCm numbers a GPU among the machine's agents in its kernels, and among the visible GPUs in its list."""
+    if number in trace.devices or len(models := set(trace.devices.values())) != 1:
+        return trace.devices.get(number, Device())
+    (only,) = models
+    trace.warnings.append(f"device {number} is not among those that the trace lists, and is taken for their model")
+    return only
 
 
 def _without_echoes(calls: Calls) -> Calls:

@@ -12,6 +12,7 @@ from profsweep.analysis.launches import Launches
 from profsweep.analysis.markers import SYNCED, Markers, number_of
 from profsweep.analysis.options import Options
 from profsweep.trace.model import Array, RangeKind, Trace
+from profsweep.wording import count
 
 # A lag or a gap this small a part of a step leaves the first step as good as the others.
 _NEGLIGIBLE = 0.05
@@ -54,6 +55,12 @@ def tile(markers: Markers, trace: Trace, names: Names, launches: Launches) -> St
         first = min(first, trace.calls.start_ns[0])
     host_edges = np.r_[first, ends]
     steps = Steps(markers, launches.drained(host_edges), host_edges, [""] * len(marks))
+
+    if markers.skips:
+        steps.warnings.append(
+            f"the steps' numbers jump {count(markers.skips, 'time')}, which is taken for a break between windows of "
+            "the profiler. The time there is in no step"
+        )
 
     synced = names.where(trace.ranges.name[trace.ranges.kind == RangeKind.USER], SYNCED.__eq__).any()
     if (synced and spans_step) or (markers.kind == "probe" and not len(trace.work)):

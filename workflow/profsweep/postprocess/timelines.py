@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from profsweep import digests
 from profsweep.analysis import pauses
@@ -19,7 +20,7 @@ from profsweep.trace.readers.probe import ProbeRecord, as_trace, read_records, r
 from profsweep.trace.sources import read_traces
 
 _ORIGIN = "traces.json"
-"""Says which raw files, read by which release, gave the stored traces."""
+"""Says which raw files, read by which release, gave the stored traces, and what in them was left out."""
 
 
 class UnreadError(ProfsweepError):
@@ -38,29 +39,33 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     if inputs.claimed and not (files or stored or any(record.steps for record in records.values())):
         return Analysis()
 
-    def analysed(traces: Iterable[Trace]) -> Analysis:
-        return analyse(_read(traces), context.options, context.samples_per_step)
+    def analysed(traces: Iterable[Trace], left_out: list[str]) -> Analysis:
+        analysis = analyse(_read(traces), context.options, context.samples_per_step)
+        analysis.warnings += left_out
+        return analysis
 
-    fresh = (
-        _with_probe(read_traces(files, context.tools), records, held_up) if files else map(as_trace, records.values())
-    )
+    left_out: list[str] = []
+    read = _with_probe(read_traces(files, context.tools, left_out), records, held_up)
+    fresh = read if files else map(as_trace, records.values())
     if not keep:
-        return analysed(fresh)
+        return analysed(fresh, left_out)
+    about = _origin_in(keep)
+    once_left_out = about.pop("left_out", [])
     # Raw reports get deleted, for space or for their credentials. The store then holds all that is left.
     if stored and not files and not (only_timed and records):
-        return analysed(map(store.load, stored))
+        return analysed(map(store.load, stored), once_left_out)
     origin = digests.of(digests.of_code("trace"), [(file.name, file.stat().st_size) for file in files])
     with suppress(UnreadError):
-        if files and _origin_in(keep) == {"origin": origin, "files": [file.name for file in stored]}:
-            return analysed(map(store.load, stored))
+        if files and about == {"origin": origin, "files": [file.name for file in stored]}:
+            return analysed(map(store.load, stored), once_left_out)
 
     staging = keep / ".traces"
     try:
-        return analysed(_stored(fresh, staging, stored, origin))
+        return analysed(_stored(fresh, staging, stored, origin, left_out), left_out)
     except UnreadError as error:
         with suppress(UnreadError):
             if stored:
-                analysis = analysed(map(store.load, stored))
+                analysis = analysed(map(store.load, stored), once_left_out)
                 analysis.warnings.append(f"the stored trace was analysed, and not the raw one: {error}".rstrip("."))
                 return analysis
         raise
@@ -84,14 +89,17 @@ def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], hel
         del trace
 
 
-def _stored(traces: Iterable[Trace], staging: Path, earlier: list[Path], origin: str) -> Iterator[Trace]:
+def _stored(
+    traces: Iterable[Trace], staging: Path, earlier: list[Path], origin: str, left_out: list[str]
+) -> Iterator[Trace]:
     names = []
     for trace in traces:
         names.append(f"trace-rank{trace.rank}.h5")
         store.save(trace, staging / names[-1])
         yield trace
         del trace
-    if len(names) < len(earlier):
+    # An earlier release may have taken for a rank what is now left out.
+    if len(names) + len(left_out) < len(earlier):
         raise ProfsweepError(f"raw/ has only {len(names)} of the {len(earlier)} ranks left.")
     folder = staging.parent
     (folder / _ORIGIN).unlink(missing_ok=True)
@@ -100,10 +108,11 @@ def _stored(traces: Iterable[Trace], staging: Path, earlier: list[Path], origin:
     for file in earlier:
         if file.name not in names:
             file.unlink()
-    write_record(folder / _ORIGIN, {"origin": origin, "files": [file.name for file in store.files_in(folder)]})
+    files = [file.name for file in store.files_in(folder)]
+    write_record(folder / _ORIGIN, {"origin": origin, "files": files, "left_out": left_out})
 
 
-def _origin_in(folder: Path) -> dict[str, object]:
+def _origin_in(folder: Path) -> dict[str, Any]:
     with suppress(OSError, ProfsweepError):
         return read_record(folder / _ORIGIN)
     return {}

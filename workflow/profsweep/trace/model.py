@@ -176,6 +176,8 @@ class Trace:
     """May list devices that did no work, and lack some that did."""
     rank: int | None = None
     world_size: int | None = None
+    process: str = ""
+    """Its id on its host, where the trace gives one."""
     source: str = ""
     """The file's name, without its folder."""
     timing_source: str = "trace"

@@ -5,6 +5,7 @@ import re
 from profsweep.trace.model import RangeKind
 
 RANK_IN_NAME = re.compile(r"(?<![a-z])rank[-_ ]?(\d{1,9})", re.IGNORECASE)
+STEP_PREFIXES = ("ProfilerStep#", "profsweep:step#")
 # emit_nvtx and PyTorch before 1.12 record annotations just as they record operators.
 _ANNOTATION = re.compile(
     r"(nccl|gloo|mpi|ucc|profsweep):\w|FSDP::|\[pl\]|DistributedDataParallel|[^#]*#|(?!Torch)[^:]* [^:]*$"
@@ -16,6 +17,10 @@ def range_kind(name: str, otherwise: RangeKind) -> RangeKind:
     if _ANNOTATION.match(name):
         return RangeKind.USER
     return RangeKind.OPERATOR if _OPERATOR.match(name) else otherwise
+
+
+def named_rank(name: str) -> int | None:
+    return int(found[1]) if (found := RANK_IN_NAME.search(name)) else None
 
 
 def cuda_version(number: int | str | None) -> str | None:

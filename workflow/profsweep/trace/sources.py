@@ -7,7 +7,8 @@ from pathlib import Path
 from profsweep.errors import ProfsweepError
 from profsweep.trace.cleaning import drop_lost_times
 from profsweep.trace.model import Trace
-from profsweep.trace.naming import RANK_IN_NAME
+from profsweep.trace.naming import named_rank
+from profsweep.trace.ranks import first_windows, without_helpers
 from profsweep.trace.readers import Reader, Tools, forms, readers
 
 
@@ -23,27 +24,34 @@ def traces_among(files: Iterable[Path]) -> list[Path]:
     return [min(alike)[1] for alike in captures.values()]
 
 
-def read_traces(files: Sequence[Path], tools: Tools) -> Iterator[Trace]:
-    """One at a time, so that a run of many ranks needs the memory of one.
+def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None = None) -> Iterator[Trace]:
+    """One at a time, so that a run of many ranks needs the memory of one. Each that is no rank is told in `left_out`.
 
     A rank is the one that the trace states, else the one in its file's name, else the lowest that is free.
     """
-    named = {file: int(found[1]) for file in files if (found := RANK_IN_NAME.search(file.name))}
+    left_out = [] if left_out is None else left_out
+    named = {named_rank(file.name) for file in files}
     taken: set[int] = set()
+    for trace in first_windows(without_helpers(_processes(files, tools), left_out), left_out):
+        stated, in_name = trace.rank, named_rank(trace.source)
+        claims = itertools.chain((stated, in_name), (rank for rank in itertools.count() if rank not in named))
+        trace.rank = next(rank for rank in claims if rank is not None and rank not in taken)
+        if stated is not None and trace.rank not in (stated, in_name):
+            trace.warnings.append(
+                f"a second trace says it is rank {stated}, and is shown as rank {trace.rank}. "
+                "If they are separate captures, give each as a path of its own"
+            )
+        taken.add(trace.rank)
+        yield trace
+        del trace
+
+
+def _processes(files: Sequence[Path], tools: Tools) -> Iterator[Trace]:
     for file in files:
         try:
             for trace in _reader_of(file).read(file, tools):
                 drop_lost_times(trace)
                 trace.source = file.name
-                free = (rank for rank in itertools.count() if rank not in named.values())
-                stated, claims = trace.rank, itertools.chain((trace.rank, named.get(file)), free)
-                trace.rank = next(rank for rank in claims if rank is not None and rank not in taken)
-                if stated is not None and trace.rank not in (stated, named.get(file)):
-                    trace.warnings.append(
-                        f"a second trace says it is rank {stated}, and is shown as rank {trace.rank}. "
-                        "If they are separate captures, give each as a path of its own"
-                    )
-                taken.add(trace.rank)
                 yield trace
                 del trace
         except OSError as error:

@@ -75,6 +75,7 @@ class Events:
             )
             trace.devices = {number: system.device(row) for number, row in gpus.items()}
             trace.rank, trace.system = self.ranks.get(process), dict(facts)
+            trace.process = str(process & system.PID_MASK or "")
             traces.append(trace)
         if self.unfinished:
             traces[0].warnings.append(

@@ -1,5 +1,6 @@
 """Traces of the PyTorch profiler (Kineto): Chrome JSON, plain or gzip, from NVIDIA and AMD GPUs or none."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,7 +51,8 @@ def _read(path: Path) -> list[Trace]:
     trace = Trace("torch", whole.names, whole.work, whole.calls, whole.ranges, whole.memory)
     _tell_annotations_from_operators(trace)
     try:
-        _describe(trace, _header(remarks))
+        frame, rest = _around_events(remarks)
+        _describe(trace, _header(frame, remarks))
     except RecursionError:
         raise too_deep(path) from None
 
@@ -64,10 +66,15 @@ def _read(path: Path) -> list[Trace]:
         trace.warnings.append("the file is cut short, so later events are missing")
     if _ANOTHER_TRACE.search(remarks.after or b""):
         trace.warnings.append("the file holds a second trace, which was not read. Give each a file of its own")
+    elif rest.strip(" \t\r\n\0"):
+        trace.warnings.append(
+            "the rest of the file, after the end of the trace, was left out. It seems to be what remains of a longer "
+            "trace that was overwritten, as when several ranks write to one path"
+        )
     if whole.counter_ranges:
         kernels = count(whole.counter_ranges, "kernel")
         trace.warnings.append(f"left out {kernels} recorded only as CUPTI counter ranges, whose times are not real")
-    traces = split_merged(trace, [str(process) for process, _ in whole.threads])
+    traces = split_merged(trace, [str(process) for process, _ in whole.threads], path)
     for trace in traces:
         _name_threads(trace, whole.threads)
     return traces
@@ -95,9 +102,18 @@ def _tell_annotations_from_operators(trace: Trace) -> None:
     trace.ranges.kind[operators] = kinds[trace.ranges.name[operators]]
 
 
-def _header(remarks: Remarks) -> Header:
-    text = (remarks.before + (remarks.after or b"]}")).decode(errors="replace")
-    if text.lstrip().startswith("["):
+def _around_events(remarks: Remarks) -> tuple[str, str]:
+    """The trace's JSON without its events, and what follows it in the file."""
+    text = (remarks.before + (remarks.after or b"]}")).decode(errors="replace").lstrip()
+    try:
+        end = json.JSONDecoder(strict=False).raw_decode(text)[1]
+    except ValueError:
+        end = len(text)
+    return text[:end], text[end:] if remarks.after else ""
+
+
+def _header(text: str, remarks: Remarks) -> Header:
+    if text.startswith("["):
         return Header()
     try:
         return msgspec.json.decode(text, type=Header)

@@ -19,14 +19,14 @@ from profsweep.trace.readers.pytorch.json_stream import EventStream, Remarks
 
 # Categories in lower case, today's and those of 2021. Annotations and synchronisation records that are drawn on a
 # GPU stream are absent on purpose: they are not work.
-_WORK = {
+WORK = {
     "kernel": Kind.KERNEL,
     "gpu_memcpy": Kind.COPY,
     "memcpy": Kind.COPY,
     "gpu_memset": Kind.MEMSET,
     "memset": Kind.MEMSET,
 }
-_CALLS = {"cuda_runtime", "cuda_driver", "runtime", "hip_runtime"}
+CALLS = {"cuda_runtime", "cuda_driver", "runtime", "hip_runtime"}
 _RANGES = {
     "cpu_op": RangeKind.OPERATOR,
     "operator": RangeKind.OPERATOR,
@@ -100,7 +100,7 @@ class _Collector:
             self._add_memory([e for e in events if e.name == "[memory]" and e.args.device_type])
         elif category == _COUNTER_RANGES:
             self.counter_ranges += len(events)
-        elif category in _WORK or category in _CALLS or category in _RANGES:
+        elif category in WORK or category in CALLS or category in _RANGES:
             if not (events := [event for event in events if event.ph == "X"]):
                 return
             start = self._starts(events)
@@ -109,11 +109,11 @@ class _Collector:
             end = start + np.rint(np.where(np.abs(length) < _LATEST_US, length, -1) * 1000).astype(np.int64)
             common = {"start_ns": start, "end_ns": end, "name": self.names.numbers(map(attrgetter("name"), events))}
             args = list(map(attrgetter("args"), events))
-            if category in _WORK:
-                self._add_work(_WORK[category], events, args, common)
+            if category in WORK:
+                self._add_work(WORK[category], events, args, common)
                 return
             common["thread"] = self.threads.numbers(map(attrgetter("pid", "tid"), events))
-            if category in _CALLS:
+            if category in CALLS:
                 self.calls.append(Calls.of(**common, correlation=_numbers(args, "correlation")))
             else:
                 self.ranges.append(Ranges.of(**common, kind=_RANGES[category], **self._inputs(args)))
@@ -191,7 +191,10 @@ def _numbers(records: Sequence[Any], field: str, dtype: type = np.int64) -> Arra
 
 
 def _volumes(args: list[Args], field: str) -> Array:
-    sides = np.fromiter(chain.from_iterable(map(attrgetter(field), args)), np.int64, 3 * len(args))
+    shapes = list(map(attrgetter(field), args))
+    if str in set(map(type, shapes)):
+        shapes = [(0, 0, 0) if isinstance(shape, str) else shape for shape in shapes]
+    sides = np.fromiter(chain.from_iterable(shapes), np.int64, 3 * len(args))
     volumes = sides[0::3] * sides[1::3] * sides[2::3]
     return np.where(volumes > 0, volumes, UNKNOWN)
 

@@ -15,7 +15,8 @@ class Args(Struct, frozen=True, gc=False):
     device: int = UNKNOWN
     stream: int | str = UNKNOWN
     bytes: int = UNKNOWN
-    grid: tuple[int, int, int] = (0, 0, 0)
+    grid: tuple[int, int, int] | str = (0, 0, 0)
+    """A Triton operator has text here, such as `grid(4096,)`."""
     block: tuple[int, int, int] = (0, 0, 0)
     registers: int = field(default=UNKNOWN, name="registers per thread")
     shared: int = field(default=UNKNOWN, name="shared memory")

@@ -33,6 +33,9 @@ _START = rf'\{{\s*"(?:{_KEYS})"\s*:|\{{\s*"name"\s*:\s*"[^"]*"\s*,\s*"(?:{_KEYS}
 _EVENT_START, _EVENT_START_BYTES = re.compile(_START), re.compile(_START.encode())
 _LIST_START = re.compile(rb'\A\s*\[|"traceEvents"\s*:\s*\[')
 _LIST_END = re.compile(r'\}\s*(?=\]\s*(?:\}?\s*\Z|,\s*"))')
+# A program may give these any arguments, under names to which a kernel's have a fixed type.
+_FREE_ARGUMENTS = re.compile(r'"cat"\s*:\s*"(?:cpu_op|user_annotation)"')
+_OTHER_TYPE = re.compile(r"(?<!`null`) - at `\$\.args")
 _BETWEEN = re.compile(r"[\s,]*")
 _GZIP = b"\x1f\x8b"
 _BOM = b"\xef\xbb\xbf"
@@ -193,8 +196,10 @@ class EventStream(Generic[E]):
     def _read_one(self, text: str) -> E | None:
         try:
             return self._one.decode(text)
-        except (msgspec.DecodeError, UnicodeError):
+        except (msgspec.DecodeError, UnicodeError) as error:
             event = salvage(text.encode(errors="surrogateescape").decode(errors="replace"), self._event)
+            if event is not None and _OTHER_TYPE.search(str(error)) and _FREE_ARGUMENTS.search(text):
+                return event
         self.remarks.repaired += event is not None
         self.remarks.dropped += event is None
         return event
