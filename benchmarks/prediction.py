@@ -30,12 +30,13 @@ import profsweep
 from tests.rig.slurm import Cluster
 
 PROGRAMS = Path(__file__).parents[2] / "shared" / "programs"
-BARE_SECONDS, BARE_RUNS = 120, 3
+BARE_SECONDS = 60
+# A real program is run bare as often as fits in this time, and at least once.
+REAL_SECONDS, MOST_RUNS = 600, 3
 MODES = ["flat50", "flat70", "every10", "every25", "sorted", "restart", "persistent", "drift"]
 KNOWN = {
     **{mode: f"python uneven.py {mode}" for mode in (*MODES, *(f"random{number}" for number in range(1, 7)))},
-    **{name: f"python {name}.py" for name in ("prefetch", "module_transform", "optimizer_slices", "slow_line")},
-    "compiled_step": "python compiled_step.py",
+    **{name: f"python {name}.py" for name in ("prefetch", "module_transform", "optimizer_slices")},
     "rank0_eval": "torchrun --standalone --nproc_per_node=2 rank0_eval.py",
 }
 # From the times between updates to those of the steps: three updates make one, or every tenth waits for validation.
@@ -133,7 +134,7 @@ def aifs(folder: Path, venv: Path) -> dict[str, Any]:
     }
 
 
-def real(root: Path, names: list[str], venv: Path) -> None:
+def real(root: Path, names: list[str], venv: Path, runs_asked: int | None) -> None:
     programs = {"nanoGPT": nano_gpt, "Trainer": trainer, "AIFS": aifs}
     print("| Program | Window | Start-up, s | Steps | Predicted, s | Bare runs, s | Off their median |")
     if reason := Cluster.missing():
@@ -154,7 +155,8 @@ def real(root: Path, names: list[str], venv: Path) -> None:
             steps = 10 * int(row["steps"])
             predicted = row["startup_s"] + row["warmup_s"] + steps * row["step_ms_mean"] / 1000
             env = {**os.environ, **config["env"]}
-            took = sorted(bare(config["command"], folder, env, updates=steps)[steps - 1] for _ in range(BARE_RUNS))
+            runs = runs_asked or int(np.clip(REAL_SECONDS // predicted, 1, MOST_RUNS))
+            took = sorted(bare(config["command"], folder, env, updates=steps)[steps - 1] for _ in range(runs))
             print(
                 f"| {name} | {row['steps']:.0f} steps of {row['step_ms_mean']:.1f} ms | {row['startup_s']:.1f} "
                 f"| {steps} | {predicted:.1f} | {', '.join(f'{seconds:.1f}' for seconds in took)} "
@@ -168,13 +170,17 @@ def main() -> None:
     parser.add_argument("part", choices=["known", "real"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--aifs-venv", type=Path, default=Path("venv"), help="see examples/aifs/cpu.yaml")
+    parser.add_argument("--runs", type=int, help="bare runs of each real program")
     parser.add_argument("--keep", type=Path, help="a new folder for the results; default: a temporary one")
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as folder:
         root = (args.keep or Path(folder)).absolute()
         root.mkdir(exist_ok=True)
-        known(root, args.names) if args.part == "known" else real(root, args.names, args.aifs_venv.absolute())
+        if args.part == "known":
+            known(root, args.names)
+        else:
+            real(root, args.names, args.aifs_venv.absolute(), args.runs)
 
 
 if __name__ == "__main__":

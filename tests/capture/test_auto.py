@@ -45,7 +45,7 @@ ONE_SIDED = """
         if step % 7 == 0 and torch.distributed.get_rank() == 1:
             model.eval()
             with torch.no_grad():
-                model(torch.ones(2, 8))
+                (model.module if step % 2 else model)(torch.ones(2, 8))
                 time.sleep(0.7)
             model.train()
         time.sleep(0.03)

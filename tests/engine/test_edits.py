@@ -11,7 +11,8 @@ from tests.rig.studies import SMALL, Study
 pytestmark = pytest.mark.slow
 
 FILES = {
-    "go.sh": 'echo "{\\"made\\": $RANDOM}" > made.json\npython train.py\n',
+    "go.sh": 'echo "{\\"made\\": $RANDOM}" > made.json\n. lib/vars.sh\npython train.py\n',
+    "lib/vars.sh": "export A=1\n",
     "train.py": """\
 import json, os, time
 import profsweep
@@ -53,14 +54,14 @@ def test_only_what_the_job_read_of_the_users_own_makes_it_stale(study, name):
     assert list(profsweep.plan(study.folder)["needs"]) == ["nothing"]
     with (study.folder / name).open("a") as file:
         file.write("\n")
-    stale = name in ("go.sh", "train.py", "lib/speed.py", "speed.json")
+    stale = name in ("go.sh", "lib/vars.sh", "train.py", "lib/speed.py", "speed.json")
     assert list(profsweep.plan(study.folder)["needs"]) == ["capture" if stale else "nothing"]
     assert list(profsweep.plan(study.folder, settings={"track_edits": False})["needs"]) == ["nothing"]
 
 
 def test_profsweeps_own_files_are_not_the_users(study):
     files = json.loads((study.results / "runs/default_none/run.json").read_text())["files"]
-    assert sorted(files) == ["go.sh", "lib/speed.py", "speed.json", "train.py"]
+    assert sorted(files) == ["go.sh", "lib/speed.py", "lib/vars.sh", "speed.json", "train.py"]
 
 
 def test_an_edit_is_named_and_the_result_from_before_it_is_kept_and_shown(study):

@@ -54,6 +54,19 @@ WAYS = {
     "rotated": PLAIN.format(
         "os.rename('out/last.pt', 'out/old.pt'); torch.save(step, 'out/last.pt'); os.remove('out/last.ckpt')"
     ),
+    "opened under other names": PLAIN.format(
+        "[torch.save(step, open(name, 'wb', 0)) for name in ('out/state', 'out/new')]; "
+        "assert torch.load('out/state') == torch.load('out/new') == step; "
+        "torch.jit.save(torch.jit.trace(model, torch.ones(1)), 'out/last.pt')"
+    ),
+    "in a folder that replaces another": PLAIN.format(
+        "os.mkdir('out/tmp'); torch.save(step, 'out/tmp/model.pt'); open('out/tmp/about', 'w').close(); "
+        "shutil.rmtree('out/checkpoint-1'); os.rename('out/tmp', 'out/checkpoint-1'); "
+        "assert torch.load('out/checkpoint-1/model.pt') == step; "
+        "shutil.rmtree('out/checkpoint-1'); os.mkdir('out/checkpoint-1'); open('out/checkpoint-1/about', 'w').close(); "
+        "torch.save(step, 'out/new.pt'); os.remove('out/latest'); os.symlink('new.pt', 'out/latest'); "
+        "assert torch.load('out/latest') == step"
+    ),
     "lightning": LIGHTNING.format(True),
     "lightning's link": LIGHTNING.format("'link'"),
     "transformers": TRANSFORMERS,
@@ -63,7 +76,8 @@ WAYS = {
 def with_real_checkpoints(folder):
     for name in REAL:
         script(folder, "real", name)
-    return dict.fromkeys(REAL, "real")
+    (folder / "out/latest").symlink_to("last.pt")
+    return dict.fromkeys([*REAL, "out/latest"], "real")
 
 
 def in_out(folder):

@@ -15,11 +15,13 @@ from profsweep.probe.protocol import file_digest
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.publish import discard
 from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.study.calls import read
 from profsweep.study.spec import Plan, RunSpec, device_hours
 from profsweep.study.watch import Watcher
 from profsweep.wording import count, listed
 
 _SCRIPT = re.compile(r"""[^\s;&|()<>'"=]+\.(?:py|sh|bash|sbatch|slurm)\b|(?<!\S)\./[^\s;&|()<>'"]+""")
+_SHELL = (".sh", ".bash", ".sbatch", ".slurm")
 # The rest still make a capture stale, without being named.
 _MOST_WATCHED = 200
 
@@ -30,13 +32,20 @@ def named(spec: RunSpec, results: Results) -> dict[str, str]:
     watched = [path for pattern in spec.settings.get("watch", []) for path in watcher.files(pattern)]
     names = [os.path.relpath(path, folder) for path in watched[:_MOST_WATCHED]]
     names += _SCRIPT.findall("\n".join([spec.settings["command"], *spec.settings.get("setup", [])]))
+    for name in names:  # a shell script may source others, which then get their turn
+        if name.endswith(_SHELL):
+            found = (
+                os.path.normpath(inner) for inner in _SCRIPT.findall(read(folder / name)) if inner.endswith(_SHELL)
+            )
+            places = {os.path.join(base, inner) for inner in found for base in ("", os.path.dirname(name))}
+            names += sorted({os.path.normpath(place) for place in places if (folder / place).is_file()} - set(names))
     return {os.path.normpath(name): digest for name in names if (digest := _digest(folder / name))}
 
 
-def ran(record: RunRecord, read: Mapping[str, Any]) -> dict[str, str]:
+def ran(record: RunRecord, seen: Mapping[str, Any]) -> dict[str, str]:
     """Adds what the probe saw read. A file that the job itself made is not the user's to edit."""
     started = datetime.fromisoformat(record.started).timestamp()
-    return record.files | {name: digest for name, (digest, changed) in read.items() if digest and changed < started}
+    return record.files | {name: digest for name, (digest, changed) in seen.items() if digest and changed < started}
 
 
 class Edits:

@@ -9,8 +9,11 @@ import builtins
 import io
 import os
 import shutil
+import stat
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from . import places
@@ -25,7 +28,10 @@ class Checkpoints:
         self._root = os.path.join(os.environ["PROFSWEEP_RUN_DIR"], "checkpoints")
         self._is_data, self._stat = is_data, os.stat
         self._known: set[str] = set()
+        self._folders: tuple[str, ...] = ()
+        """Those that the program believes it has replaced, each with a closing slash. All within them is diverted."""
         self._training = self._installed = False
+        self._began = time.time()
 
     def begin_training(self) -> None:
         """Until now a new file was data, and only one that exists was in danger."""
@@ -40,6 +46,8 @@ class Checkpoints:
         return _changing(place, name, lambda path: self._find(path, True))
 
     def divert(self, path: Any) -> Any:
+        if hasattr(path, "fileno"):
+            self._divert_open(path)
         text = _absolute(path)
         if not text or places.is_passing(text) or self._is_data() or not (self._training or self._exists(text)):
             return path
@@ -49,6 +57,16 @@ class Checkpoints:
         self._known.add(text)
         os.makedirs(os.path.dirname(self._root + text), exist_ok=True)
         return self._root + text
+
+    def _divert_open(self, file: Any) -> None:
+        """Only now does a file of any name turn out to be a checkpoint. It is still empty, and is swapped."""
+        with suppress(OSError, AttributeError):
+            name, status = file.name, os.fstat(file.fileno())
+            is_new = stat.S_ISREG(status.st_mode) and not (status.st_size or file.tell())
+            if is_new and self._training and self._is_real(name) and os.path.samestat(status, self._stat(name)):
+                os.remove(name)
+                with open(self.divert(name), "w+b") as diverted:
+                    os.dup2(diverted.fileno(), file.fileno(), inheritable=False)
 
     def _find(self, path: Any, surely: bool = False) -> Any:
         """Where it is now. Another rank may have written it."""
@@ -61,7 +79,21 @@ class Checkpoints:
     def _is_checkpoint(self, path: Any) -> bool:
         if not isinstance(path, (str, os.PathLike)):
             return False
-        return str(path).endswith(_SUFFIXES) or (bool(self._known) and _absolute(path) in self._known)
+        return str(path).endswith(_SUFFIXES) or (bool(self._known) and self._is_known(_absolute(path)))
+
+    def _is_known(self, path: str) -> bool:
+        return path in self._known or f"{path}/".startswith(self._folders)
+
+    def _holds_checkpoints(self, folder: Any) -> bool:
+        return self._is_real(folder) and any(
+            name.endswith(_SUFFIXES) for *_, names in os.walk(folder) for name in names
+        )
+
+    def _is_from_earlier(self, path: Any) -> bool:
+        text = _absolute(path)
+        with suppress(OSError):
+            return bool(text) and places.is_users(text) and self._stat(text).st_mtime < self._began
+        return False
 
     def _exists(self, path: str) -> bool:
         try:
@@ -74,31 +106,68 @@ class Checkpoints:
             return
         self._installed = True
         builtins.open = io.open = Stand(io.open, self._open)
-        for name in ("stat", "lstat", "chmod", "utime", "access"):
+        for name in ("stat", "lstat", "readlink", "chmod", "utime", "access"):
             setattr(os, name, Stand(getattr(os, name), _changing(0, "path", self._find)))
         for name in ("remove", "unlink"):
             setattr(os, name, Stand(getattr(os, name), self._remove))
         for owner, name in ((os, "rename"), (os, "replace"), (os, "link"), (os, "symlink"), (shutil, "copyfile")):
             setattr(owner, name, Stand(getattr(owner, name), self._transfer))
+        shutil.rmtree = Stand(shutil.rmtree, self._remove_folder)
+        os.mkdir = Stand(os.mkdir, self._make_folder)
 
     def _open(self, original: Any, /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if self._is_checkpoint(file):
+        # What replaces a binary file during training may be a checkpoint, whatever its name.
+        if self._is_checkpoint(file) or (mode in ("wb", "w+b") and self._training and self._is_from_earlier(file)):
             file = self.divert(file) if "w" in mode or "x" in mode else self._find(file)
         return original(file, mode, *args, **kwargs)
 
     def _remove(self, original: Any, /, path: Any, **kwargs: Any) -> None:
         """Keeping the last few must not cost the real run its own."""
-        if kwargs.get("dir_fd") is None and self._is_checkpoint(path):
+        is_plain = kwargs.get("dir_fd") is None
+        if is_plain and self._is_real(path) and os.path.islink(path):
+            target = os.path.realpath(path)
+            self._known.update([_absolute(path)] * (self._is_checkpoint(target) or self._holds_checkpoints(target)))
+        if is_plain and self._is_checkpoint(path):
             path = self._find(path)
             if self._is_real(path):
                 return
         original(path, **kwargs)
 
+    def _remove_folder(self, original: Any, /, path: Any, *args: Any, **kwargs: Any) -> None:
+        if _absolute(path) and kwargs.get("dir_fd") is None:
+            is_spared = self._training and (self._is_checkpoint(path) or self._holds_checkpoints(path))
+            original(self._root + _absolute(path), ignore_errors=True)
+            if is_spared and not places.is_passing(_absolute(path)):
+                return self._replace_folder(path)
+        return original(path, *args, **kwargs)  # type: ignore[no-any-return]
+
+    def _replace_folder(self, path: Any) -> None:
+        self.divert(path)
+        self._folders += (f"{_absolute(path)}/",)
+
+    def _make_folder(self, original: Any, /, path: Any, *args: Any, **kwargs: Any) -> None:
+        if f"{_absolute(path)}/".startswith(self._folders):
+            return os.makedirs(self.divert(path), exist_ok=True)
+        return original(path, *args, **kwargs)  # type: ignore[no-any-return]
+
+    def _move_folder(self, src: Any, dst: Any) -> None:
+        self._replace_folder(dst)
+        for part in filter(self._exists, (_absolute(src), self._root + _absolute(src))):
+            shutil.copytree(part, self._root + _absolute(dst), dirs_exist_ok=True)
+        shutil.rmtree(src)
+
     def _transfer(self, original: Any, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+        renames = original.__name__ in ("rename", "replace")
+        moves = renames and self._training and os.path.isdir(src) and not places.is_passing(_absolute(dst))
+        if moves and (self._find(src, True) is not src or self._is_checkpoint(dst) or self._holds_checkpoints(src)):
+            return self._move_folder(src, dst)
         found = self._find(src)
+        if original.__name__ == "symlink" and _absolute(src) and _absolute(dst):
+            target = os.path.join(os.path.dirname(dst), src)
+            found = src if (diverted := self._find(target, True)) is target else diverted
         if found is not src or self._is_checkpoint(dst):
             dst = self.divert(dst)
-        if original.__name__ in ("rename", "replace") and self._is_checkpoint(found) and self._is_real(found):
+        if renames and self._is_checkpoint(found) and self._is_real(found):
             return shutil.copyfile(found, self.divert(dst))  # last.pt becomes previous.pt only in this run's eyes
         return original(found, dst, *args, **kwargs)
 

@@ -65,6 +65,11 @@ def compare_setting(
         warnings.append("There are too few steps to measure the noise, so the gate cannot trip.")
     elif result.over == "steps":
         warnings.append(f"Each side ran once, so noise between jobs is unmeasured, and taken to be {BETWEEN_JOBS:.0%}.")
+    chosen = [float(run.steps.sum()) for runs in timed for run in runs if run.system.get("window_chosen")]
+    if chosen and not result.beyond_noise:
+        warnings.append(
+            f"The shortest window covers {milliseconds(min(chosen))}. A stall that is rarer may have been missed."
+        )
     if traced[0][0] is not timed[0][0]:
         warnings.append(
             f"The change is that of the unprofiled runs. Its causes are from the runs under "

@@ -12,13 +12,17 @@ from ..session import Session
 # Module, class, function, and the place and name of the argument that is a file or a folder.
 _WRITERS = (
     ("torch", "", "save", 1, "f"),
+    ("torch.jit._script", "ScriptModule", "save", 1, "f"),
+    ("torch.jit._script", "RecursiveScriptModule", "save", 1, "f"),
     ("safetensors.torch", "", "save_file", 1, "filename"),
     ("torch.distributed.checkpoint.filesystem", "FileSystemWriter", "__init__", 1, "path"),
     ("transformers.modeling_utils", "PreTrainedModel", "save_pretrained", 1, "save_directory"),
+    ("transformers.trainer_callback", "TrainerState", "save_to_json", 1, "json_path"),
     ("accelerate.accelerator", "Accelerator", "save_state", 1, "output_dir"),
 )
 _READERS = (
     ("torch", "", "load", 0, "f"),
+    ("torch.jit", "", "load", 0, "f"),
     ("safetensors.torch", "", "load_file", 0, "filename"),
     ("accelerate.accelerator", "Accelerator", "load_state", 1, "input_dir"),
 )

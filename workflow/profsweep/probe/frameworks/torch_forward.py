@@ -24,7 +24,8 @@ class Forward:
         self._models: set[int] = set()
         self._trained: set[int] = set()
         self.validating = False
-        self._evaluated = (-2, -2)
+        self._evaluated: dict[int, tuple[int, int]] = {}
+        """The last two steps in which each was called to evaluate: the trained models, and copies such as an EMA."""
         self._plain_call: Any = None
         self.counts_samples = False
         self._samples = 0
@@ -49,32 +50,42 @@ class Forward:
         modules = [item for item in gc.get_objects() if issubclass(type(item), base) and "_modules" in vars(item)]
         inner = {id(child) for module in modules for child in module._modules.values()}
         pending = [module for module in modules if id(module) not in inner]
-        classes = set()
+        models = []
         while pending:
             module = pending.pop()
             if type(module).forward is base.forward and "forward" not in vars(module):  # only a container
                 pending += module.children()
                 continue
-            classes.add(type(module))
-            self._models.add(id(module))
+            models.append(module)
             if module.training and any(weight.requires_grad for weight in module.parameters()):
                 self._trained.add(id(module))
         self.counts_samples = len(self._trained) == 1 and all(vars(one).get("batch_first", True) for one in modules)
-        for kind in classes:
+        # One rank validates on the model inside DDP. A wrapper on a compiled model's class would have it recompiled.
+        for outer in [] if "compiled" in self._session.facts else models:
+            if (wrapped := outer._modules.get("module")) is not None:
+                models.append(wrapped)
+                self._trained.update([id(wrapped)] * (id(outer) in self._trained))
+        self._models = set(map(id, models))
+        trained = {type(model) for model in models if id(model) in self._trained}
+        for model in models:
+            if type(model) in trained:  # a copy may be a teacher, which the step just made has called
+                last = -2 if id(model) in self._trained else self._session.count - 1
+                self._evaluated[id(model)] = (last, last)
+        for kind in set(map(type, models)):
             around(kind, "__call__", self._call)
             around(kind, "train", self._set_mode)
 
     def _call(self, original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self.is_compiling() or id(module) not in self._models:
             return original(module, *args, **kwargs)
-        if id(module) in self._trained and not self._session.settings.marker:
-            evaluates = not (module.training or self._torch.is_grad_enabled())
-            if self.validating and not evaluates:
+        if id(module) in self._evaluated and not self._session.settings.marker:
+            if not (module.training or self._torch.is_grad_enabled()):
+                if not self._evaluates_in_every_step(id(module)) and not self.validating:
+                    self.validating = self._session.enter("validation")
+            elif id(module) in self._trained:
                 self.end_validation()
-            elif evaluates and not self.validating and not self._evaluates_in_every_step():
-                self.validating = self._session.enter("validation")
-            elif not evaluates and self.counts_samples:
-                self._samples = leading_size(self._torch, (args, kwargs))
+                if self.counts_samples:
+                    self._samples = leading_size(self._torch, (args, kwargs))
         return self._in_forward(original, module, *args, **kwargs)
 
     def take_samples(self) -> int:
@@ -82,12 +93,12 @@ class Forward:
         samples, self._samples = self._samples, 0
         return samples
 
-    def _evaluates_in_every_step(self) -> bool:
+    def _evaluates_in_every_step(self, model: int) -> bool:
         """Then it is part of training, as a GAN's sampling or an agent's acting is."""
-        step = self._session.count
-        if self._evaluated[1] != step:
-            self._evaluated = (self._evaluated[1], step)
-        return self._evaluated[0] == step - 1
+        step, (earlier, last) = self._session.count, self._evaluated[model]
+        if last != step:
+            earlier, _ = self._evaluated[model] = last, step
+        return earlier == step - 1
 
     def _set_mode(self, original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = original(module, *args, **kwargs)

@@ -50,11 +50,13 @@ def check(facts: Facts) -> Finding | None:
         waits = steps["data_wait_ms"].to_numpy(float)
         if (waits[slow] - np.median(waits[~slow])).sum() > MOSTLY * excess:
             return None
+    stalls = int((slow & (times - usual > (times.max() - usual) / 10)).sum())
+    lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." * bool(slow.sum() > stalls)
     return Finding(
         "unsteady_steps",
         saving if slow.sum() > 1 else None,  # a single stall may never come again
-        f"{slow.sum()} of {len(times)} steps took up to {milliseconds(times.max())}, against a usual "
-        f"{milliseconds(usual)}. The slowest is step {numbers[times.argmax()]}.",
+        f"{stalls} of {len(times)} steps took up to {milliseconds(times.max())}, against a usual "
+        f"{milliseconds(usual)}. The slowest is step {numbers[times.argmax()]}.{lesser}",
         "Look for what happens only now and then: logging, garbage collection, recompiling "
         "for a new shape, longer samples, or other jobs on the node.",
         "Unsteady steps",
