@@ -68,3 +68,26 @@ def test_cpu_use_is_the_rate_within_the_window():
     metrics, _, _ = samples.summarise([], {0: host}, {0: rank(0)})
 
     assert (metrics["host_cpu_pct"], metrics["host_memory_mb"], metrics["power_w"]) == (150, 600, None)
+
+
+def test_energy_counts_every_gpu_that_one_process_drives():
+    record = rank(0, uuid="a")
+    record.gpu.other_uuids = ["b"]
+    metrics, _, _ = samples.summarise([gpu(200), gpu(300, uuid="GPU-b"), gpu(999, uuid="GPU-c")], {}, {0: record})
+
+    assert metrics["energy_j_per_step"] == 100
+
+
+def test_a_step_that_waited_for_another_ranks_export_costs_no_energy():
+    late = rank(1)
+    late.steps.append((10, 2 * 10**9, 30 * 10**9))
+
+    assert samples.summarise([gpu(200)], {}, {0: rank(0), 1: late})[0]["energy_j_per_step"] == 40
+
+
+def test_a_mig_slice_is_not_billed_its_card():
+    record = rank(0)
+    record.gpu.name = "NVIDIA A100-SXM4-40GB MIG 1g.5gb"
+    metrics, _, [warning] = samples.summarise([gpu(200)], {}, {0: record})
+
+    assert (metrics["energy_j_per_step"], metrics["sampled_gpu_util_pct"], "MIG" in warning) == (None, None, True)

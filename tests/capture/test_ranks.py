@@ -50,6 +50,38 @@ def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
     assert "Traceback" not in run.log
 
 
+def test_at_the_time_limit_ranks_close_their_windows_between_steps(tmp_path):
+    """Held within a step, each would have only a part of the next in its record."""
+    command = ["python", "loop.py", "time.sleep(0.1); print('step', step, 'of', os.environ['RANK'])"]
+    task, job = "--launcher srun --marker loop:work --record 1000000", "--ranks 2 --minutes 10 --elapsed 535"
+    run = Capture(tmp_path, command, task=task, job=job, tasks=2).expect("partial")
+
+    for rank in (0, 1):
+        # The step in which a rank hears of the limit may have waited for another's export, and is left out.
+        assert run.record(rank)["steps_seen"] == run.steps(rank)[-1] + 2
+        assert run.record(rank)["since_step_s"] < 0.05
+
+
+def test_the_straggler_is_found_among_the_collectives_of_fsdp(tmp_path):
+    program = """
+        import time, torch
+        from torch.distributed.fsdp import fully_shard
+        torch.distributed.init_process_group("gloo")
+        model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8))
+        for module in (*model, model):
+            fully_shard(module, mesh=torch.distributed.init_device_mesh("cpu", (2,)))
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+        while True:
+            time.sleep(0.2 * torch.distributed.get_rank())
+            model(torch.ones(2, 8)).sum().backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), task=f"--launcher srun {WINDOW}", job="--ranks 2", tasks=2)
+
+    assert [run.expect().analysis.metrics[name] for name in ("steps", "straggler_rank")] == [4, 1]
+    assert run.analysis.tables["ranks"]["wait_ms"][0] > 4 * 100
+
+
 def test_ranks_that_a_program_starts_itself_share_one_report(tmp_path, nsys):
     program = f"""
         import os, runpy, torch

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from profsweep.capture.gpus import Reading, open_gpus
 from tests.rig.captures import PROGRAMS, Capture, script
 
 pytestmark = pytest.mark.slow
@@ -53,6 +54,22 @@ def test_energy_per_step_counts_each_of_the_jobs_gpus_once(tmp_path, with_gpus):
         6144,
     ]
     assert set(run.analysis.tables["samples"]["device"].dropna()) == {1, 2}
+
+
+@pytest.mark.parametrize(("model", "watts"), [("0x74a1", 450), ("0x7408", None)], ids=["MI300X", "MI250X"])
+def test_amd_gpus_are_read_from_the_drivers_files(tmp_path, monkeypatch, model, watts):
+    for node, properties in enumerate(["simd_count 0", *(f"simd_count 440\ndrm_render_minor {n}" for n in (129, 128))]):
+        script(tmp_path, properties, f"sys/class/kfd/kfd/topology/nodes/{node}/properties")
+    files = {"device": model, "unique_id": "ab12", "gpu_busy_percent": 93, "mem_info_vram_used": 3 << 30}
+    files |= {"hwmon/hwmon4/power1_input": 450 * 10**6, "hwmon/hwmon4/temp2_input": 61_000}
+    for name, content in files.items():
+        script(tmp_path, f"{content}\n", f"sys/class/drm/renderD128/device/{name}")
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1")
+
+    tool, gpus = open_gpus(tmp_path)
+
+    assert [gpu.uuid for gpu in gpus] == ["GPU-ab12"]
+    assert tool.read(gpus) == [Reading(93, 3072, watts, 61)]
 
 
 def test_host_cpu_and_memory_are_sampled_with_no_gpu_tool(tmp_path):

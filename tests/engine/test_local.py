@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -217,3 +218,17 @@ def test_a_full_disk_is_named_and_costs_no_capture(study, request):
     study.call("profsweep", "run")
     assert set(study.statuses().values()) == {"ok"}
     assert started(study).count("4") == 1
+
+
+def test_a_colon_may_be_in_the_studys_path_and_our_own_mpirun_leaves_the_ranks_all_cores(tmp_path):
+    shutil.which("mpirun") or pytest.skip("needs Open MPI")
+    allowed = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    config = SMALL.replace("cpus: 1", "cpus: 2, gpus: 2") + "launcher: mpi\ncommand: python work.py"
+    study = Study(tmp_path / "10:30", config, os.environ | allowed | {"OMPI_MCA_hwloc_base_use_hwthreads_as_cpus": "1"})
+    program = study.folder / "work.py"
+    program.write_text("import os; os.environ['CORES'] = str(len(os.sched_getaffinity(0)))\n" + program.read_text())
+
+    study.call("profsweep", "run")
+
+    assert study.statuses() == {"default_none": "ok"}
+    assert [start["env"]["CORES"] for start in study.starts()] == [str(len(os.sched_getaffinity(0)))] * 2

@@ -7,7 +7,8 @@ from tests.rig.waiting import wait_for
 RUN = ("profsweep", "run", "--slurm", "--one-allocation")
 
 
-def test_one_job_sized_for_the_largest_run_gives_each_run_its_own_share(slurm, tmp_path):
+def test_one_job_sized_for_the_largest_run_gives_each_run_its_own_share(current_slurm, tmp_path):
+    slurm = current_slurm
     config = SMALL.replace("cpus: 1", "cpus: 2") + "command: python work.py\n"
     study = Study(
         tmp_path / "s", config + "include: [{nodes: 1, gpus: 1}, {nodes: 1, gpus: 2}, {nodes: 2, gpus: 2}]", slurm.env

@@ -35,6 +35,7 @@ def test_a_loop_that_updates_its_weights_by_hand_has_steps(tmp_path, passes, bac
     program = BY_HAND.format(passes=passes, backward=backward, update=update)
     metrics = Capture(tmp_path, script(tmp_path, program), task=SHORT).expect().analysis.metrics
     assert metrics["step_ms"] == pytest.approx(50 * passes + 15, abs=15)
+    assert metrics["warmup_s"] < 0.3 < metrics["startup_s"], "importing PyTorch is start-up"
 
 
 @pytest.mark.parametrize(
@@ -159,3 +160,23 @@ def test_a_module_inside_the_loader_is_data_loading(tmp_path, profiler):
     assert analysis.metrics["data_wait_pct"] > 80
     assert analysis.tables["phases"]["host_ms"].sum() <= analysis.metrics["window_ms"]
     assert (analysis.metrics["samples_per_step"], analysis.metrics["epoch_s"]) == (2, None)
+
+
+def test_validation_on_a_copy_of_the_model_is_no_training_and_a_teacher_is(tmp_path):
+    program = """
+        import copy, itertools, time, torch
+        model = torch.nn.Linear(4, 1)
+        average, teacher = copy.deepcopy(model).eval(), copy.deepcopy(model).eval()
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for step in itertools.count():
+            with torch.no_grad():
+                if step % 4 == 3:
+                    average(torch.ones(4))
+                    time.sleep(0.5)
+                teacher(torch.ones(4))
+            model(torch.ones(4)).backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 8").expect()
+    assert run.phases()["validation"] == 2
+    assert run.analysis.metrics["validation_s"] == pytest.approx(0.55, abs=0.05)

@@ -2,9 +2,14 @@
 
 import re
 import sys
+import time
+import types
 
+import numpy as np
 import pytest
 
+from profsweep import ProfsweepError
+from profsweep.probe.clocks import JaxClock
 from tests.rig.captures import PROGRAMS, Capture, script
 
 
@@ -30,6 +35,58 @@ def test_the_gpu_and_its_memory_are_known_without_a_trace(simulated):
     assert {name: simulated.analysis.metrics[name] for name in expected} == expected
     assert simulated.analysis.tables["devices"][list(expected)].to_dict("records") == [expected]
     assert simulated.analysis.metrics["compute_pct"] is None
+
+
+def simulate(folder, variation, **options):
+    return Capture(folder, [sys.executable, PROGRAMS / "simulated_gpu.py", variation], **options)
+
+
+def test_the_peak_before_the_window_is_told_apart(simulated):
+    assert simulated.analysis.metrics["process_peak_memory_mb"] == 8192
+
+
+@pytest.mark.slow
+def test_each_replay_of_a_whole_step_is_a_step_on_the_stream_that_replays_it(tmp_path):
+    run = simulate(tmp_path, "graph", task="--skip 1 --record 12").expect()
+
+    assert [(end - start) / 1e6 for _, start, end in run.record()["steps"]] == [35, 35] + [40] * 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variation", ["assert", "assert_raised"])
+def test_the_program_is_blamed_for_its_error_on_the_device_whoever_meets_it_first(tmp_path, variation):
+    error = simulate(tmp_path, variation).expect("failed").outcome.error
+
+    assert error.startswith("The program") and "device-side assert" in error and "probe" not in error
+
+
+@pytest.mark.slow
+def test_the_finished_steps_are_saved_where_the_device_waits_for_ever(tmp_path):
+    run = simulate(tmp_path, "stuck").expect("failed")
+
+    assert run.steps() == [5, 6, 7, 8]
+    assert run.outcome.error.endswith("the other rank has gone")
+
+
+@pytest.mark.slow
+def test_a_trace_without_kernels_of_a_program_that_used_a_gpu_gives_no_figures(tmp_path):
+    run = simulate(tmp_path, "", profiler="torch").expect()
+
+    with pytest.raises(ProfsweepError, match=r"used a GPU \(Simulated GPU\), but its trace shows no work"):
+        assert not run.analysis
+
+
+def test_jax_steps_that_end_while_the_clocks_thread_waits_keep_their_length():
+    ready = types.SimpleNamespace(is_ready=lambda: True, block_until_ready=lambda: None)
+    jax = types.SimpleNamespace(local_devices=lambda: [0], jit=lambda _: lambda _: ready, device_put=lambda *_: 0)
+    clock, launches = JaxClock(jax), []
+    for _ in range(200):
+        sum(range(20_000))  # keeps the interpreter to itself
+        launches.append(time.perf_counter_ns())
+        clock.stamp()
+
+    ends = list(map(clock.read(), range(200)))
+    assert min(np.diff(ends)) > min(np.diff(launches)) / 10
 
 
 @pytest.mark.slow

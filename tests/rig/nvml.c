@@ -4,6 +4,7 @@
 
 typedef struct { unsigned gpu, memory; } Rates;
 typedef struct { unsigned long long total, free, used; } Memory;
+typedef struct { unsigned version; unsigned long long total, reserved, free, used; } Memory2;
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED };
 
 static int started, numbers[] = {0, 1, 2};
@@ -14,8 +15,15 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, int **gpu) { *gpu = &numbers[i
 int nvmlDeviceGetUUID(int *gpu, char *text, unsigned size) { snprintf(text, size, "GPU-%d", *gpu); return SUCCESS; }
 int nvmlDeviceGetName(int *gpu, char *text, unsigned size) { snprintf(text, size, "Stand-in"); return SUCCESS; }
 int nvmlDeviceGetUtilizationRates(int *gpu, Rates *rates) { *rates = (Rates){80, 5}; return SUCCESS; }
-int nvmlDeviceGetMemoryInfo(int *gpu, Memory *m) { *m = (Memory){16ULL << 30, 10ULL << 30, 6ULL << 30}; return SUCCESS; }
+int nvmlDeviceGetMemoryInfo(int *gpu, Memory *m) { *m = (Memory){16ULL << 30, 9ULL << 30, 7ULL << 30}; return SUCCESS; }
 int nvmlDeviceGetPowerUsage(int *gpu, unsigned *milliwatts) { *milliwatts = 100000 * (*gpu + 1); return SUCCESS; }
+
+/* The first version counts the driver's 1 GiB as used. */
+int nvmlDeviceGetMemoryInfo_v2(int *gpu, Memory2 *m) {
+    if (m->version != (sizeof(Memory2) | 2 << 24)) return INVALID_ARGUMENT;
+    *m = (Memory2){m->version, 16ULL << 30, 1ULL << 30, 9ULL << 30, 6ULL << 30};
+    return SUCCESS;
+}
 
 int nvmlDeviceGetTemperature(int *gpu, int sensor, unsigned *degrees) {
     *degrees = 60 + *gpu;

@@ -1,20 +1,32 @@
 """A PyTorch loop on a simulated asynchronous GPU, whose time is its own, so that results are exact on a busy machine.
 
-Launching takes no time. Each step queues 5 ms of idleness while data loads, and then 35 ms of work.
+Launching takes no time. Each step queues 5 ms of idleness while data loads, and then 35 ms of work. The argument names
+a variation.
 """
 
+import sys
+import time
 import types
 
 import torch
+
+variation = sys.argv[1] if sys.argv[1:] else ""
 
 
 class Device:
     queued_ms = 0.0
     done_ms = 0.0
+    stream = "training"
+    capturing = False
+    peak_bytes = 8 << 30
+    error = None
+    stuck_ms = float("inf")
+    """Work from here on waits for a rank that never comes."""
 
     @classmethod
     def synchronize(cls, device=None):
         print("synchronised at", cls.queued_ms)
+        time.sleep(600 * (cls.queued_ms > cls.stuck_ms))
         cls.done_ms = cls.queued_ms
 
 
@@ -23,14 +35,14 @@ class Event:
         assert enable_timing
 
     def record(self, stream=None):
-        self.ms = Device.queued_ms
+        assert not Device.capturing, "the graph has been given an event"
+        if Device.error:
+            raise RuntimeError(Device.error)
+        # Another stream has nothing to do.
+        self.ms = Device.queued_ms if stream == Device.stream else 0
 
     def query(self):
-        return self.ms <= Device.done_ms
-
-    def synchronize(self):
-        if not self.query():
-            Device.synchronize()
+        return self.ms <= (Device.stuck_ms if variation == "stuck" else Device.done_ms)
 
     def elapsed_time(self, later):
         if not later.query():
@@ -47,8 +59,17 @@ class Data(torch.utils.data.IterableDataset):
 
 class Model(torch.nn.Linear):
     def forward(self, inputs):
-        Device.queued_ms += 35
+        Device.queued_ms += 35 * (not Device.capturing)
         return super().forward(inputs)
+
+
+def replay(graph):
+    Device.queued_ms += 35
+
+
+def step(inputs):
+    model(inputs).backward()
+    optimizer.step()
 
 
 model = Model(1, 1)
@@ -57,13 +78,39 @@ properties = types.SimpleNamespace(name="Simulated GPU", uuid="bbbb", total_memo
 vars(torch.cuda).update(
     is_initialized=lambda: True,
     current_device=lambda: 0,
-    current_stream=lambda device=None: None,
+    current_stream=lambda device=None: Device.stream,
     synchronize=Device.synchronize,
     Event=Event,
     get_device_properties=lambda device: properties,
-    max_memory_allocated=lambda device: 3 << 30,
+    max_memory_allocated=lambda device: Device.peak_bytes,
+    reset_peak_memory_stats=lambda device: setattr(Device, "peak_bytes", 3 << 30),
     max_memory_reserved=lambda device: 4 << 30,
 )
-for inputs in torch.utils.data.DataLoader(Data()):
-    model(inputs).backward()
-    optimizer.step()
+if variation == "graph":
+    # PyTorch's own class, over this in the place of the one in C++.
+    native = torch.cuda.CUDAGraph.__base__
+    native.__new__, native.__init__ = (lambda kind, *_: object.__new__(kind)), object.__init__
+    native.capture_begin = lambda *_, **__: setattr(Device, "capturing", True)
+    native.capture_end = lambda _: setattr(Device, "capturing", False)
+    native.replay = replay
+    Device.stream = "warm-up"
+    for _ in range(3):
+        step(torch.ones(1))
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin()
+    step(torch.ones(1))
+    graph.capture_end()
+    Device.stream = "training"
+    for _ in torch.utils.data.DataLoader(Data()):
+        graph.replay()
+
+for number, inputs in enumerate(torch.utils.data.DataLoader(Data())):
+    step(inputs)
+    if number == 8 and variation.startswith("assert"):
+        Device.error = "CUDA error: device-side assert triggered\nCompile with `TORCH_USE_CUDA_DSA`"
+        if variation == "assert_raised":
+            raise RuntimeError(Device.error)
+    if number == 8 and variation == "stuck":
+        Device.stuck_ms = Device.queued_ms
+    if number == 10 and variation == "stuck":
+        raise RuntimeError("the other rank has gone")

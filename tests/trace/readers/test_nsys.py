@@ -190,6 +190,20 @@ def test_a_stream_that_cannot_be_imported_says_what_to_do(nsys, tmp_path):
         analysed(tmp_path)
 
 
+def test_the_importer_is_found_beside_a_link_on_the_way_to_nsys(tmp_path):
+    for name in ("lib/target/nsys", "share/host/QdstrmImporter"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("#!/bin/sh\necho wrong version; exit 1\n")
+        (tmp_path / name).chmod(0o755)
+    for link, target in (("share/bin/nsys", "../../lib/target/nsys"), ("usr/bin/nsys", "../../share/bin/nsys")):
+        (tmp_path / link).parent.mkdir(parents=True)
+        (tmp_path / link).symlink_to(target)
+    (stream := tmp_path / "rank0.qdstrm").write_bytes(b"a stream")
+
+    with pytest.raises(ProfsweepError, match="the one here says: wrong version"):
+        analyse_paths([stream], {"nsys": str(tmp_path / "usr/bin/nsys")})
+
+
 def test_an_export_without_names_says_so_and_one_without_shared_memory_leaves_it_empty(tmp_path):
     analysis = analysed(nsys_export(tmp_path / "t.sqlite", KERNEL=[kernel(3, 4)], RUNTIME=[call(1)]))
     assert analysis.warnings == ["the export lacks 2 names of kernels or calls"]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from profsweep.analysis.intervals import Spans
 from profsweep.analysis.result import Analysis
 from profsweep.trace.readers.probe import ProbeRecord
 
@@ -56,21 +57,22 @@ def _row(record: ProbeRecord) -> dict[str, object]:
 def _held_ms(record: ProbeRecord) -> "pd.Series[float]":
     """By step number."""
     numbers, starts, ends = np.array(record.steps).T
-    began, ended = np.array(record.waits).T
-    step = np.asarray(np.searchsorted(starts, began, side="right")) - 1
-    inside = (step >= 0) & (began < ends[step])
-    return pd.Series(np.bincount(step[inside], (ended - began)[inside], len(numbers)) / _NS_PER_MS, numbers)
+    held = Spans.union(*np.array(record.waits).T)  # collectives on several streams overlap
+    return pd.Series(held.within(starts, ends) / _NS_PER_MS, numbers)
 
 
 def add_devices(analysis: Analysis, records: Mapping[int, ProbeRecord]) -> None:
     """Fills in the GPU's name and memory where the trace has neither, as under `none`."""
     gpus = {rank: record.gpu for rank, record in records.items() if record.gpu.name}
+    peak = max((gpu.peak_bytes or 0 for gpu in gpus.values()), default=0)
+    analysis.metrics["process_peak_memory_mb"] = round(peak / _BYTES_PER_MB, 6) or None
     if not gpus:
         return
     devices, metrics = analysis.tables["devices"], analysis.metrics
     # The probe watches one device for each rank.
     rank = devices["rank"].where(~devices["rank"].duplicated(keep=False))
     for column, field in (
+        ("peak_memory_mb", "window_peak_bytes"),
         ("peak_memory_mb", "peak_bytes"),
         ("reserved_memory_mb", "reserved_bytes"),
         ("gpu_memory_mb", "total_bytes"),

@@ -21,7 +21,10 @@ def summarise(
     gpus: Sequence[pd.DataFrame], hosts: Mapping[int, pd.DataFrame], records: Mapping[int, ProbeRecord]
 ) -> tuple[dict[str, Metric], pd.DataFrame, list[str]]:
     """The metrics, the table of samples and any warnings. `gpus` has a frame for each GPU, `hosts` for each rank."""
-    windows = _windows(records.values())
+    windows, warnings = _windows(records.values()), []
+    if any(" MIG " in (record.gpu.name or "") for record in records.values()):
+        gpus = []
+        warnings.append("The GPU is a MIG slice, whose power and utilisation cannot be told from those of its card.")
     on_gpus = [
         (frame, windows[frame.host.iloc[0]]) for frame in _in_use(gpus, records) if frame.host.iloc[0] in windows
     ]
@@ -40,7 +43,6 @@ def summarise(
         "host_cpu_pct": _over(np.mean, [100 * _rate(frame, "cpu_s", window) for frame, window in on_hosts.values()]),
         "host_memory_mb": _over(np.max, [_peak(frame, "memory_mb", window) for frame, window in on_hosts.values()]),
     }
-    warnings = []
     seconds = min((end - start for _, (start, end) in on_gpus), default=np.inf)
     if metrics["energy_j_per_step"] is not None and seconds < SHORTEST_ENERGY_S:
         warnings.append(f"The window lasted {seconds:.2f} s, so power and energy are rough. Record more steps.")
@@ -64,13 +66,16 @@ def _windows(records: Iterable[ProbeRecord]) -> dict[str, Window]:
 
 def _in_use(gpus: Sequence[pd.DataFrame], records: Mapping[int, ProbeRecord]) -> Sequence[pd.DataFrame]:
     """Outside a scheduler, other people's GPUs are visible too. Where the ranks name theirs, only those count."""
-    named = {record.gpu.uuid.removeprefix("GPU-") for record in records.values()}
+    named = {uuid.removeprefix("GPU-") for one in records.values() for uuid in (one.gpu.uuid, *one.gpu.other_uuids)}
     own = [frame for frame in gpus if frame.uuid.iloc[0].removeprefix("GPU-") in named]
     return own if len(own) == len(named) else gpus
 
 
 def _mean_step_s(records: Iterable[ProbeRecord]) -> float:
-    means = [np.mean([end - start for _, start, end in record.steps]) for record in records if record.steps]
+    """Over the steps that every rank recorded: in a later one, a rank may have waited for another's export."""
+    ranks = [{number: end - start for number, start, end in record.steps} for record in records if record.steps]
+    common = set.intersection(*map(set, ranks)) if ranks else set()
+    means = [np.mean([steps[number] for number in common or steps]) for steps in ranks]
     return float(max(means, default=np.nan)) / 1e9
 
 

@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
+import shutil
 import socket
+import tempfile
 from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 from profsweep.capture.control import Control
 from profsweep.capture.processes import wait_until
 from profsweep.probe import protocol
 
-_KEEP = os.path.join(protocol.BOOT_FOLDER, "keep.bash")
+
+@lru_cache(maxsize=None)
+def _boot_folder() -> str:
+    """PYTHONPATH cannot hold a path with a colon, so that is reached through a link."""
+    if os.pathsep not in protocol.BOOT_FOLDER:
+        return protocol.BOOT_FOLDER
+    runtime, folder = Path(protocol.BOOT_FOLDER).parents[2], tempfile.mkdtemp(prefix="profsweep-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (link := Path(folder, "runtime")).symlink_to(runtime)
+    return str(link / Path(protocol.BOOT_FOLDER).relative_to(runtime))
 
 
 def host_name() -> str:
@@ -35,8 +49,8 @@ def for_program(args: Namespace, control: Control, task: int) -> dict[str, str]:
     threads = _threads(args.threads, control.plan().ranks or 1)
     if threads:
         defaults["OMP_NUM_THREADS"] = str(threads)
-    probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": _KEEP}
-    if os.environ.get("BASH_ENV", _KEEP) != _KEEP:
+    probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": f"{_boot_folder()}/keep.bash"}
+    if "BASH_ENV" in os.environ and not _is_boot_folder(os.path.dirname(os.environ["BASH_ENV"])):
         probe["PROFSWEEP_BASH_ENV"] = os.environ["BASH_ENV"]
     return {**defaults, **os.environ, **probe}
 
@@ -94,8 +108,12 @@ def keep_probe(command: list[str]) -> list[str]:
 
 
 def _probe_first(path: str) -> str:
-    others = [entry for entry in path.split(os.pathsep) if entry != protocol.BOOT_FOLDER] if path else []
-    return os.pathsep.join([protocol.BOOT_FOLDER, *others])
+    others = [entry for entry in path.split(os.pathsep) if not _is_boot_folder(entry)] if path else []
+    return os.pathsep.join([_boot_folder(), *others])
+
+
+def _is_boot_folder(path: str) -> bool:
+    return os.path.realpath(path) == os.path.realpath(protocol.BOOT_FOLDER)
 
 
 def torchrun_defaults(environment: Mapping[str, str], ranks: int | None, nodes: int, node: int) -> dict[str, str]:

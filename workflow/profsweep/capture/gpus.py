@@ -1,12 +1,14 @@
-"""Readings of the job's NVIDIA GPUs, through NVML or else nvidia-smi."""
+"""Readings of the job's GPUs: NVIDIA's through NVML or else nvidia-smi, and AMD's from the driver's files."""
 
 from __future__ import annotations
 
 import ctypes
 import os
 import shutil
+import socket
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -25,6 +27,15 @@ class Reading(NamedTuple):
     temperature_c: float | None
     energy_j: float | None = None
     """Since the driver was loaded. Volta and later count it."""
+
+
+class _Memory(ctypes.Structure):
+    """nvmlMemory_v2_t, whose `used` leaves out what the driver reserves."""
+
+    _fields_ = [("version", ctypes.c_uint), *((name, ctypes.c_ulonglong) for name in ("all", "kept", "free", "used"))]
+
+    def __init__(self) -> None:
+        super().__init__(2 << 24 | ctypes.sizeof(self))
 
 
 class Nvml:
@@ -52,12 +63,13 @@ class Nvml:
 
     def _read(self, handle: Any) -> Reading:
         rates = self._get("nvmlDeviceGetUtilizationRates", ctypes.c_uint * 2, handle)  # GPU, memory
-        memory = self._get("nvmlDeviceGetMemoryInfo", ctypes.c_ulonglong * 3, handle)  # total, free, used
+        memory = self._get("nvmlDeviceGetMemoryInfo_v2", _Memory, handle)
+        before_510 = self._get("nvmlDeviceGetMemoryInfo", ctypes.c_ulonglong * 3, handle)  # total, free, used
         milliwatts = self._get("nvmlDeviceGetPowerUsage", ctypes.c_uint, handle)
         millijoules = self._get("nvmlDeviceGetTotalEnergyConsumption", ctypes.c_ulonglong, handle)
         return Reading(
             rates[0] if rates else None,
-            memory[2] / 2**20 if memory else None,
+            memory.used / 2**20 if memory else before_510[2] / 2**20 if before_510 else None,
             None if milliwatts is None else milliwatts / 1000,
             self._get("nvmlDeviceGetTemperature", ctypes.c_uint, handle, 0),
             None if millijoules is None else millijoules / 1000,
@@ -93,25 +105,69 @@ class NvidiaSmi:
         return [row for row in rows if len(row) > fields.count(",")]
 
 
+class Amdgpu:
+    shortest_interval = 0.0
+    # The MI250 and MI250X are two GPUs, of which one reports the power of both.
+    _TWO_DIES = ("0x7408", "0x740c")
+
+    def __init__(self, root: Path) -> None:
+        self._devices: list[Path] = []
+        for node in sorted(root.glob("sys/class/kfd/kfd/topology/nodes/*"), key=lambda node: int(node.name)):
+            # In ROCm's order. Slurm's device cgroup hides the properties of other jobs' GPUs.
+            facts = dict(line.split(" ", 1) for line in _content(node, "properties").splitlines())
+            if int(facts.get("simd_count", 0)):
+                self._devices.append(root / f"sys/class/drm/renderD{facts['drm_render_minor']}/device")
+
+    def gpus(self) -> list[Gpu]:
+        unnamed = f"{socket.gethostname()}-"
+        return [
+            Gpu(number, f"GPU-{_content(at, 'unique_id') or unnamed + at.parent.name}", _content(at, "product_name"))
+            for number, at in enumerate(self._devices)
+        ]
+
+    def read(self, gpus: list[Gpu]) -> list[Reading]:
+        return [self._read(self._devices[gpu.number]) for gpu in gpus]
+
+    def _read(self, device: Path) -> Reading:
+        def figure(pattern: str, unit: float) -> float | None:
+            found = _number(_content(device, pattern))
+            return None if found is None else found / unit
+
+        watts = figure("hwmon/*/power1_average", 1e6) or figure("hwmon/*/power1_input", 1e6)
+        return Reading(
+            figure("gpu_busy_percent", 1),
+            figure("mem_info_vram_used", 2**20),
+            None if _content(device, "device") in self._TWO_DIES else watts,
+            figure("hwmon/*/temp[12]_input", 1000),
+        )
+
+
+def _content(folder: Path, pattern: str) -> str:
+    with suppress(OSError, ValueError):
+        return min(folder.glob(pattern)).read_text().strip()
+    return ""
+
+
 def _number(text: str) -> float | None:
     with suppress(ValueError):  # such as [N/A]
         return float(text)
     return None
 
 
-def open_gpus() -> tuple[Nvml | NvidiaSmi | None, list[Gpu]]:
+def open_gpus(root: Path = Path("/")) -> tuple[Nvml | NvidiaSmi | Amdgpu, list[Gpu]]:
     """The tool that works here, and those of its GPUs that this process may use."""
-    tool: Nvml | NvidiaSmi
+    tool: Nvml | NvidiaSmi | Amdgpu
     try:
         tool = Nvml()
     except (OSError, AttributeError):
-        if not shutil.which("nvidia-smi"):
-            return None, []
-        tool = NvidiaSmi()
-    gpus = tool.gpus()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None or "MIG-" in visible:
+        tool = NvidiaSmi() if shutil.which("nvidia-smi") else Amdgpu(root)
+    variables = ["CUDA_VISIBLE_DEVICES"]
+    if isinstance(tool, Amdgpu):
+        variables = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", *variables]
+    gpus, visible = tool.gpus(), next((os.environ[name] for name in variables if name in os.environ), None)
+    if visible is None:
         return tool, gpus
+    # A MIG slice matches none, and the figures of its card would not be its own.
     chosen = [word for word in visible.replace(" ", "").split(",") if word]
     return tool, [
         gpu for place, gpu in enumerate(gpus) if any(word == str(place) or gpu.uuid.startswith(word) for word in chosen)

@@ -70,8 +70,10 @@ class Pilot:
         if self.window:
             about.update(period=self.window.period, doubt=self.window.doubt)
         about["doubt"] = about.get("doubt") or settling.doubt_about(steps, self._loader(), first, last)
-        about.update(first=first, last=last, startup_s=record["began_unix"] - self._plan.started_unix)
-        about["before_s"] = sum(step.seconds for step in steps if step.number < first)
+        # With no optimizer or marker to show where it began, the first step holds the program's start.
+        hidden = 0 if record["saw_beginning"] else max(steps[0].seconds - steps[-1].seconds, 0)
+        about.update(first=first, last=last, startup_s=record["began_unix"] - self._plan.started_unix + hidden)
+        about["before_s"] = max(sum(step.seconds for step in steps if step.number < first) - hidden, 0)
         protocol.write_json(out / protocol.WINDOW_FILE, {"format_version": 1, **about})
 
     def _loader(self) -> settling.Loader:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,7 @@ class Probes:
         self.order(protocol.OPEN)
         return self.any_recording()
 
-    def halt(self, patience: float) -> None:
+    def halt(self, patience: float, check: Callable[[], None]) -> None:
         """Have each process save its window and hold still. One that is stuck outside Python cannot answer."""
         self.refresh()
         waiting = self._living([pid for pid, record in self.records.items() if not record.get("held")])
@@ -108,6 +109,7 @@ class Probes:
 
         def settled() -> bool:
             self.refresh()
+            check()
             unheld = [self.records[pid] for pid in self._living(waiting) if not self.records[pid].get("held")]
             return not unheld or (time.monotonic() - start > 2 and not any(record.get("busy") for record in unheld))
 

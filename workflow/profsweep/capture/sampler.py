@@ -78,7 +78,7 @@ class Sampler:
     def _sample_gpus(self, stack: ExitStack) -> None:
         tool, visible = open_gpus()
         gpus = [gpu for gpu in visible if self._control.claim(gpu.uuid)]
-        if not tool or not gpus:
+        if not gpus:
             return
         for gpu in gpus:
             stack.callback(self._control.release, gpu.uuid)

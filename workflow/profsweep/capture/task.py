@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials, environment, processes, profilers
-from profsweep.capture.control import COMPLETE, SIGNAL, CaptureError, Control, Report
+from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.pilot import Pilot
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
@@ -94,7 +94,8 @@ class ProgramTask:
         tasks = int(self._rank_variables.get("WORLD_SIZE", 1))
         alone = args.launcher != "none" and not (args.launcher == "srun" and tasks < (self._plan.ranks or 1))
         traced = not args.collect and (not alone or args.trace_ranks is None or self._rank in args.trace_ranks)
-        setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [])
+        first = traced and self._control.claim(f"host-{report.host}")
+        setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [], first)
         profiler = self._profiler = profilers.load(args.profiler if traced else "none")(setup)
         command, variables = self._prepare(folder)
 
@@ -164,6 +165,7 @@ class ProgramTask:
             if reason or ended:
                 return reason
             self._relay()
+            self._check_profiler()
             if self._args.window == "seconds":
                 self._follow_clock()
             elif not self._args.collect:
@@ -211,7 +213,9 @@ class ProgramTask:
         self._relay()
         if reason != COMPLETE:
             self._report.stack = probes.whereabouts()
-        probes.halt(_REPORT_SECONDS)
+        if reason == DEADLINE:
+            self._end_steps_together()
+        probes.halt(_REPORT_SECONDS, self._check_profiler)
         self._relay()
         self._control.send(self._report)
         if child.poll() is None:
@@ -222,7 +226,28 @@ class ProgramTask:
         processes.kill_descendants(profiler.owns)
         # DLProf can take many minutes over its reports, long after nsys has saved the trace.
         patience = self._plan.save_by_unix - time.time() if profiler.aggregates else _REPORT_SECONDS
-        processes.wait_until(lambda: child.poll() is not None, patience)
+
+        def has_ended() -> bool:
+            profiler.check(awaited=True)
+            return child.poll() is not None
+
+        processes.wait_until(has_ended, patience)
+
+    def _end_steps_together(self) -> None:
+        """A rank that is held within a step leaves the others' GPUs waiting for it, with their windows unsaved."""
+
+        def all_closed() -> bool:
+            self._relay()
+            self._control.send(self._report)
+            ranks = [process for report in self._control.reports() for process in report.processes]
+            return len(ranks) < 2 or all(process["state"] != protocol.RECORDING for process in ranks)
+
+        if not all_closed():
+            self._probes.order(protocol.LAST)
+            processes.wait_until(all_closed, (self._plan.save_by_unix - time.time()) / 2, self._plan.poll_seconds)
+
+    def _check_profiler(self) -> None:
+        self._profiler.check(awaited=any(record.get("in_tracer") for record in self._probes.records.values()))
 
     def _relay(self) -> None:
         """Copy what the probes have recorded to the run's folder, and sum it up for the supervisor."""

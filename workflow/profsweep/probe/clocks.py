@@ -19,8 +19,20 @@ class HostClock:
     def stamp(self) -> int:
         return time.perf_counter_ns()
 
+    def stamp_here(self) -> int:
+        """On the stream that the program is using now, which may not be that of its steps."""
+        return self.stamp()
+
+    def follow(self) -> None:
+        """The program's steps run on the stream that it is using now."""
+
     def drain(self) -> None:
         """Wait until the device has done all that was queued."""
+
+    def drain_unless_stuck(self, patience_s: float) -> int | None:
+        """The first stamp that the device has not reached, if it has stood still for so long."""
+        self.drain()
+        return None
 
     def read(self) -> Callable[[int], int]:
         return int
@@ -40,25 +52,49 @@ class TorchClock(HostClock):
         self._api = api
         self._times: list[int] = []
         self._device = api.current_device() if device is None else device
-        self._stream = api.current_stream(self._device)
         self._events: list[Any] = []
         self._last: Any = None
+        self.follow()
+        # The first step's peak includes what cudnn.benchmark and compilers tried out.
+        self._earlier_peak = api.max_memory_allocated(self._device)
+        with suppress(Exception):  # not every allocator keeps statistics
+            api.reset_peak_memory_stats(self._device)
 
     def stamp(self) -> int:
+        return self._record(self._stream)
+
+    def stamp_here(self) -> int:
+        return self._record(self._api.current_stream(self._device))
+
+    def follow(self) -> None:
+        self._stream = self._api.current_stream(self._device)
+
+    def _record(self, stream: Any) -> int:
         event = self._api.Event(enable_timing=True)
-        event.record(self._stream)
+        event.record(stream)
         self._events.append(event)
         # A whole epoch would otherwise hold millions of events.
-        if len(self._events) > self._BACKLOG and self._events[63].query():
+        if len(self._events) > self._BACKLOG and all(early.query() for early in self._events[63::-1]):
             self._convert(64)
         return len(self._times) + len(self._events) - 1
 
     def drain(self) -> None:
         self._api.synchronize(self._device)
 
+    def drain_unless_stuck(self, patience_s: float) -> int | None:
+        moved = time.monotonic()
+        while self._events:
+            if self._events[0].query():
+                self._convert(1)
+                moved = time.monotonic()
+            elif time.monotonic() < moved + patience_s:
+                time.sleep(0.01)
+            else:
+                self._events.clear()
+                return len(self._times)
+        return None
+
     def read(self) -> Callable[[int], int]:
-        if self._events:
-            self._events[-1].synchronize()
         self._convert(len(self._events))
         return self._times.__getitem__
 
@@ -70,14 +106,18 @@ class TorchClock(HostClock):
         del self._events[:count]
 
     def describe(self) -> dict[str, Any]:
-        properties = self._api.get_device_properties(self._device)
+        api = self._api
+        properties, peak = api.get_device_properties(self._device), api.max_memory_allocated(self._device)
+        others = [index for index in range(api.device_count()) if index != self._device and api.memory_reserved(index)]
         return {
             "name": properties.name,
             "index": self._device,
             "uuid": str(getattr(properties, "uuid", "")),
+            "other_uuids": [str(getattr(api.get_device_properties(index), "uuid", "")) for index in others],
             "total_bytes": properties.total_memory,
-            "peak_bytes": self._api.max_memory_allocated(self._device),
-            "reserved_bytes": self._api.max_memory_reserved(self._device),
+            "window_peak_bytes": peak,
+            "peak_bytes": max(peak, self._earlier_peak),
+            "reserved_bytes": api.max_memory_reserved(self._device),
         }
 
 
@@ -92,21 +132,28 @@ class JaxClock(HostClock):
         self._tick = jax.jit(lambda count: count + 1)
         self._count = self._tick(self._tick(jax.device_put(0, self._device)))
         self._stamps = 0
-        self._pending: queue.Queue[Any] = queue.Queue()
+        self._pending: queue.Queue[tuple[int, Any]] = queue.Queue()
         threading.Thread(target=self._watch, name="profsweep-clock", daemon=True).start()
 
     def stamp(self) -> int:
         self._count = self._tick(self._count)
-        self._pending.put(self._count)
+        self._pending.put((time.perf_counter_ns(), self._count))
         self._stamps += 1
         return self._stamps - 1
 
     def _watch(self) -> None:
+        """This thread may wait some steps for the interpreter. Those that ended meanwhile share that time evenly."""
         while True:
+            first, count = self._pending.get()
+            launches = [first]
             with suppress(Exception):  # the device's errors are the program's to meet
-                self._pending.get().block_until_ready()
-            self._times.append(time.perf_counter_ns())
-            self._pending.task_done()
+                count.block_until_ready()
+                while self._pending.queue and self._pending.queue[0][1].is_ready():
+                    launches.append(self._pending.get()[0])
+            now, last = time.perf_counter_ns(), self._times[-1] if self._times else first
+            for place, launched in enumerate(launches, 1):
+                self._times.append(max(launched, last + (now - last) * place // len(launches)))
+                self._pending.task_done()
 
     def drain(self) -> None:
         self._tick(self._count).block_until_ready()

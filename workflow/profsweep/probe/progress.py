@@ -31,6 +31,7 @@ class Progress:
         self.compilations: Callable[[], int] = int
         self.began_unix = time.time()
         """When the first step began, as near as is known."""
+        self.saw_beginning = False
         self._start = time.monotonic()
         self._stepping = self._marked = False
         self._paused_at = 0.0
@@ -41,6 +42,7 @@ class Progress:
         """Training is about to begin. The first `sure` word of that stands, and failing one the last other."""
         if not (self._stepping or (sure and self._marked)):
             self.began_unix, self._start, self._marked = time.time(), time.monotonic(), sure
+            self.saw_beginning = True
 
     def report_to(self, path: str) -> None:
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)

@@ -33,8 +33,9 @@ STACK_SIGNAL = signal.SIGWINCH
 
 # Orders. OPEN and CLOSE take effect at a step boundary. FINISH closes the window at once; so does HALT, which
 # also holds the program. OPEN may be followed by a step's number and a number of steps, and CLOSE by the first.
+# LAST cuts the window short at the next boundary, and lets the program run on for the other ranks' sake.
 # LOOK asks a process that has made no step what it is doing.
-OPEN, CLOSE, HALT, FINISH, LOOK = "open", "close", "halt", "finish", "look"
+OPEN, CLOSE, HALT, FINISH, LAST, LOOK = "open", "close", "halt", "finish", "last", "look"
 
 # States of a process: it has made no step; is skipping steps; is in the window. Then the window is complete; was cut
 # short by the task; was cut short by the program's end; or could not be recorded.

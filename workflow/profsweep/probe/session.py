@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Hashable
@@ -18,6 +19,11 @@ from .timeline import PAUSES, Timeline
 from .tracers import Tracer, load_tracer
 
 _NEVER = sys.maxsize
+# After one of these, every call to the device raises it again. The probe's own calls, to events, cause none.
+_STICKY = re.compile(
+    r"(CUDA|HIP) error: (device-side assert|an illegal|misaligned|unspecified launch|the launch timed|uncorrectable"
+    r"|invalid (program counter|address space)|hardware stack).*"
+)
 
 
 class Session:
@@ -36,6 +42,8 @@ class Session:
         self.epoch_owner = ""
         """The framework whose word on epochs counts: one that wraps another knows better."""
         self.at_first_step: list[Callable[[], None]] = []
+        self.postponed: dict[int, Hashable] | None = None
+        """Inside a backward pass or a graph's capture: the last update of each level. No phase begins meanwhile."""
         self.count = 0
         self.state = protocol.IDLE
         self._link = Link(folder, self._obey)
@@ -50,6 +58,8 @@ class Session:
         self._length = settings.record if settings.window == "steps" else _NEVER
         self._halt = self._busy = self._bystander = self._tracing = False
         self._saving = 0
+        self._closing = ""
+        """The state in which the window ends at the next boundary."""
         self._last_boundaries = (0.0, 0.0)
         os.register_at_fork(after_in_child=self._after_fork)
 
@@ -75,16 +85,26 @@ class Session:
 
     def begin(self, by_marker: bool = False) -> None:
         """The first step is about to start."""
-        if not self.count and by_marker == bool(self.settings.marker):
+        if not self.count and self.postponed is None and by_marker == bool(self.settings.marker):
             self.progress.prepare(sure=True)
             if self.awaits_beginning:
                 self._guarded(self._boundary, False)
 
     def update(self, level: int, key: Hashable) -> None:
+        if self.postponed is not None:
+            self.postponed[level] = key
+            return
         verdict = self.cycle.update(level, key)
         if verdict != cycle.IGNORE:
             self.count += verdict == cycle.STEP
             self._guarded(self._boundary, verdict == cycle.STEP)
+
+    def catch_up(self, postponed: dict[int, Hashable]) -> None:
+        """Makes the update that had to wait, and obeys an order to halt that had to."""
+        if postponed:
+            self.update(*max(postponed.items()))
+        if self._halt:
+            self._obey(protocol.HALT)
 
     def marked_step(self) -> None:
         self.update(cycle.MARKER, "profsweep.step")
@@ -119,12 +139,11 @@ class Session:
             return self.in_phase("checkpoint")(original, *args, **kwargs)
         finally:
             self._saving -= 1
-            if self._halt and not self._saving:
-                self._obey(protocol.HALT)
+            self.catch_up({})
 
     def enter(self, phase: str) -> bool:
         try:
-            entered = self.timeline is not None and self.timeline.enter(phase)
+            entered = self.timeline is not None and self.postponed is None and self.timeline.enter(phase)
             if entered and phase in PAUSES:
                 self.progress.pause()
             return entered
@@ -148,7 +167,16 @@ class Session:
             self._hold()
 
     def _give_up(self, error: Exception) -> None:
-        self.fail(f"The probe could not record the window ({type(error).__name__}: {error}).")
+        if "exception" in self._record:  # the program has ended with an error, which says more
+            self.timeline, self.state = None, protocol.FAILED
+            self._save()
+        elif sticky := _STICKY.search(str(error)):
+            self.fail(
+                f"The program's work on the GPU failed ({sticky[0]}). "
+                "To find the line, set `env: {CUDA_LAUNCH_BLOCKING: 1}` and read job.log."
+            )
+        else:
+            self.fail(f"The probe could not record the window ({type(error).__name__}: {error}).")
 
     def _guarded(self, action: Callable[..., None], *args: Any) -> None:
         if self._bystander or self._busy:
@@ -160,7 +188,7 @@ class Session:
             self._give_up(error)
         finally:
             self._busy = False
-        if self._halt and self.state != protocol.ENDED and not self._saving:
+        if self._halt and self.state != protocol.ENDED:
             self._obey(protocol.HALT)
 
     def _boundary(self, whole: bool) -> None:
@@ -170,6 +198,11 @@ class Session:
             if len(timeline.steps) + whole >= self._length or self.count >= self._close_at:
                 self.progress.end_step(self.count - 1, whole)
                 self._close(protocol.DONE, whole)
+            elif self._closing:
+                # In this step, the rank may have waited for another that heard sooner and was writing its trace.
+                whole = whole and (self._record["world"] == 1 or not timeline.steps)
+                self.progress.end_step(self.count - 1, whole)
+                self._close(self._closing, whole)
             else:
                 timeline.next_step(self.count, whole)
                 self._note_step(whole)
@@ -216,14 +249,17 @@ class Session:
         self._describe()
 
     def _describe(self) -> None:
-        self._record.update(began_unix=self.progress.began_unix, facts=self.facts)
+        self._record.update(began_unix=self.progress.began_unix, saw_beginning=self.progress.saw_beginning)
+        self._record.update(facts=self.facts)
         self.attempt("describing the loader", lambda: self._record.update(feed=self.progress.feed.describe()))
 
     def _prepare(self) -> None:
         chosen = self.settings.trace_ranks
         traced = chosen is None or self._record["rank"] in chosen
         self._tracer = load_tracer(self.settings.tracer if traced else "", self.settings.options, self._link.raw)
+        self._save(in_tracer=True)
         self._tracer.prepare()
+        self._save()
 
     def _start_tracer(self) -> Tracer:
         assert self._tracer
@@ -238,21 +274,22 @@ class Session:
         self.timeline = Timeline(choose_clock(self.torch_device), self._start_tracer(), self.count)
         self._record["start_unix"] = time.time()
 
-    def _close(self, state: str, whole: bool) -> None:
+    def _close(self, state: str, whole: bool, within_step: bool = False) -> None:
         if self.state not in protocol.FINAL_STATES:
             timeline, self.timeline = self.timeline if self.state == protocol.RECORDING else None, None
             earlier, last = self._last_boundaries
             if last:
                 self._record.update(since_step_s=time.monotonic() - last, last_step_s=earlier and last - earlier)
+            finished = True
             if timeline is not None:
-                timeline.close(whole)
+                finished = timeline.close(whole, 2 + (earlier and last - earlier) if within_step else None)
                 self._record["end_unix"] = time.time()
             self.progress.report()
-            self._save(busy=True)
+            self._save(busy=True, in_tracer=True)
             if state != protocol.ENDED:  # by then a program has left its group
                 self._identify()
             self._describe()
-            if self._tracer is not None and self._tracing:
+            if self._tracer is not None and self._tracing and finished:  # a tracer would wait for the device
                 self._tracer.stop(self._record["rank"], self._record["world"] or 1)
             if timeline is not None:
                 self._record.update(timeline.read())
@@ -260,7 +297,7 @@ class Session:
             self.state = state
         # A rank may hear of an automatic window late, and would wait for ever on one that was held.
         in_step = self.settings.window not in (protocol.AUTO, protocol.SETTLE) or self._record.get("world") == 1
-        if self._halt or (self.settings.hold and in_step and state != protocol.ENDED):
+        if self._halt or (self.settings.hold and in_step and state == protocol.DONE):
             self._hold()
         self._save()
 
@@ -286,19 +323,21 @@ class Session:
             if self.state == protocol.IDLE and not identity.is_multiprocessing_child() and not _is_importing():
                 self._guarded(self._trace_without_steps)
         elif order == protocol.CLOSE:
-            self._length = 1
+            self._closing = protocol.DONE
             if self.timeline is None and self.state == protocol.RECORDING:
                 self._guarded(self._close, protocol.DONE, False)
-        elif order == protocol.FINISH and self.state == protocol.RECORDING:
-            self._guarded(self._close, protocol.DONE, False)
+        elif order == protocol.LAST:
+            self._closing = protocol.CUT
+        elif order == protocol.FINISH and self.state == protocol.RECORDING and self.postponed is None:
+            self._guarded(self._close, protocol.DONE, False, True)
         elif order == protocol.HALT and not self._bystander:
             self._halt = True
-            if self._saving or self._busy:
+            if self._saving or self._busy or self.postponed is not None:
                 self._save(busy=True)
             elif self.state == protocol.IDLE:
                 self._hold()
             else:
-                self._guarded(self._close, protocol.CUT, False)
+                self._guarded(self._close, protocol.CUT, False, True)
 
     def _look(self) -> None:
         from .looking import model_loop
@@ -316,7 +355,7 @@ class Session:
         error = getattr(sys, "last_value", None)
         if error is not None:
             self._record["exception"] = type(error).__name__
-        self._guarded(self._close, protocol.ENDED, False)
+        self._guarded(self._close, protocol.ENDED, False, error is not None)
 
     def _after_fork(self) -> None:
         # The child of a process that trains is a worker. The child of one that does not yet may be a rank.

@@ -22,7 +22,8 @@ class Timeline:
 
     def __init__(self, clock: HostClock, tracer: Tracer, number: int) -> None:
         self.clock = clock
-        self._stamp = time.perf_counter_ns if clock.source == "host" else clock.stamp
+        self._on_device = clock.source != "host"
+        self._stamp = clock.stamp if self._on_device else time.perf_counter_ns
         self._tracer = None if type(tracer) is Tracer else tracer
         self.steps: list[tuple[int, int, int]] = []
         self.waits: list[tuple[int, int]] = []
@@ -68,12 +69,20 @@ class Timeline:
             self._tracer.push(f"{self._tracer.step_prefix}{number}")
             self._switch("", self._stack[-1])
 
-    def close(self, whole: bool) -> None:
+    def close(self, whole: bool, patience_s: float | None = None) -> bool:
+        """Within a step the device may wait for a rank that has stopped. Then this keeps what is done, and is False."""
         # Without device events, the work still queued must be waited for to count it.
-        if whole and self.clock.source == "host":
+        if whole and not self._on_device:
             self.clock.drain()
-        self._end_step(whole, "")
-        self.clock.drain()
+        self._end_step(whole, "", follow=patience_s is None)
+        if patience_s is None:
+            self.clock.drain()
+        elif (stuck := self.clock.drain_unless_stuck(patience_s)) is not None:
+            self.steps = [step for step in self.steps if step[2] < stuck]
+            self.waits = [wait for wait in self.waits if wait[1] < stuck]
+            self._changes = [change for change in self._changes if change[0] < stuck]
+            return False
+        return True
 
     def read(self) -> dict[str, Any]:
         """With times in nanoseconds from the window's start."""
@@ -90,7 +99,10 @@ class Timeline:
             "waits": [span(start, end) for start, end in self.waits],
         }
 
-    def _end_step(self, whole: bool, next_phase: str) -> None:
+    def _end_step(self, whole: bool, next_phase: str, follow: bool = True) -> None:
+        # Warm-up for CUDA graphs runs on a stream that is then thrown away.
+        if self._on_device and follow:
+            self.clock.follow()
         now = self._stamp()
         self._changes.append((now, next_phase))
         if whole:

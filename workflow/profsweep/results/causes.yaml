@@ -103,10 +103,16 @@
   cause: The program starts a profiler of its own, and a process can have only one.
   remedy: Turn it off, or use profiler `torch` with `torch.collect` set to a pattern that matches its traces.
 
-- match: ['ERR_NVGPUCTRPERM', 'CUPTI_ERROR_INSUFFICIENT_PRIVILEGES']
+# After any failure of CUPTI, PyTorch adds "If you see CUPTI_ERROR_INSUFFICIENT_PRIVILEGES".
+- match: ['ERR_NVGPUCTRPERM', '(?<!If you see )CUPTI_ERROR_INSUFFICIENT_PRIVILEGES']
   captured: warns
   cause: The GPU's hardware counters are restricted on this node.
   remedy: Trace without GPU metrics, or ask the admins for access to the counters.
+
+- match: ['CUPTI initialization failed', 'CUDA injection initialization failed']
+  captured: warns
+  cause: The profiler could not attach to CUDA, so it saw no kernels.
+  remedy: Turn off any other profiler, and load a PyTorch or Nsight Systems that is as new as the GPU's driver.
 
 - match: ['Already under profiling']
   captured: warns
@@ -136,7 +142,8 @@
   cause: The nsys report is cut short.
   remedy: Copy it or capture it again.
 
-- match: ['Cannot find bucket for a bucket index', 'Unknown runtime API function index', 'TargetProfilingFailed']
+- match: ['Cannot find bucket for a bucket index', 'Unknown runtime API function index', 'TargetProfilingFailed',
+          'Installed CUDA driver version .* is not supported']
   captured: warns
   cause: This nsys, or the one inside DLProf, is older than the CUDA driver.
   remedy: Load a newer CUDA module.

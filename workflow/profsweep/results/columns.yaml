@@ -112,7 +112,8 @@ device_figures:
     comm_kernel_ms: {unit: ms, label: Communication kernels, devices: sum, meaning: Time in communication kernels.}
     copy_ms: {unit: ms, label: Copies, devices: sum, meaning: The summed duration of copies and memsets.}
     peak_memory_mb: {unit: MB, label: Peak memory, devices: max, always: true, terminal: [10, memory MB],
-      meaning: "The most device memory held in tensors. On IPUs, the memory of the fullest one."}
+      meaning: "The most device memory held in tensors in the window. JAX, TensorFlow and captures of 0.1.0 give the
+        whole process's. On IPUs, the memory of the fullest one."}
     reserved_memory_mb: {unit: MB, label: Reserved memory, devices: max, always: true,
       meaning: The most device memory held by the allocator.}
 
@@ -121,6 +122,8 @@ run_figures:
   columns:
     gpus: {type: integer, label: GPUs, meaning: The devices that did work.}
     gpu_memory_mb: {unit: MB, label: GPU memory, meaning: "The device's capacity. For a run, the smallest."}
+    process_peak_memory_mb: {unit: MB, label: Peak memory since the start,
+      meaning: "The most device memory held in tensors, the first step's search for algorithms included."}
     straggler_rank: {type: integer, label: Straggler, averaged: false,
       meaning: "The rank that waits least in matched collectives: the others wait for it."}
     comm_wait_pct: {unit: "%", label: Waiting for the last rank,

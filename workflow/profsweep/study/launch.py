@@ -46,10 +46,13 @@ class Layout:
         is_plain = words == command.strip()
         if is_plain and _SET_IN_A_TASK.search(words):  # job.sh would expand it too early
             words = f"bash -c {shlex.quote(words)}"
-        # A script is taken to hold the launcher.
+        return self.added(command) + words
+
+    def added(self, command: str) -> str:
+        """The launcher that goes in front of the command, if any. A script is taken to hold its own."""
         if self.held or names_launcher(command) or _SCRIPT.search(command.strip()):
-            return words
-        return {"torchrun": "torchrun --no-python ", "mpi": f"mpirun -np {self.ranks} "}.get(self.launcher, "") + words
+            return ""
+        return {"torchrun": "torchrun --no-python ", "mpi": f"mpirun -np {self.ranks} "}.get(self.launcher, "")
 
 
 def names_launcher(command: str) -> bool:

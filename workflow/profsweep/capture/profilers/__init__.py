@@ -23,6 +23,8 @@ class Setup(NamedTuple):
     """As `Settings.window`."""
     options: list[str]
     """Each is `--flag=value`, for the profiler's own command line, or `key=value`."""
+    first_on_host: bool = True
+    """Among the tasks that are traced. Only one can sample what the whole host shares."""
 
 
 class Profiler:
@@ -67,6 +69,9 @@ class Profiler:
     def start(self, probes: Probes) -> bool:
         """Open a window in seconds. False means not yet, and it is asked again."""
         return True
+
+    def check(self, awaited: bool) -> None:
+        """Called all along, to find a profiler that hangs. `awaited` says that the capture is waiting for it now."""
 
     def stop(self) -> None:
         """End the collection if it is still going. The program is alive, and this may be called twice."""

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,14 @@ _RESERVED = re.compile(
 )
 _LONG_NAMES = {"-t": "--trace", "-s": "--sample", "-f": "--force-overwrite", "-b": "--backtrace", "-e": "--env-var"}
 _NEVER = "--delay=1000000"
+_OF_THE_HOST = ("--gpu-metrics-", "--nic-metrics")
+_HUNG_SECONDS = 40
+# nsys may work on a larger recording for a long time without writing anything.
+_SMALL_BYTES = 20 << 20
+_HUNG = (
+    f"nsys hung: the capture waited {_HUNG_SECONDS} s for it, and it made no progress. Version 2022.4 does so on a "
+    "busy machine. Load a newer Nsight Systems, or use profiler `torch`."
+)
 
 
 def reserved_flag(option: str) -> str:
@@ -51,6 +60,7 @@ class Nsys(Profiler):
         self._temporary = setup.folder / "nsys"
         self._temporary.mkdir()
         self._stopped = False
+        self._progress, self._progressed_at, self._checked_at = (0, 0), time.monotonic(), 0.0
 
     def tracer_options(self) -> dict[str, Any]:
         return {**self.settings, "alone": self.setup.alone, "triggers": self.setup.window != "seconds"}
@@ -81,15 +91,18 @@ class Nsys(Profiler):
                 raise CaptureError(f"profsweep sets nsys's {reserved_flag(option)} itself. Use `steps` instead.")
             if option[:2] in _LONG_NAMES:
                 option = f"{_LONG_NAMES[option[:2]]}={option[2:].lstrip('=')}"
-            if option.startswith("-"):
+            if option.startswith("-") and (self.setup.first_on_host or not option.startswith(_OF_THE_HOST)):
                 name = option.partition("=")[0]
                 flags[option if name == "--env-var" else name] = option
         if "--trace" in flags:
             traced = [api for api in flags["--trace"].partition("=")[2].split(",") if api not in ("nvtx", "none")]
             flags["--trace"] = "--trace=" + ",".join(["nvtx", *traced])
-        if "--discard-environment" in self._call("profile", "--help").stdout:
+        accepted = self._call("profile", "--help").stdout
+        if "--discard-environment" in accepted:
             flags.setdefault("--discard-environment", "--discard-environment=true")
-        return list(flags.values())
+        # Up to 2024.3 at least, this option's name is singular.
+        devices = "--gpu-metrics-device" + "s" * ("--gpu-metrics-devices" in accepted)
+        return [re.sub(r"^--gpu-metrics-devices?\b", devices, flag) for flag in flags.values()]
 
     def owns(self, process: Process) -> bool:
         return process.name.startswith(("nsys", "Qdstrm", os.path.basename(self._nsys)[:15]))
@@ -98,6 +111,26 @@ class Nsys(Profiler):
         # Until the program runs, there may be no session, and this would make one of that name.
         launched = any("NSYS_PROFILING_SESSION_ID=" in found.read("environ") for found in descendants())
         return launched and self._call("start", f"--session={self._session}").returncode == 0
+
+    def check(self, awaited: bool) -> None:
+        now = time.monotonic()
+        if not awaited:
+            self._progressed_at = now
+        elif now > self._checked_at + 1:
+            progress, self._checked_at = self._measure_progress(), now
+            if progress != self._progress:
+                self._progress, self._progressed_at = progress, now
+            elif now > self._progressed_at + _HUNG_SECONDS:
+                raise CaptureError(_HUNG)
+
+    def _measure_progress(self) -> tuple[int, int]:
+        """The size of its files, and for large ones the processor time in steps that an idle nsys does not reach."""
+        size = 0
+        for file in (*self.raw.iterdir(), *self._temporary.rglob("*")):
+            with suppress(OSError):
+                size += file.stat().st_size * (file.suffix != ".log")
+        ticks = sum(process.cpu_ticks for process in descendants() if self.owns(process))
+        return size, ticks // 500 if size > _SMALL_BYTES else 0
 
     def stop(self) -> None:
         if not self._stopped and not any(self.raw.iterdir()):
@@ -126,14 +159,22 @@ class Nsys(Profiler):
         return sorted(remaining)
 
     def _call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [self._nsys, *arguments],
+        words, pipe = [self._nsys, *arguments], subprocess.PIPE
+        call = subprocess.Popen(
+            words,
             env=self._environment,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=pipe,
+            stderr=pipe,
             text=True,
             errors="replace",
         )
+        self.check(awaited=False)
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                said, _ = call.communicate(timeout=1)
+                return subprocess.CompletedProcess(words, call.returncode, said)
+            self.check(awaited=True)
 
 
 PROFILER = Nsys

@@ -6,6 +6,7 @@ import msgspec
 
 from profsweep.analysis import pauses, probed, whole_job
 from profsweep.analysis.result import Analysis
+from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.trace.readers.probe import read_records, read_window, within
 
@@ -15,6 +16,13 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     records, window = (read_records(context.capture), read_window(context.capture)) if context.capture else ({}, None)
     records = {rank: record for rank, record in records.items() if "ranks" in analysis.tables}
     own = {rank: record for rank, record in records.items() if not record.collected}
+    held = [record.gpu for record in own.values() if record.gpu.peak_bytes]
+    if held and analysis.traced and not analysis.metrics["gpus"]:
+        raise ProfsweepError(
+            f"The program used a GPU ({held[0].name}), but its trace shows no work there, so its times would be those "
+            "of launches. The profiler could not attach to CUDA: look for CUPTI in job.log, and load a profiler that "
+            "is as new as the GPU's driver. Profiler `none` times the steps without it."
+        )
     whole_job.add(analysis, own, window if own else None, context.gpus)
 
     samples, mean = context.samples_per_step or whole_job.measured_samples(own), analysis.metrics.get("step_ms_mean")
@@ -28,4 +36,4 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     if records:
         pauses.share(records)
         probed.add_ranks(analysis, within(records, window))
-        probed.add_devices(analysis, records)
+    probed.add_devices(analysis, records)

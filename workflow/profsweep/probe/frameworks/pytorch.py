@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import gc
+import os
+from collections.abc import Callable, Hashable
+from types import CodeType, FunctionType
 from typing import Any
 
 from .. import cycle, identity
 from ..imports import after_import, around
 from ..session import Session
-from . import torch_checkpoints
+from . import torch_checkpoints, torch_graphs
 from .torch_by_hand import ByHand
 from .torch_forward import Forward
 from .torch_loaders import Loaders
@@ -19,10 +22,6 @@ _OWN_PROFILER = (
     "The program runs a PyTorch profiler of its own, and a process can have only one. "
     "Turn it off, or set `torch.collect` to a pattern that matches its trace files."
 )
-_IN_GRAPH = (
-    "The optimizer runs inside a CUDA graph, whose replays the probe cannot see. "
-    "Set `steps.marker` to torch.cuda:CUDAGraph.replay."
-)
 
 
 def install(session: Session, torch: Any) -> None:
@@ -30,13 +29,16 @@ def install(session: Session, torch: Any) -> None:
     forward, waits = Forward(session, torch), Waits(session, torch)
     optimizers, backward = _Optimizers(session, torch, forward), _Backward(session, torch, forward, waits, loaders)
     session.at_first_step += [forward.find_models, waits.install]
+    torch_graphs.install(session, torch, waits)
 
     def beware_of_compiler(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        session.attempt("hiding from torch.compile", optimizers.hide_from_compiler)
-        session.attempt("hiding from torch.compile", backward.hide_from_compiler)
+        if "compiled" not in session.facts:
+            session.attempt("hiding from torch.compile", _hide_from_compiler, torch._dynamo, [optimizers, backward])
         forward.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", forward.is_compiling)
         counters = torch._dynamo.utils.counters
-        session.progress.compilations = lambda: counters.get("frames", {}).get("total", 0)
+        # With fullgraph, no frames are counted.
+        counted = (("frames", "total"), ("stats", "unique_graphs"))
+        session.progress.compilations = lambda: sum(counters.get(kind, {}).get(name, 0) for kind, name in counted)
         session.facts["compiled"] = True
         return original(*args, **kwargs)
 
@@ -60,27 +62,43 @@ def install(session: Session, torch: Any) -> None:
         dlprof.install(session, torch)
 
 
+def _hide_from_compiler(dynamo: Any, wrappers: list[Any]) -> None:
+    """Dynamo breaks its graph at a backward pass and at an update anyway. It must compile none of the probe there."""
+    for wrapper in wrappers:
+        wrapper._enter, wrapper._leave = dynamo.disable(wrapper._enter), dynamo.disable(wrapper._leave)
+    # It would also compile each other function that is called after a break. It may still trace through them.
+    package = os.path.dirname(os.path.dirname(__file__))
+    codes = [item.__code__ for item in gc.get_objects() if type(item) is FunctionType]
+    for code in codes:
+        if code.co_filename.startswith(package):
+            dynamo.eval_frame.skip_code(code)
+            codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+
+
 class _Backward:
     def __init__(self, session: Session, torch: Any, forward: Forward, waits: Waits, loaders: Loaders) -> None:
         self._session, self._torch, self._forward, self._waits, self._loaders = session, torch, forward, waits, loaders
-        self._in_backward = session.in_phase("backward")
         self._by_hand = ByHand(session, torch)
-        self._depth = 0
+        self._depth, self._is_by_hand = 0, False
+        self._outer: dict[int, Hashable] | None = None
         # Tensor.backward calls this.
-        around(torch.autograd, "backward", lambda *args, **kwargs: self._run(*args, **kwargs))
+        around(torch.autograd, "backward", self._run)
         around(torch.autograd, "grad", self._grad)
 
-    def hide_from_compiler(self) -> None:
-        """The graph breaks at a backward pass anyway. Compiling the probe's part would depend on the window."""
-        if "_run" not in vars(self):
-            self._run = self._torch._dynamo.disable(self._run)  # type: ignore[method-assign]
-
     def _run(self, original: Any, /, tensors: Any, *args: Any, **kwargs: Any) -> Any:
-        session = self._session
-        if self._depth:  # activation checkpointing runs a pass within the pass
+        self._enter(tensors)
+        try:
             return original(tensors, *args, **kwargs)
-        by_hand = not (session.may_train or session.settings.marker)
-        if by_hand:
+        finally:
+            self._leave()
+
+    def _enter(self, tensors: Any) -> None:
+        session = self._session
+        self._depth += 1
+        if self._depth > 1:  # activation checkpointing runs a pass within the pass
+            return
+        self._is_by_hand = not (session.may_train or session.settings.marker)
+        if self._is_by_hand:
             session.attempt("looking for updates", self._by_hand.before_backward, tensors)
         self._loaders.use_batches()
         if self._forward.counts_samples:
@@ -88,15 +106,25 @@ class _Backward:
             self._forward.counts_samples = not self._loaders.batches
         if self._forward.validating:
             self._forward.end_validation()
-        self._depth += 1
-        try:
-            if session.timeline is not None and self._waits.distributed:
-                return self._in_backward(self._waits.during_backward, original, tensors, *args, **kwargs)
-            return self._in_backward(original, tensors, *args, **kwargs)
-        finally:
-            self._depth -= 1
-            if by_hand:
-                session.attempt("looking for updates", self._by_hand.after_backward)
+        session.enter("backward")
+        # Gradient hooks may step optimizers, and a tracer that starts or stops within the pass crashes the process.
+        self._outer, session.postponed = session.postponed, {}
+        if self._waits.distributed:
+            self._waits.before_backward(tensors)
+
+    def _leave(self) -> None:
+        session = self._session
+        self._depth -= 1
+        if self._depth:
+            return
+        if self._waits.distributed:
+            self._waits.after_backward()
+        updates, session.postponed = session.postponed, self._outer
+        session.leave("backward")
+        if self._is_by_hand:
+            session.attempt("looking for updates", self._by_hand.after_backward)
+        if updates is not None:
+            session.catch_up(updates)
 
     def _grad(self, original: Any, /, outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if not (self._session.may_train or self._session.settings.marker or "compiled" in self._session.facts):
@@ -109,17 +137,11 @@ class _Optimizers:
         self._session, self._torch, self._forward = session, torch, forward
         self._classes: set[type] = set()
         self._depth = 0
-        self._on_cuda = False
         for method in ("__init__", "__setstate__"):
             around(torch.optim.Optimizer, method, self._adopt)
         # A scaler skips the update when gradients overflow, but the step's work has been done.
         scaler = getattr(getattr(torch, "amp", None), "GradScaler", None) or torch.cuda.amp.GradScaler
         around(scaler, "step", self._scaled_step)
-
-    def hide_from_compiler(self) -> None:
-        """torch.compile breaks its graph at an optimizer's step anyway, but must keep out of the probe."""
-        for name in {"_enter", "_leave"} - vars(self).keys():
-            setattr(self, name, self._torch._dynamo.disable(getattr(self, name)))
 
     def _adopt(self, original: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
@@ -181,12 +203,9 @@ class _Optimizers:
             weights = group["params"]
             if weights:
                 if session.timeline is None:
-                    session.torch_device, self._on_cuda = weights[0].device, weights[0].is_cuda
-                if self._on_cuda and self._torch.cuda.is_current_stream_capturing():
-                    session.warn(_IN_GRAPH)
-                else:
-                    # Known by its weights: some programs make a new optimizer for each epoch or step.
-                    session.update(cycle.OPTIMIZER, (id(weights[0]), id(weights[-1])))
+                    session.torch_device = weights[0].device
+                # Known by its weights: some programs make a new optimizer for each epoch or step.
+                session.update(cycle.OPTIMIZER, (id(weights[0]), id(weights[-1])))
                 return
 
 

@@ -18,7 +18,10 @@ class Gpu(msgspec.Struct):
     name: str | None = None
     index: int | None = None
     uuid: str = ""
+    other_uuids: list[str] = []
+    """Further GPUs on which the process held memory."""
     total_bytes: int | None = None
+    window_peak_bytes: int | None = None
     peak_bytes: int | None = None
     reserved_bytes: int | None = None
 

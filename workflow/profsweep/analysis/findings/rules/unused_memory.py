@@ -12,7 +12,7 @@ NOTABLE_PCT = 10.0
 
 
 def check(facts: Facts) -> Finding | None:
-    used = float(np.fmax(facts.figure("peak_memory_mb"), facts.figure("reserved_memory_mb")))
+    used = float(np.fmax.reduce([facts.figure(f"{kind}_memory_mb") for kind in ("peak", "process_peak", "reserved")]))
     capacity = facts.figure("gpu_memory_mb")
     if not (capacity > 0 and 0 < 100 * used / capacity < ROOM_PCT):
         return None

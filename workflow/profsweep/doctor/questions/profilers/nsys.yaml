@@ -13,6 +13,9 @@
     flags=()
     for option in "$@"; do
       [[ $option == -* ]] || continue
+      if [[ $option == --gpu-metrics-devices* && $("$nsys" profile --help) != *--gpu-metrics-devices* ]]; then
+        option=${option/devices/device}  # as a capture spells it for an older nsys
+      fi
       if [[ $option == --gpu-metrics-* && $for_slurm && ! $on_node ]]; then
         # Its value is judged against the GPUs, which the login node lacks.
         "$nsys" profile --help | grep -c -e "${option%%=*}[= ]" >/dev/null || fail "This nsys has no ${option%%=*}."

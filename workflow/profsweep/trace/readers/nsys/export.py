@@ -46,7 +46,7 @@ def exported(report: Path, tools: Tools) -> Iterator[Path]:
 
 def _imported(link: Path, stream: Path, nsys: Path) -> Path:
     """A .qdstrm is what nsys leaves where it could not make the report at the end of a capture."""
-    importer = next(nsys.resolve().parents[1].glob("*/QdstrmImporter"), None) or shutil.which("QdstrmImporter")
+    importer = next(_importers(nsys.absolute()), None) or shutil.which("QdstrmImporter")
     made = link.with_suffix(".nsys-rep")
     said = _run(link.parent, Path(importer), "-i", link.name, "-o", made.name) if importer else None
     if made.is_file():
@@ -55,6 +55,13 @@ def _imported(link: Path, stream: Path, nsys: Path) -> Path:
         f"{stream} is an unfinished Nsight Systems capture. Convert it with a QdstrmImporter of the version that "
         f"captured it: {f'the one here says: {said}' if importer else 'there is none beside nsys.'}"
     )
+
+
+def _importers(nsys: Path) -> Iterator[Path]:
+    """Debian keeps it beside one of the links that lead to nsys."""
+    if nsys.is_symlink():
+        yield from _importers(nsys.parent.resolve() / nsys.readlink())
+    yield from nsys.parent.resolve().parent.glob("*/QdstrmImporter")
 
 
 def _run(folder: str | Path, program: Path, *arguments: str) -> str | None:
