@@ -27,6 +27,7 @@ _HOMES = {
     "profile": "api.profile",
     "plan": "api.run",
     "run": "api.run",
+    "selftest": "api.selftest",
     "sites": "api.sites",
     "status": "api.status",
 }

@@ -42,7 +42,7 @@ def bundle(
     withheld: dict[str, str] = {}
     files = [
         path
-        for name in ("report.html", "summary.csv", "points.csv", study.FILE)
+        for name in ("report.html", "summary.csv", "points.csv", "selftest.csv", study.FILE)
         if (path := found.folder / name).exists()
     ]
     for run in study.runs:
