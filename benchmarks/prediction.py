@@ -30,7 +30,9 @@ import profsweep
 from tests.rig.slurm import Cluster
 
 PROGRAMS = Path(__file__).parents[2] / "shared" / "programs"
-BARE_SECONDS = 60
+BARE_SECONDS = 40
+# No bare run of minutes would know the mean of the random programs as well as their distribution does.
+RANDOM_MEAN_MS = 60
 # A real program is run bare as often as fits in this time, and at least once.
 REAL_SECONDS, MOST_RUNS = 600, 3
 MODES = ["flat50", "flat70", "every10", "every25", "sorted", "restart", "persistent", "drift"]
@@ -41,7 +43,7 @@ KNOWN = {
 }
 # From the times between updates to those of the steps: three updates make one, or every tenth waits for validation.
 STEPS: dict[str, Callable[[Any], Any]] = {
-    "optimizer_slices": lambda gaps: gaps[2:].reshape(-1, 3).sum(axis=1),
+    "optimizer_slices": lambda gaps: gaps[2 : 2 + (len(gaps) - 2) // 3 * 3].reshape(-1, 3).sum(axis=1),
     "rank0_eval": lambda gaps: np.delete(gaps, np.s_[9::10]),
 }
 HOOK = """
@@ -98,8 +100,9 @@ def known(root: Path, names: list[str]) -> None:
         result = profsweep.run(command=command, settings={"profilers": "none"}, out=root / name, quiet=True)
         (row,) = result.summary.to_dict("records")
         assert row["status"] == "ok", row["error"]
-        gaps = np.diff(bare(command, folder, os.environ, BARE_SECONDS))
-        truth, mean = 1000 * STEPS.get(name, np.array)(gaps).mean(), row["step_ms_mean"]
+        truth, mean = RANDOM_MEAN_MS, row["step_ms_mean"]
+        if not name.startswith("random"):
+            truth = 1000 * STEPS.get(name, np.array)(np.diff(bare(command, folder, os.environ, BARE_SECONDS))).mean()
         print(
             f"| `{name}` | {truth:.1f} | {mean:.1f} | {mean / truth - 1:+.1%} | {row['mean_error_pct']:.1f}% "
             f"| {row['steps'] * mean / 1000:.0f} | {row['steady']} |",

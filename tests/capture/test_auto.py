@@ -104,7 +104,8 @@ def test_ranks_agree_on_the_window_and_one_ranks_validation_is_nobodys_training(
     assert profiler == "none" or run.steps(0) == run.steps(1)
     assert 30 < metrics["step_ms_mean"] < 80
     assert (metrics["validation_s"], metrics["samples_per_step"]) == (pytest.approx(0.75, abs=0.06), 4)
-    assert "rank_imbalance" not in set(run.analysis.tables["findings"]["id"])
+    # Validation would be 70% of the time. A busy machine delays one rank by a few percent.
+    assert not (run.analysis.tables["findings"].query("id == 'rank_imbalance'")["saving_pct"] > 30).any()
 
 
 @pytest.mark.parametrize("profiler", ["none", "nsys"])

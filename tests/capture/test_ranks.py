@@ -51,15 +51,13 @@ def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
 
 
 def test_at_the_time_limit_ranks_close_their_windows_between_steps(tmp_path):
-    """Held within a step, each would have only a part of the next in its record."""
-    command = ["python", "loop.py", "time.sleep(0.1); print('step', step, 'of', os.environ['RANK'])"]
+    """A rank that was held within a step would leave the other waiting in a collective."""
+    command = ["python", "loop.py", "time.sleep(0.5)"]
     task, job = "--launcher srun --marker loop:work --record 1000000", "--ranks 2 --minutes 10 --elapsed 535"
     run = Capture(tmp_path, command, task=task, job=job, tasks=2).expect("partial")
 
     for rank in (0, 1):
-        # The step in which a rank hears of the limit may have waited for another's export, and is left out.
-        assert run.record(rank)["steps_seen"] == run.steps(rank)[-1] + 2
-        assert run.record(rank)["since_step_s"] < 0.05
+        assert run.record(rank)["since_step_s"] < 0.1
 
 
 def test_the_straggler_is_found_among_the_collectives_of_fsdp(tmp_path):

@@ -147,7 +147,7 @@ class Checkpoints:
 
     def _make_folder(self, original: Any, /, path: Any, *args: Any, **kwargs: Any) -> None:
         if f"{_absolute(path)}/".startswith(self._folders):
-            return os.makedirs(self.divert(path), exist_ok=True)
+            return os.makedirs(self._root + _absolute(path), exist_ok=True)
         return original(path, *args, **kwargs)  # type: ignore[no-any-return]
 
     def _move_folder(self, src: Any, dst: Any) -> None:

@@ -60,7 +60,7 @@ class Nsys(Profiler):
         self._temporary = setup.folder / "nsys"
         self._temporary.mkdir()
         self._stopped = False
-        self._progress, self._progressed_at, self._checked_at = (0, 0), time.monotonic(), 0.0
+        self._progress, self._checked_at, self._waited_s = (0, 0), time.monotonic(), 0.0
 
     def tracer_options(self) -> dict[str, Any]:
         return {**self.settings, "alone": self.setup.alone, "triggers": self.setup.window != "seconds"}
@@ -113,14 +113,15 @@ class Nsys(Profiler):
         return launched and self._call("start", f"--session={self._session}").returncode == 0
 
     def check(self, awaited: bool) -> None:
+        """The waits add up, since a call into a hung nsys may time out and the next wait again."""
         now = time.monotonic()
         if not awaited:
-            self._progressed_at = now
+            self._checked_at = now
         elif now > self._checked_at + 1:
-            progress, self._checked_at = self._measure_progress(), now
-            if progress != self._progress:
-                self._progress, self._progressed_at = progress, now
-            elif now > self._progressed_at + _HUNG_SECONDS:
+            progress = self._measure_progress()
+            self._waited_s = self._waited_s + now - self._checked_at if progress == self._progress else 0
+            self._progress, self._checked_at = progress, now
+            if self._waited_s > _HUNG_SECONDS:
                 raise CaptureError(_HUNG)
 
     def _measure_progress(self) -> tuple[int, int]:
