@@ -49,6 +49,19 @@ def before(owner: Any, name: str, callback: Callable[[Any], object]) -> None:
     around(owner, name, call)
 
 
+def with_room(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A wrapper for a framework's long training call, below which the stack is deep.
+
+    Since 3.11 Python keeps its frames in blocks of 16 KiB, and maps and unmaps one at each call across a block's edge.
+    The probe's frames move that edge, which has cost a model 400 such calls in every step. This function's frame is so
+    large that it gets a block of 1 MiB, half of which is left for the calls below it.
+    """
+    return original(*args, **kwargs)
+
+
+with_room.__code__ = with_room.__code__.replace(co_stacksize=1 << 16)
+
+
 class Stand:
     """Stands for a built-in function. A plain function would become a method where a class holds it."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..imports import around, before, loaded
+from ..imports import around, before, loaded, with_room
 from ..session import Session
 
 
@@ -19,6 +19,7 @@ def install_trainer(session: Session, module: Any) -> None:
         "evaluate",
         lambda own: setattr(session, "may_train", session.may_train or own.train_dataset is not None),
     )
+    around(trainer, "train", with_room)
     around(trainer, "get_batch_samples", session.in_phase("data"))
     around(trainer, "compute_loss", session.in_phase("forward"))
     around(trainer, "evaluate", session.in_validation)

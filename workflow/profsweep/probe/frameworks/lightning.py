@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..imports import around, before, loaded
+from ..imports import around, before, loaded, with_room
 from ..session import Session
 
 _OWNER = "lightning"
@@ -27,6 +27,7 @@ def install(session: Session, lightning: Any) -> None:
 
     epoch_loop = find("loops:_TrainingEpochLoop", "loops:TrainingEpochLoop")
     before(lightning.Trainer, "fit", fit)
+    around(lightning.Trainer, "fit", with_room)
     before(epoch_loop, "run", lambda loop: session.begin())
     before(epoch_loop, "on_advance_end", after_batch)
     before(find("loops:_FitLoop", "loops:FitLoop"), "on_advance_end", lambda loop: session.end_epoch(_OWNER))
