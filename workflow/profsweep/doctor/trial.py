@@ -236,8 +236,8 @@ def _needs(run: RunSpec) -> tuple[str, ...]:
 @cache
 def _needs_of(code: str, launcher: str) -> tuple[str, ...]:
     own = tuple(map(_as_test, command.needs(code)))
-    added = Layout(launcher, 1, 1, 1).program(code).removesuffix(code.strip()).split()[:1]
-    return own if added in ([], ["bash"]) else (f"need_program {added[0]}", *own)
+    added = Layout(launcher, 1, 1, 1).added(code).split()
+    return (f"need_program {added[0]}", *own) if added else own
 
 
 def _as_test(need: command.Need) -> str:

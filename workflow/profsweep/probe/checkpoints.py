@@ -126,7 +126,8 @@ class Checkpoints:
         is_plain = kwargs.get("dir_fd") is None
         if is_plain and self._is_real(path) and os.path.islink(path):
             target = os.path.realpath(path)
-            self._known.update([_absolute(path)] * (self._is_checkpoint(target) or self._holds_checkpoints(target)))
+            if self._is_checkpoint(target) or self._holds_checkpoints(target):
+                self._known.add(_absolute(path))
         if is_plain and self._is_checkpoint(path):
             path = self._find(path)
             if self._is_real(path):

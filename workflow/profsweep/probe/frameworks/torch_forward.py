@@ -64,7 +64,8 @@ class Forward:
         for outer in [] if "compiled" in self._session.facts else models:
             if (wrapped := outer._modules.get("module")) is not None:
                 models.append(wrapped)
-                self._trained.update([id(wrapped)] * (id(outer) in self._trained))
+                if id(outer) in self._trained:
+                    self._trained.add(id(wrapped))
         self._models = set(map(id, models))
         trained = {type(model) for model in models if id(model) in self._trained}
         for model in models:
