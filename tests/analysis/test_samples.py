@@ -49,6 +49,12 @@ def test_a_gpu_that_no_rank_uses_is_left_out():
     assert metrics["energy_j_per_step"] == 40
 
 
+def test_another_gpu_is_not_billed_in_place_of_the_programs():
+    metrics, _, [warning] = samples.summarise([gpu(999, uuid="GPU-b")], {}, {0: rank(0, uuid="a")})
+
+    assert (metrics["energy_j_per_step"], "not the program's" in warning) == (None, True)
+
+
 def test_energy_is_unknown_if_one_gpu_does_not_say():
     metrics, _, _ = samples.summarise(
         [gpu(200), gpu(np.nan, uuid="GPU-b", counter=False).assign(power_w=np.nan)], {}, {0: rank(0)}

@@ -67,6 +67,10 @@ WAYS = {
         "torch.save(step, 'out/new.pt'); os.remove('out/latest'); os.symlink('new.pt', 'out/latest'); "
         "assert torch.load('out/latest') == step"
     ),
+    "in a folder that a library makes": PLAIN.format(
+        "import torch.distributed.checkpoint as dcp; dcp.save({'step': step}, checkpoint_id=f'out/{step}'); "
+        "open(f'out/{step}/about', 'w').close(); assert 'about' in os.listdir(f'out/{step}')"
+    ),
     "lightning": LIGHTNING.format(True),
     "lightning's link": LIGHTNING.format("'link'"),
     "transformers": TRANSFORMERS,

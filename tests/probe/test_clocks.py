@@ -10,6 +10,7 @@ import pytest
 
 from profsweep import ProfsweepError
 from profsweep.probe.clocks import JaxClock
+from profsweep.probe.tracers import nsys
 from tests.rig.captures import PROGRAMS, Capture, script
 
 
@@ -50,6 +51,48 @@ def test_each_replay_of_a_whole_step_is_a_step_on_the_stream_that_replays_it(tmp
     run = simulate(tmp_path, "graph", task="--skip 1 --record 12").expect()
 
     assert [(end - start) / 1e6 for _, start, end in run.record()["steps"]] == [35, 35] + [40] * 10
+    assert run.analysis.metrics["peak_memory_mb"] == 8192, "a replay allocates nothing"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("variation", "peak_mb"), [("second_device", 3072), ("own_reset", 5120), ("own_allocator", None)])
+def test_time_and_memory_are_right_however_the_program_handles_its_device(tmp_path, variation, peak_mb):
+    metrics = simulate(tmp_path, variation).expect().analysis.metrics
+
+    assert (metrics["step_ms"], metrics["peak_memory_mb"], metrics["gpu_name"]) == (40, peak_mb, "Simulated GPU")
+
+
+@pytest.mark.slow
+def test_a_rank_that_is_halted_has_time_to_wait_for_its_device(tmp_path):
+    run = simulate(tmp_path, "backlog", job="--elapsed 520").expect("timeout")
+
+    assert run.steps() == [5, 6, 7, 8]
+
+
+def test_operator_ranges_give_way_to_a_profiler_that_the_program_starts_later(monkeypatch):
+    on = []
+
+    class Ranges:
+        def __init__(self, record_shapes=False):
+            pass
+
+        def __enter__(self):
+            assert not on, "Profiler is already enabled"
+            on.append(self)
+
+        def __exit__(self, *_):
+            on.remove(self)
+
+    profiler = types.SimpleNamespace(emit_nvtx=Ranges, profile=None)
+    autograd = types.SimpleNamespace(profiler=profiler, _profiler_enabled=lambda: False)
+    cuda = types.SimpleNamespace(is_initialized=lambda: True)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(cuda=cuda, autograd=autograd))
+    monkeypatch.setattr(nsys, "Nvtx", object)
+    nsys.create({"triggers": False}, "").prepare()
+    assert len(on) == 1
+
+    with (own := Ranges()):
+        assert on == [own]
 
 
 @pytest.mark.slow

@@ -40,6 +40,12 @@ def test_the_straggler_is_the_rank_that_waits_least(tmp_path):
     assert (analysis.metrics["straggler_rank"], analysis.metrics["comm_wait_pct"]) == (1, 70)
 
 
+def test_jitter_names_no_straggler(tmp_path):
+    records = [{"steps": steps((0, 100)), "waits": [(0, ns)]} for ns in (3000, 9000)]
+
+    assert analysed(tmp_path, *records).metrics["straggler_rank"] is None
+
+
 def test_samples_that_were_cut_off_are_read_as_far_as_they_go(tmp_path):
     (tmp_path / "samples").mkdir()
     (tmp_path / "samples/gpu-GPU-a.csv").touch()

@@ -42,7 +42,7 @@ class Event:
         self.ms = Device.queued_ms if stream == Device.stream else 0
 
     def query(self):
-        return self.ms <= (Device.stuck_ms if variation == "stuck" else Device.done_ms)
+        return self.ms <= (Device.stuck_ms if variation in ("stuck", "backlog") else Device.done_ms)
 
     def elapsed_time(self, later):
         if not later.query():
@@ -86,6 +86,14 @@ vars(torch.cuda).update(
     reset_peak_memory_stats=lambda device: setattr(Device, "peak_bytes", 3 << 30),
     max_memory_reserved=lambda device: 4 << 30,
 )
+if variation == "second_device":
+    vars(torch.cuda).update(
+        device_count=lambda: 2,
+        memory_reserved=lambda device: device << 30,
+        current_stream=lambda device=None: Device.stream if device == 1 else "idle",
+    )
+if variation == "own_allocator":
+    torch.cuda.max_memory_allocated = torch.cuda.max_memory_reserved = lambda device: 1 / 0
 if variation == "graph":
     # PyTorch's own class, over this in the place of the one in C++.
     native = torch.cuda.CUDAGraph.__base__
@@ -110,6 +118,13 @@ for number, inputs in enumerate(torch.utils.data.DataLoader(Data())):
         Device.error = "CUDA error: device-side assert triggered\nCompile with `TORCH_USE_CUDA_DSA`"
         if variation == "assert_raised":
             raise RuntimeError(Device.error)
+    if number == 8 and variation == "own_reset":
+        Device.peak_bytes = 5 << 30
+        torch.cuda.reset_peak_memory_stats(0)
+    if number == 8 and variation == "backlog":
+        Device.stuck_ms = Device.queued_ms
+    if number == 10 and variation == "backlog":
+        time.sleep(600)
     if number == 8 and variation == "stuck":
         Device.stuck_ms = Device.queued_ms
     if number == 10 and variation == "stuck":

@@ -11,6 +11,8 @@ from profsweep.trace.readers.probe import ProbeRecord
 
 _NS_PER_MS = 1e6
 _BYTES_PER_MB = 2**20
+# With less of the window in collectives, the probe has seen only jitter, as where DTensor's calls go past it.
+_NOTICEABLE = 0.01
 
 
 def add_ranks(analysis: Analysis, records: Mapping[int, ProbeRecord]) -> None:
@@ -26,7 +28,8 @@ def add_ranks(analysis: Analysis, records: Mapping[int, ProbeRecord]) -> None:
         held = pd.DataFrame({rank: _held_ms(record) for rank, record in stepping.items()}).dropna()
         # In each step, what the least delayed rank spent was communication. The others also waited for it.
         waited = held.sub(held.min(axis=1), axis=0).sum()
-        if waited.sum() > 0:
+        elapsed_ms = max(record.steps[-1][2] - record.steps[0][1] for record in stepping.values()) / _NS_PER_MS
+        if waited.sum() > 0 and held.sum().max() > _NOTICEABLE * elapsed_ms:
             straggler = int(waited.sort_values(kind="stable").index[0])
             ranks = ranks.assign(
                 comm_ms=ranks["rank"].map(held.sum()).round(6),
@@ -68,6 +71,9 @@ def add_devices(analysis: Analysis, records: Mapping[int, ProbeRecord]) -> None:
     analysis.metrics["process_peak_memory_mb"] = round(peak / _BYTES_PER_MB, 6) or None
     if not gpus:
         return
+    for number, gpu in gpus.items():
+        if records[number].facts.get("replays_graphs"):  # a replay allocates nothing: its memory showed at its capture
+            gpu.window_peak_bytes = None
     devices, metrics = analysis.tables["devices"], analysis.metrics
     # The probe watches one device for each rank.
     rank = devices["rank"].where(~devices["rank"].duplicated(keep=False))

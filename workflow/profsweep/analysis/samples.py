@@ -25,9 +25,10 @@ def summarise(
     if any(" MIG " in (record.gpu.name or "") for record in records.values()):
         gpus = []
         warnings.append("The GPU is a MIG slice, whose power and utilisation cannot be told from those of its card.")
-    on_gpus = [
-        (frame, windows[frame.host.iloc[0]]) for frame in _in_use(gpus, records) if frame.host.iloc[0] in windows
-    ]
+    in_use = _in_use(gpus, records)
+    if len(gpus) > len(in_use) == 0:
+        warnings.append("The GPUs that were sampled are not the program's. Set CUDA_DEVICE_ORDER=PCI_BUS_ID.")
+    on_gpus = [(frame, windows[frame.host.iloc[0]]) for frame in in_use if frame.host.iloc[0] in windows]
     on_hosts = {
         rank: (frame, windows[frame.host.iloc[0]]) for rank, frame in hosts.items() if frame.host.iloc[0] in windows
     }
@@ -68,7 +69,10 @@ def _in_use(gpus: Sequence[pd.DataFrame], records: Mapping[int, ProbeRecord]) ->
     """Outside a scheduler, other people's GPUs are visible too. Where the ranks name theirs, only those count."""
     named = {uuid.removeprefix("GPU-") for one in records.values() for uuid in (one.gpu.uuid, *one.gpu.other_uuids)}
     own = [frame for frame in gpus if frame.uuid.iloc[0].removeprefix("GPU-") in named]
-    return own if len(own) == len(named) else gpus
+    if len(own) == len(named):
+        return own
+    # Only NVIDIA's driver and PyTorch are known to spell a UUID alike.
+    return [] if all(named) and all(frame.uuid.iloc[0].startswith("GPU-") for frame in gpus) else gpus
 
 
 def _mean_step_s(records: Iterable[ProbeRecord]) -> float:

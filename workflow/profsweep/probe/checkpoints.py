@@ -29,7 +29,7 @@ class Checkpoints:
         self._is_data, self._stat = is_data, os.stat
         self._known: set[str] = set()
         self._folders: tuple[str, ...] = ()
-        """Those that the program believes it has replaced, each with a closing slash. All within them is diverted."""
+        """Those that the program believes it has written or replaced, each with a closing slash. All within them is diverted."""
         self._training = self._installed = False
         self._began = time.time()
 
@@ -38,9 +38,9 @@ class Checkpoints:
         self._training = True
         self._install()
 
-    def saving(self, place: int, name: str) -> Callable[..., Any]:
+    def saving(self, place: int, name: str, is_folder: bool) -> Callable[..., Any]:
         """A wrapper for `imports.around`, for a function that writes to the file or folder in that argument."""
-        return _changing(place, name, self.divert)
+        return _changing(place, name, self._divert_folder if is_folder else self.divert)
 
     def loading(self, place: int, name: str) -> Callable[..., Any]:
         return _changing(place, name, lambda path: self._find(path, True))
@@ -106,7 +106,7 @@ class Checkpoints:
             return
         self._installed = True
         builtins.open = io.open = Stand(io.open, self._open)
-        for name in ("stat", "lstat", "readlink", "chmod", "utime", "access"):
+        for name in ("stat", "lstat", "readlink", "chmod", "utime", "access", "listdir"):
             setattr(os, name, Stand(getattr(os, name), _changing(0, "path", self._find)))
         for name in ("remove", "unlink"):
             setattr(os, name, Stand(getattr(os, name), self._remove))
@@ -139,12 +139,14 @@ class Checkpoints:
             is_spared = self._training and (self._is_checkpoint(path) or self._holds_checkpoints(path))
             original(self._root + _absolute(path), ignore_errors=True)
             if is_spared and not places.is_passing(_absolute(path)):
-                return self._replace_folder(path)
+                self._divert_folder(path)
+                return None
         return original(path, *args, **kwargs)  # type: ignore[no-any-return]
 
-    def _replace_folder(self, path: Any) -> None:
-        self.divert(path)
-        self._folders += (f"{_absolute(path)}/",)
+    def _divert_folder(self, path: Any) -> Any:
+        if (diverted := self.divert(path)) is not path:
+            self._folders += (f"{_absolute(path)}/",)
+        return diverted
 
     def _make_folder(self, original: Any, /, path: Any, *args: Any, **kwargs: Any) -> None:
         if f"{_absolute(path)}/".startswith(self._folders):
@@ -152,7 +154,7 @@ class Checkpoints:
         return original(path, *args, **kwargs)  # type: ignore[no-any-return]
 
     def _move_folder(self, src: Any, dst: Any) -> None:
-        self._replace_folder(dst)
+        self._divert_folder(dst)
         for part in filter(self._exists, (_absolute(src), self._root + _absolute(src))):
             shutil.copytree(part, self._root + _absolute(dst), dirs_exist_ok=True)
         shutil.rmtree(src)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from .imports import around
+
 
 class HostClock:
     """`stamp` notes a moment. `read` returns a function that turns a stamp into nanoseconds."""
@@ -29,7 +31,7 @@ class HostClock:
     def drain(self) -> None:
         """Wait until the device has done all that was queued."""
 
-    def drain_unless_stuck(self, patience_s: float) -> int | None:
+    def drain_unless_stuck(self, patience_s: Callable[[], float]) -> int | None:
         """The first stamp that the device has not reached, if it has stood still for so long."""
         self.drain()
         return None
@@ -51,14 +53,28 @@ class TorchClock(HostClock):
     def __init__(self, api: Any, device: Any) -> None:
         self._api = api
         self._times: list[int] = []
-        self._device = api.current_device() if device is None else device
+        self._device = device
+        if device is None:  # a program need not make its device the current one
+            choices = (api.current_device(), *range(api.device_count()))
+            self._device = max(choices, key=lambda index: self._bytes("memory_reserved", index))
         self._events: list[Any] = []
         self._last: Any = None
         self.follow()
         # The first step's peak includes what cudnn.benchmark and compilers tried out.
-        self._earlier_peak = api.max_memory_allocated(self._device)
-        with suppress(Exception):  # not every allocator keeps statistics
+        self._earlier_peak, self._peak = self._bytes("max_memory_allocated", self._device), 0
+        with suppress(Exception):
             api.reset_peak_memory_stats(self._device)
+        for owner in (api, getattr(api, "memory", None)):
+            around(owner, "reset_peak_memory_stats", self._keep_peak)
+
+    def _bytes(self, statistic: str, device: int) -> int:
+        with suppress(Exception):  # not every allocator keeps statistics
+            return int(getattr(self._api, statistic)(device))
+        return 0
+
+    def _keep_peak(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._peak = max(self._peak, self._bytes("max_memory_allocated", self._device))
+        return original(*args, **kwargs)
 
     def stamp(self) -> int:
         return self._record(self._stream)
@@ -81,13 +97,13 @@ class TorchClock(HostClock):
     def drain(self) -> None:
         self._api.synchronize(self._device)
 
-    def drain_unless_stuck(self, patience_s: float) -> int | None:
+    def drain_unless_stuck(self, patience_s: Callable[[], float]) -> int | None:
         moved = time.monotonic()
         while self._events:
             if self._events[0].query():
                 self._convert(1)
                 moved = time.monotonic()
-            elif time.monotonic() < moved + patience_s:
+            elif time.monotonic() < moved + patience_s():
                 time.sleep(0.01)
             else:
                 self._events.clear()
@@ -107,8 +123,9 @@ class TorchClock(HostClock):
 
     def describe(self) -> dict[str, Any]:
         api = self._api
-        properties, peak = api.get_device_properties(self._device), api.max_memory_allocated(self._device)
-        others = [index for index in range(api.device_count()) if index != self._device and api.memory_reserved(index)]
+        properties = api.get_device_properties(self._device)
+        peak = max(self._peak, self._bytes("max_memory_allocated", self._device))
+        others = [one for one in range(api.device_count()) if one != self._device and self._bytes("memory_reserved", one)]
         return {
             "name": properties.name,
             "index": self._device,
@@ -117,7 +134,7 @@ class TorchClock(HostClock):
             "total_bytes": properties.total_memory,
             "window_peak_bytes": peak,
             "peak_bytes": max(peak, self._earlier_peak),
-            "reserved_bytes": api.max_memory_reserved(self._device),
+            "reserved_bytes": self._bytes("max_memory_reserved", self._device),
         }
 
 

@@ -282,7 +282,13 @@ class Session:
                 self._record.update(since_step_s=time.monotonic() - last, last_step_s=earlier and last - earlier)
             finished = True
             if timeline is not None:
-                finished = timeline.close(whole, 2 + (earlier and last - earlier) if within_step else None)
+                may_be_stuck, step_s = within_step or state == protocol.CUT, earlier and last - earlier
+                if may_be_stuck:
+                    self._save(busy=True)
+                # At a boundary the device may wait for a rank that is writing its trace, which goes on unless halted.
+                finished = timeline.close(
+                    whole, (lambda: 2 + step_s if within_step or self._halt else _NEVER) if may_be_stuck else None
+                )
                 self._record["end_unix"] = time.time()
             self.progress.report()
             self._save(busy=True, in_tracer=True)

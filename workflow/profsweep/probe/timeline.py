@@ -6,6 +6,7 @@ This runs several times in each step, on cold caches, so it only notes what happ
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
@@ -69,7 +70,7 @@ class Timeline:
             self._tracer.push(f"{self._tracer.step_prefix}{number}")
             self._switch("", self._stack[-1])
 
-    def close(self, whole: bool, patience_s: float | None = None) -> bool:
+    def close(self, whole: bool, patience_s: Callable[[], float] | None = None) -> bool:
         """Within a step the device may wait for a rank that has stopped. Then this keeps what is done, and is False."""
         # Without device events, the work still queued must be waited for to count it.
         if whole and not self._on_device:

@@ -20,6 +20,7 @@ _WRITERS = (
     ("transformers.trainer_callback", "TrainerState", "save_to_json", 1, "json_path"),
     ("accelerate.accelerator", "Accelerator", "save_state", 1, "output_dir"),
 )
+_FOLDERS = ("path", "save_directory", "output_dir")
 _READERS = (
     ("torch", "", "load", 0, "f"),
     ("torch.jit", "", "load", 0, "f"),
@@ -34,9 +35,10 @@ def install(session: Session, torch: Any, is_data: Callable[[], bool]) -> None:
     def wrap(module: str, owner: str, function: str, wrapper: Callable[..., Any]) -> None:
         after_import(module, lambda found: around(getattr(found, owner, None) if owner else found, function, wrapper))
 
-    for entries, make in ((_WRITERS, checkpoints.saving), (_READERS, checkpoints.loading)):
-        for module, owner, function, place, name in entries:
-            wrap(module, owner, function, make(place, name))
+    for module, owner, function, place, name in _WRITERS:
+        wrap(module, owner, function, checkpoints.saving(place, name, name in _FOLDERS))
+    for module, owner, function, place, name in _READERS:
+        wrap(module, owner, function, checkpoints.loading(place, name))
     before(torch.optim.Optimizer, "__init__", lambda _: checkpoints.begin_training())
     session.at_first_step.append(checkpoints.begin_training)
 

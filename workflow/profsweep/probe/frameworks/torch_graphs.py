@@ -31,6 +31,7 @@ def install(session: Session, torch: Any, waits: Waits) -> None:
 
     def replay(original: Any, graph: Any, /) -> None:
         original(graph)
+        session.facts["replays_graphs"] = True
         session.catch_up(captured.get(graph, {}))
 
     for name, wrapper in (("capture_begin", begin), ("capture_end", end), ("replay", replay)):

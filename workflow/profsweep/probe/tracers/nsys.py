@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from ..imports import before
 from ..nvtx import Nvtx
 from ..protocol import CAPTURE_RANGE
 from . import Tracer
@@ -24,12 +25,14 @@ class NvtxTracer(Tracer):
         if self._options["triggers"]:
             self._capture = self._nvtx.start(CAPTURE_RANGE.encode())
         torch = sys.modules.get("torch")
-        # Only CUDA builds have NVTX, and emit_nvtx cannot run beside a profiler of the program's own.
+        # Only CUDA builds have NVTX, and emit_nvtx must give way to a profiler of the program's own.
         has_ranges = torch and torch.cuda.is_initialized() and not torch.autograd._profiler_enabled()
         if torch and has_ranges and self._options.get("operator_ranges", True):
             shapes = self._options.get("record_shapes", False)
             with suppress(RuntimeError, AssertionError):  # a build without them still has its kernels traced
                 self._operators.enter_context(torch.autograd.profiler.emit_nvtx(record_shapes=shapes))
+            for kind, method in (("emit_nvtx", "__enter__"), ("profile", "_prepare_trace")):
+                before(getattr(torch.autograd.profiler, kind), method, lambda _: self._operators.close())
 
     def start(self, rank: int) -> None:
         self.push(f"profsweep:rank#{rank}")
