@@ -7,8 +7,9 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-quick lint docs clean
 
-demo: $(VENV)/.demo  ## Run the example here
+demo: $(VENV)/.demo  ## Profile the example here, and then tune it
 	snakemake --profile local
+	cd examples/quickstart && profsweep tune --exact --budget 4 --out ../../results -- python train.py
 
 test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or ../shared skip without them
 	pytest -n 2 --dist loadfile $(PYTEST_ARGS)

@@ -75,21 +75,31 @@ transformers.Trainer(model, settings, train_dataset=data).train()
 """
 
 
-def bare(command: str, folder: Path, env: Mapping[str, str], seconds: float = 7200, updates: int = 10**9) -> Any:
-    """Seconds from the command's start to each update."""
+def bare(
+    command: str,
+    folder: Path,
+    env: Mapping[str, str],
+    seconds: float = 7200,
+    enough: Callable[[Any], bool] | None = None,
+) -> Any:
+    """Seconds from the command's start to each update, until those are `enough`."""
     with tempfile.TemporaryDirectory() as hook:
         (Path(hook) / "sitecustomize.py").write_text(HOOK)
         (log := Path(hook) / "updates").touch()
         env, quiet = {**env, "PYTHONPATH": hook, "UPDATES": str(log)}, subprocess.DEVNULL
         start = time.time()
         job = subprocess.Popen(["bash", "-c", command], cwd=folder, env=env, stdout=quiet, stderr=quiet)
-        while job.poll() is None and time.time() < start + seconds and log.read_text().count("\n") < updates:
+
+        def times() -> Any:
+            return np.array(log.read_text().split("\n")[:-1], float) - start
+
+        while job.poll() is None and time.time() < start + seconds and not (enough and enough(times())):
             time.sleep(1)
         with suppress(psutil.Error):
             for process in [*psutil.Process(job.pid).children(recursive=True), job]:
                 process.send_signal(signal.SIGKILL)
         job.wait()
-        return np.array(log.read_text().split("\n")[:-1], float) - start
+        return times()
 
 
 def known(root: Path, names: list[str]) -> None:
@@ -159,7 +169,8 @@ def real(root: Path, names: list[str], venv: Path, runs_asked: int | None) -> No
             predicted = row["startup_s"] + row["warmup_s"] + steps * row["step_ms_mean"] / 1000
             env = {**os.environ, **config["env"]}
             runs = runs_asked or int(np.clip(REAL_SECONDS // predicted, 1, MOST_RUNS))
-            took = sorted(bare(config["command"], folder, env, updates=steps)[steps - 1] for _ in range(runs))
+            made = (bare(config["command"], folder, env, enough=lambda t, n=steps: len(t) >= n) for _ in range(runs))
+            took = sorted(times[steps - 1] for times in made)
             print(
                 f"| {name} | {row['steps']:.0f} steps of {row['step_ms_mean']:.1f} ms | {row['startup_s']:.1f} "
                 f"| {steps} | {predicted:.1f} | {', '.join(f'{seconds:.1f}' for seconds in took)} "

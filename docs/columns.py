@@ -10,9 +10,9 @@ HEAD = """\
 
 <!-- Written by `make docs` from workflow/profsweep/results/columns.yaml. -->
 
-`summary.csv` and `points.csv` are in the results folder, and the other tables in `runs/<run>/`. Those cover the
-[window](metrics.md#window), and are summed over ranks unless they have a `rank` column. A figure that cannot be known
-is empty. KB and MB are powers of two. [Metrics](metrics.md) has the methods.
+`summary.csv`, `points.csv` and `tuning*.csv` are in the results folder, the other tables in `runs/<run>/`. Those cover
+the [window](metrics.md#window), and are summed over ranks unless they have a `rank` column. A figure that cannot be
+known is empty. KB and MB are powers of two. [Metrics](metrics.md) has the methods.
 """
 COMBINED = {"sum": "Added over devices.", "max": "The largest of the devices.", "mean": "Mean over working devices."}
 

@@ -55,7 +55,9 @@ def test_each_replay_of_a_whole_step_is_a_step_on_the_stream_that_replays_it(tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("variation", "peak_mb"), [("second_device", 3072), ("own_reset", 5120), ("own_allocator", None)])
+@pytest.mark.parametrize(
+    ("variation", "peak_mb"), [("second_device", 3072), ("own_reset", 5120), ("own_allocator", None)]
+)
 def test_time_and_memory_are_right_however_the_program_handles_its_device(tmp_path, variation, peak_mb):
     metrics = simulate(tmp_path, variation).expect().analysis.metrics
 

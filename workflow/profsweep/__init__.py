@@ -30,6 +30,8 @@ _HOMES = {
     "selftest": "api.selftest",
     "sites": "api.sites",
     "status": "api.status",
+    "tune": "api.tune",
+    "Tuned": "api.tune",
 }
 __all__ = list(_HOMES)
 
@@ -42,7 +44,7 @@ def __getattr__(name: str) -> Any:
 
 class _Package(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
-        """Importing the folder doctor/ must not put it in the place of the function `doctor`."""
+        """Importing the folder doctor/ or tune/ must not put it in the place of the function of that name."""
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 

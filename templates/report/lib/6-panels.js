@@ -55,7 +55,7 @@ function findingCard({ title, id, saving_pct, evidence, advice, sweep }) {
     { "data-finding": id },
     h(".saving", saving),
     h("div", h("h3", title || labelOf(id)), h("p", evidence), h("p.soft", advice)),
-    sweep && h("div", h("p.soft", explained("Test it in config.yaml", "The flags are examples: use those of your program.")), h("pre", sweep)),
+    sweep && h("div", h("p.soft", explained("Test it in config.yaml", "`apply` needs no edit of a PyTorch program. Flags are examples: use those of your program.")), h("pre", sweep)),
   );
 }
 

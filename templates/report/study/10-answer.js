@@ -10,6 +10,7 @@ function tally({ runs }) {
 
 studyPanel({
   kind: "hero",
+  when: (study) => !study.tuning || study.answers.length > 0,
   draw(study) {
     const { answers, runs } = study;
     const said = answers.map((answer) => h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, answer.headline), h("p", answer.certainty)));

@@ -40,11 +40,8 @@ def bundle(
         raise ProfsweepError(f"{archive}: the archive's name must end in .tar.gz.")
 
     withheld: dict[str, str] = {}
-    files = [
-        path
-        for name in ("report.html", "summary.csv", "points.csv", "selftest.csv", study.FILE)
-        if (path := found.folder / name).exists()
-    ]
+    names = ("report.html", "summary.csv", "points.csv", "selftest.csv", "tuning*.*", "tuned.yaml", study.FILE)
+    files = [path for name in names for path in sorted(found.folder.glob(name))]
     for run in study.runs:
         files += _run_files(found, run, raw, withheld)
     with replacing(archive) as scratch, tarfile.open(scratch, "w:gz", compresslevel=3) as tar:

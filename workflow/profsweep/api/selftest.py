@@ -74,7 +74,7 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
 
     def study(label: str, group: list[Case], profilers: list[str], machine: dict[str, Any]) -> Folders:
         points = [
-            {key: getattr(case, key) for key in ("name", "skip", "record", "ranks")}
+            {key: getattr(case, key) for key in ("name", "skip", "record", "ranks", "apply")}
             | {"minutes": case.minutes(machine)}
             for case in group
         ]
@@ -82,6 +82,7 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
             "command": "python program.py {{ case.name }}",
             "sweep": {"case": points},
             "profilers": profilers,
+            "apply": {name: f"{{{{ '{name}' in case.apply }}}}" for case in group for name in case.apply},
             "steps": {"skip": "{{ case.skip }}", "record": "{{ case.record }}"},
             "resources": {"tasks_per_node": "{{ case.ranks }}", "minutes": "{{ case.minutes }}"},
         }

@@ -88,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trace-ranks", type=lambda text: [int(rank) for rank in text.split(",")], help="default: all")
     add("--collect", default="", metavar="GLOB", help="take the program's own traces, and start no profiler")
     add("--option", action="append", default=[], help="--flag=value for the profiler's command, or key=value")
+    add("--apply", action="append", default=[], metavar="REMEDY=VALUE", help="change the program so")
     add("--sample-seconds", type=float, default=0.1, help="interval of GPU and host samples; 0 for none")
     add("--adopted", action="store_true", help=argparse.SUPPRESS)
 

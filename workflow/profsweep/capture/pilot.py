@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class Pilot:
         self._control, self._plan, self._probes, self._kind = control, plan, probes, kind
         self._order = ""
         self._asked_at = 0.0
+        self._rival = [float(word) for word in os.environ.get(protocol.TRIAL_VARIABLE, "").split()[1:]]
         self.window: settling.Window | None = None
 
     def steer(self) -> None:
@@ -45,6 +47,7 @@ class Pilot:
         if len(steps) < 1.03 * self._asked_at and not now:
             return
         self._asked_at = len(steps)
+        now = now or bool(self._rival and settling.has_lost(steps, *self._rival))
         window = (settling.traced_window if tracing else settling.timed_window)(steps, self._loader(), now)
         if window is None:
             return

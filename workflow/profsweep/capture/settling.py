@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from profsweep.capture import series
@@ -19,6 +19,8 @@ GOAL_PCT = 2
 _TRACER_WAITS_S, _MOST_TRACED = 1, 32
 # A queue that loses fewer batches than this share of those taken flatters by less than that.
 _DRAINING = 0.02
+# A trial is given up once its steps have taken this many times as long as its rival's, for so many seconds.
+_LOST, _LOSING_S = 1.15, 2
 
 
 class Step(NamedTuple):
@@ -87,6 +89,17 @@ def traced_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> W
     period = next(length for length in (period, _round_of_workers(steps, loader), 1) if length <= _MOST_TRACED)
     first = steps[-1].number + 1
     return Window(first, first + math.ceil(FEWEST_STEPS / period) * period - 1, period, doubt)
+
+
+def has_lost(steps: Sequence[Step], rival_s: float, rivals_warm_up_s: float) -> bool:
+    """Whether a trial is so much slower than the setting to beat that its exact speed is of no use."""
+    compiled = next(step for step in steps if step.compilations == steps[-1].compilations)
+    warm = [step for step in steps if step.ended_s - step.seconds >= compiled.ended_s + 1.5 * rivals_warm_up_s]
+    later = _times(warm[len(warm) // 2 :])
+    if len(later) < 2 or sum(later) < _LOSING_S:
+        return False
+    # The median, since the rival's mean has its share of rare stalls, and these few steps may have one too many.
+    return min(later) > 2 * rival_s or (len(later) >= series.FEWEST and median(later) > _LOST * rival_s)
 
 
 def doubt_about(steps: Sequence[Step], loader: Loader, first: int, last: int) -> str:

@@ -142,6 +142,7 @@ class ProgramTask:
             tracer=profiler.tracer,
             options=profiler.tracer_options(),
             trace_ranks=args.trace_ranks,
+            apply=_remedies(args.apply),
             # Ranks end a window in seconds at different steps, so one that waited would block the others.
             hold=args.window != "seconds" and not args.collect,
             leave=profiler.needs_exit,
@@ -278,3 +279,9 @@ class ProgramTask:
         folder.mkdir(exist_ok=True)
         about = {"format_version": RECORD_VERSION, "rank": rank, "host": self._report.host}
         protocol.write_json(folder / f"rank{rank}.json", {**record, **about, "collected": bool(self._args.collect)})
+
+
+def _remedies(words: list[str]) -> dict[str, Any]:
+    """`false` leaves the program as it is."""
+    pairs = (word.split("=") for word in words)
+    return {name: int(text) if text.isdigit() else text == "true" or text for name, text in pairs if text != "false"}

@@ -93,7 +93,7 @@ def freeze(plan: Plan, work: Work) -> None:
     """Write down the plan, so that editing the config changes nothing that is under way."""
     results = Results(plan.results)
     preflight.check(work.specs[name] for name in work.orders.capture)
-    _with_other_labels(plan).save(results.folder)
+    list_runs(plan)
     for spec in plan.runs:
         folder = results.run(spec.name)
         last = stored(latest(folder))
@@ -163,11 +163,11 @@ def _wait_for_slurm(slurm: Slurm, say: Say) -> None:
         pause = min(pause * 1.3, 15)
 
 
-def _with_other_labels(plan: Plan) -> StudyRecord:
-    """The plan's runs, after those that were made under another label."""
+def list_runs(plan: Plan) -> None:
+    """In study.json: the plan's, after those that were made under another label."""
     kept = staleness.under_other_labels(plan)
     axes = dict.fromkeys([*plan.study.axes, *(axis for record in kept for axis in record.params)])
-    return replace(plan.study, runs=[record.run for record in kept] + plan.study.runs, axes=list(axes))
+    replace(plan.study, runs=[record.run for record in kept] + plan.study.runs, axes=list(axes)).save(plan.results)
 
 
 def _install_runtime(results: Results) -> None:

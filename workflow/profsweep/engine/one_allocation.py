@@ -29,25 +29,33 @@ _WARNING_S = 30
 _MINUTES_BETWEEN_RUNS = 1
 
 
-@dataclass(frozen=True)
-class _Study:
-    """The job. It carries the plan as it was at submission, so the config may be edited while it waits."""
+class Job:
+    """It carries its settings as they were at submission, so the config may be edited while it waits."""
 
-    plan: Plan
+    def run(self) -> None:
+        raise NotImplementedError
 
     def __call__(self) -> None:
-        results, job = Results(self.plan.results), os.environ["SLURM_JOB_ID"]
         # A capture that knew the job's end would cut itself short, and so would all after it, before the requeue.
         os.environ.pop("SLURM_JOB_END_TIME", None)
+        self.run()
+
+    def checkpoint(self) -> submitit.helpers.DelayedSubmission:
+        """The results folder already says what is left to do."""
+        return submitit.helpers.DelayedSubmission(self)
+
+
+@dataclass(frozen=True)
+class _Study(Job):
+    plan: Plan
+
+    def run(self) -> None:
+        results, job = Results(self.plan.results), os.environ["SLURM_JOB_ID"]
         records = filter(None, (standing(results.run(spec.name)) for spec in self.plan.runs))
         # What failed of itself before a requeue would only fail again.
         failed = {r.run for r in records if r.slurm_job == job and r.status not in GOOD and not r.interrupted}
         if execute(self.plan, False, progress.say, leave=failed, wait_for_lock=True).failed:
             raise SystemExit(1)
-
-    def checkpoint(self) -> submitit.helpers.DelayedSubmission:
-        """The results folder already says what is left to do."""
-        return submitit.helpers.DelayedSubmission(self)
 
 
 class _Submitter(submitit.SlurmExecutor):
@@ -63,7 +71,7 @@ def carry_out(plan: Plan, say: controller.Say, rerun: Sequence[str], minutes: in
     job_id, pending = submitted
     if not wait:
         return pending
-    _follow(plan, job_id, say)
+    follow(plan, job_id, say)
     if (state := Slurm(plan.results, plan.command_suffix).final_state(job_id)) not in ("", "COMPLETED", "FAILED"):
         say(f"Job {job_id} ended as {state}. Run the study again to go on with the pending runs.")
     with controller.holding(plan, True, say):
@@ -76,25 +84,41 @@ def _submit(plan: Plan, say: controller.Say, rerun: Sequence[str], minutes: int 
         work = controller.draft(plan, True, rerun)
         if not work.orders.capture:
             return None
-        wanted = size(plan, [work.spec(name) for name in work.orders.capture], minutes, slurm)
+        if minutes and minutes > plan.max_minutes > 0:
+            raise ProfsweepError(
+                f"--minutes is {minutes}, but site {plan.study.site} allows at most {plan.max_minutes}."
+            )
+        runs = [work.spec(name) for name in work.orders.capture]
+        wanted = size(
+            plan,
+            runs,
+            minutes or sum(run.allocation.minutes + _MINUTES_BETWEEN_RUNS for run in runs),
+            slurm,
+            not minutes,
+        )
         if changes := edits.announcement(plan, work.orders.capture):
             say(changes)
         controller.freeze(plan, work)
         pending = replace(controller.conclude(plan, say), failed=False)
-        controller.expect_slurm_jobs(plan)
-        submitter = _Submitter(_folder(plan) / "%j", max_num_timeout=len(plan.runs) + 3)
-        submitter.sbatch = slurm.command("sbatch")
-        submitter.update_parameters(**_parameters(wanted), job_name=slurm.allocation_name)
-        try:
-            job = submitter.submit(_Study(plan))
-        except FailedJobError as error:
-            cause = explain(str(error))
-            raise SlurmError(f"Slurm refused the allocation: {cause[1] if cause else error}") from error
-    say(f"Submitted {len(work.orders.capture)} captures as job {job.job_id}: {' '.join(wanted.options)}")
-    return str(job.job_id), pending
+        job = submit(plan, _Study(plan), wanted, requeues=len(plan.runs) + 3)
+    say(f"Submitted {len(work.orders.capture)} captures as job {job}: {' '.join(wanted.options)}")
+    return job, pending
 
 
-def _follow(plan: Plan, job_id: str, say: controller.Say) -> None:
+def submit(plan: Plan, job: Job, wanted: Allocation, requeues: int) -> str:
+    slurm = Slurm(plan.results, plan.command_suffix)
+    controller.expect_slurm_jobs(plan)
+    submitter = _Submitter(_folder(plan) / "%j", max_num_timeout=requeues)
+    submitter.sbatch = slurm.command("sbatch")
+    submitter.update_parameters(**_parameters(wanted), job_name=slurm.allocation_name)
+    try:
+        return str(submitter.submit(job).job_id)
+    except FailedJobError as error:
+        cause = explain(str(error))
+        raise SlurmError(f"Slurm refused the allocation: {cause[1] if cause else error}") from error
+
+
+def follow(plan: Plan, job_id: str, say: controller.Say) -> None:
     """Relay the job's progress until it has ended."""
     say("The job needs nothing from here, so you may interrupt this or log out. `profsweep status` shows its progress.")
     slurm, log = Slurm(plan.results, plan.command_suffix), _folder(plan) / job_id / f"{job_id}_0_log.out"
@@ -111,8 +135,8 @@ def _follow(plan: Plan, job_id: str, say: controller.Say) -> None:
         shown = max(shown, len(lines))
 
 
-def size(plan: Plan, runs: list[RunSpec], minutes: int | None, slurm: Slurm) -> Allocation:
-    """Room for the largest run, for as long as all may take or the site allows."""
+def size(plan: Plan, runs: list[RunSpec], minutes: int, slurm: Slurm, or_less: bool) -> Allocation:
+    """Room for the largest run, for so long. With `or_less`, for no longer than the site allows."""
     largest = max(runs, key=lambda run: (run.record.resources["gpus"], run.allocation.nodes))
     for key in ("account", "partition", "qos", "constraint", "gpu_type"):
         if len({run.record.resources.get(key) for run in runs}) > 1:
@@ -125,12 +149,8 @@ def size(plan: Plan, runs: list[RunSpec], minutes: int | None, slurm: Slurm) -> 
     if "cpus" in resources:
         resources["cpus"] = math.ceil(resources["cpus"] / tasks) * tasks
     resources |= {key: getattr(largest.allocation, key) for key in ("account", "partition", "qos", "constraint")}
-    total = sum(run.allocation.minutes + _MINUTES_BETWEEN_RUNS for run in runs)
-    if minutes and minutes > plan.max_minutes > 0:
-        raise ProfsweepError(f"--minutes is {minutes}, but site {plan.study.site} allows at most {plan.max_minutes}.")
-    resources["minutes"] = minutes or min(
-        filter(None, [total, plan.max_minutes, _longest(slurm, resources["partition"])])
-    )
+    limits = [plan.max_minutes, _longest(slurm, resources["partition"])] if or_less else []
+    resources["minutes"] = min(filter(None, [minutes, *limits]))
 
     styles = dict(largest.settings.get("slurm", {}))
     if styles.get("gpu_request") != "gres":

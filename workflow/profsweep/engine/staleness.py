@@ -55,7 +55,7 @@ def under_other_labels(plan: Plan) -> list[RunRecord]:
         return []
     planned, results = set(plan.study.runs), Results(plan.results)
     records = (stored(results.run(name)) for name in StudyRecord.load(plan.results).runs if name not in planned)
-    return [record for record in records if record and record.label != plan.label]
+    return [record for record in records if record and record.label != plan.label and not record.trial]
 
 
 def outdated_beside(plan: Plan) -> Iterator[RunSpec]:

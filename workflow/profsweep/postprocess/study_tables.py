@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,10 +13,14 @@ from profsweep.analysis.study.tables import add_study_figures, findings_table, p
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.load_results import load_study
 from profsweep.report.page import write_page
-from profsweep.report.study_data import study_data
+from profsweep.report.study_data import study_data, tuning_data
+from profsweep.results.files import read_record
 from profsweep.results.layout import Results
 from profsweep.results.record import GOOD, StudyRecord
 from profsweep.results.tables import read_table, write_table
+
+TUNING = "tuning.json"
+"""What a finished search has to say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,10 @@ class Collected:
         return joined.reset_index(0).reset_index(drop=True)
 
 
+def read_tuning(results: Path) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
+    return read_record(results / TUNING), read_table(results / "tuning.csv"), read_table(results / "tuning_edits.csv")
+
+
 def collect(results: Path, templates: Path | None = None) -> Collected:
     """`templates` is a study's own templates/ folder, whose report/ files take the place of ours."""
     study = load_study(results)
@@ -61,7 +70,10 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
     write_table(results / "summary.csv", summary)
     write_table(results / "points.csv", points)
     said, notes = answers(study, ranked), cautions(study, ranked)
-    write_page(results / "report.html", study, study_data(study, said, notes, summary, points), templates)
+    data = study_data(study, said, notes, summary, points)
+    if any(run.record.trial for run in study.runs) and (results / TUNING).exists():
+        data["tuning"] = tuning_data(*read_tuning(results))
+    write_page(results / "report.html", study, data, templates)
     before = Results(results).before
     return Collected(
         results,

@@ -29,7 +29,7 @@ class Checkpoints:
         self._is_data, self._stat = is_data, os.stat
         self._known: set[str] = set()
         self._folders: tuple[str, ...] = ()
-        """Those that the program believes it has written or replaced, each with a closing slash. All within them is diverted."""
+        """Those that the program believes it has written, each with a closing slash. All within them is diverted."""
         self._training = self._installed = False
         self._began = time.time()
 

@@ -125,7 +125,9 @@ class TorchClock(HostClock):
         api = self._api
         properties = api.get_device_properties(self._device)
         peak = max(self._peak, self._bytes("max_memory_allocated", self._device))
-        others = [one for one in range(api.device_count()) if one != self._device and self._bytes("memory_reserved", one)]
+        others = [
+            one for one in range(api.device_count()) if one != self._device and self._bytes("memory_reserved", one)
+        ]
         return {
             "name": properties.name,
             "index": self._device,

@@ -1,10 +1,17 @@
-"""Which files are the user's own."""
+"""Which files and lines are the user's own."""
 
 from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from itertools import takewhile
+from types import FrameType
+from typing import Tuple
 
+Place = Tuple[str, int]
+NOWHERE = ("", 0)
+_FRAMEWORKS = ("torch", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "accelerate")
 _START = os.getcwd() + os.sep
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (os.path.dirname(os.__file__), _OURS, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/var/", "/run/")
@@ -26,3 +33,42 @@ def is_users(path: str) -> bool:
         return "/." not in path[len(_START) - 1 :] and not is_passing(path)
     elsewhere = ("/.cache/" in path) or path.startswith((*_LIBRARIES, os.path.join(sys.prefix, "")))
     return not (elsewhere or is_passing(path))
+
+
+def users_frames() -> list[FrameType]:
+    """The calls in progress, innermost first. Where none is in the user's files, those of an installed training."""
+    frames = [frame for frame in _frames() if _is_callers(frame)]
+    return [frame for frame in frames if is_users(os.path.abspath(frame.f_code.co_filename))] or frames
+
+
+def caller() -> Place:
+    return next(map(of, users_frames()), NOWHERE)
+
+
+def frameworks_between() -> set[str]:
+    """Those that the nearest code of anyone else went through to get here."""
+    return set(map(_package, takewhile(lambda frame: not _is_callers(frame), _frames()))) & set(_FRAMEWORKS)
+
+
+def of(frame: FrameType) -> Place:
+    """A file of the study is named from its folder."""
+    path = os.path.abspath(frame.f_code.co_filename)
+    return path[len(_START) :] if path.startswith(_START) else path, frame.f_lineno
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_callers(frame: FrameType) -> bool:
+    path = frame.f_code.co_filename
+    is_pythons = path.startswith(_LIBRARIES[0]) and "-packages/" not in path
+    is_ours = _package(frame) == __package__
+    return path.endswith(".py") and not (is_pythons or is_ours or _package(frame) in _FRAMEWORKS)

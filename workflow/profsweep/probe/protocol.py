@@ -58,6 +58,8 @@ RANK_VARIABLES = {
 
 # Set by a task whose command is a launcher: JSON with the launcher's kind and the arguments that start a rank's task.
 ADOPT_VARIABLE = "PROFSWEEP_ADOPT"
+# Set in a trial of `tune`: its kind, and perhaps the seconds of a step and of the warm-up of the setting to beat.
+TRIAL_VARIABLE = "PROFSWEEP_TRIAL"
 
 
 class Settings:
@@ -73,6 +75,8 @@ class Settings:
     options: Mapping[str, Any] = {}
     """The tracer's own."""
     trace_ranks: list[int] | None = None
+    apply: Mapping[str, Any] = {}
+    """The value of each remedy that was asked for."""
     hold = True
     """Whether the program waits at the end of its window, or runs on until it is told to halt."""
     leave = False

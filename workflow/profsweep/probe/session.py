@@ -42,6 +42,10 @@ class Session:
         self.epoch_owner = ""
         """The framework whose word on epochs counts: one that wraps another knows better."""
         self.at_first_step: list[Callable[[], None]] = []
+        self.at_backward: list[Callable[[Any], None]] = []
+        self.at_close: list[Callable[[], None]] = []
+        """Called once the device has finished the window's work."""
+        self.trial = os.environ.get(protocol.TRIAL_VARIABLE, "").partition(" ")[0]
         self.postponed: dict[int, Hashable] | None = None
         """Inside a backward pass or a graph's capture: the last update of each level. No phase begins meanwhile."""
         self.count = 0
@@ -297,6 +301,8 @@ class Session:
             self._describe()
             if self._tracer is not None and self._tracing and finished:  # a tracer would wait for the device
                 self._tracer.stop(self._record["rank"], self._record["world"] or 1)
+            for describe in self.at_close if finished else ():
+                self.attempt("describing the training", describe)
             if timeline is not None:
                 self._record.update(timeline.read())
                 self.attempt("reading the device's memory", lambda: self._record.update(gpu=timeline.clock.describe()))

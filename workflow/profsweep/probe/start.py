@@ -37,6 +37,9 @@ def start() -> None:
     with open(os.path.join(folder, "attached"), "a") as attached:
         attached.write(f"{os.getpid()}\n")
 
+    if session.trial:
+        import_module(".trial", __package__).prepare(folder)
+    session.facts["remedies"] = {name: {"obstacle": "PyTorch is not used", "asked": True} for name in settings.apply}
     if settings.track_edits:
         reading = Reading(folder)
         session.at_first_step.append(lambda: setattr(reading, "configs_left", 0))

@@ -51,6 +51,10 @@ def study_data(
     }
 
 
+def tuning_data(said: dict[str, Any], trials: pd.DataFrame, edits: pd.DataFrame) -> dict[str, Any]:
+    return said | {"trials": _table(trials), "edits": _table(edits)}
+
+
 def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
     ranking = answer.ranking
     why = why_it_wins(study, answer) if explained else None

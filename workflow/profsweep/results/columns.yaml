@@ -243,6 +243,38 @@ points:
     finding: {meaning: The finding that most of the repeats put first.}
     finding_saving_pct:
 
+# What `profsweep tune` adds
+
+tuning:
+  row: trial of `profsweep tune`, then for each remedy that was not tried, and last for the proof
+  columns:
+    remedies: {type: text, label: Remedies,
+      meaning: "All that the trial applied, as in loader_workers=8 tf32=true, with the values of the sweep that are not its first."}
+    verdict: {type: text, label: Verdict,
+      meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it. The proof's is confirmed if fresh runs bore the gain out."}
+    speedup: {label: "Speed-up, ×", meaning: "Against the unchanged program. Only the proof's is free of selection."}
+    speedup_low: {label: From, meaning: The lower end of its 95% interval.}
+    speedup_high: {label: To, meaning: The upper end.}
+    reason: {type: text, label: Reason, meaning: What the verdict rests on.}
+    added_start_s: {unit: s, label: Added start-up,
+      meaning: "Start-up and warm-up beyond those of the best setting before it, with cold compile caches. The proof's are beyond the unchanged program's."}
+    added_gpu_mb: {unit: MB, label: Added GPU memory, meaning: "The same for the peak in tensors."}
+    added_host_mb: {unit: MB, label: Added host memory, meaning: "The same for rank 0 with its workers, counting shared pages once."}
+    run: {meaning: Its first run.}
+
+tuning_edits:
+  row: edit that would make a confirmed gain permanent
+  columns:
+    file: {type: text, label: File, meaning: "The user's file. Empty for a value of the sweep, or where the place is unknown."}
+    line: {type: integer, label: Line, meaning: The line in that file.}
+    edit: {type: text, label: Edit, meaning: What to write there.}
+    remedies: {meaning: Those that it stands for.}
+    speedup: {meaning: "Its share of the confirmed speed-up. The shares multiply to that, in the proportions that the search saw."}
+    added_start_s:
+    payback_steps: {type: integer, label: Pays back after steps, meaning: "Those that save as much as the added start-up, where that is over 2 s."}
+    added_gpu_mb:
+    added_host_mb:
+
 # Each run's tables
 
 devices:

@@ -71,6 +71,8 @@ class RunRecord(_Stored):
     """Where the job found each profiler's executable."""
     files: dict[str, str] = field(default_factory=dict)
     """A digest of each of the user's files that the job ran or read. Not in 0.1.0."""
+    trial: bool = False
+    """Made by `tune`, which judges it. It may be a changed training, and so is never ranked."""
 
     def edited_before(self, later: "RunRecord") -> list[str]:
         return [name for name, digest in self.files.items() if later.files.get(name, digest) != digest]

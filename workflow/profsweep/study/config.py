@@ -52,6 +52,10 @@ def load(folder: Path, file: Path | None, overrides: Mapping[Any, Any] | None = 
     for layer in own:
         schema.resolve(layer, schema.config_schema())
 
+    if (elsewhere := merge(own).get(Scalar("folder"))) and not elsewhere.null:
+        folder = (folder / elsewhere).resolve()
+        if not folder.is_dir():
+            raise ProfsweepError(f"{elsewhere.origin}: `folder` is {folder}, which is no folder.")
     name = merge(own).get(Scalar("site"))
     site = sites.load(folder, None if name is None or name.null else name)
     base = [schema.defaults(schema.config_schema()), *site.layers]

@@ -235,6 +235,11 @@ def _run(
     context = template_context(study, setting, name, results)
     current, first_release = templates
     script, manifest = current.render("job.sh.j2", context), kubernetes.manifest(current, context)
+    if settings.get("apply") and "--apply" not in script:
+        raise ProfsweepError(
+            f"{study.source}: `apply` would do nothing, since an own template starts the program. "
+            "Copy the lines with --apply from the built-in launch.sh.j2 into it."
+        )
     watched, analysis, first_release_key = watcher.digest(settings.get("watch", [])), settings.get("analysis", {}), ""
     if _is_of_first_release(Results(results).run(name)):
         with suppress(ProfsweepError):  # an override that 0.1.0 cannot render is not the one that it ran with

@@ -48,7 +48,8 @@ def profilers() -> list[str]:
 
 @cache
 def config_schema() -> Schema:
-    keys = _read("config") | _read("capture") | {name: _read(name) for name in ("analysis", "poplar", "kubernetes")}
+    keys = _read("config") | _read("capture")
+    keys |= {name: _read(name) for name in ("apply", "analysis", "poplar", "kubernetes")}
     keys |= {name: _read(f"profilers/{name}") for name in profilers()}
     keys["profilers"]["items"]["enum"] = profilers()
     keys["per_profiler"]["properties"] = dict.fromkeys(profilers(), keys["per_profiler"].pop("additionalProperties"))
@@ -110,7 +111,7 @@ def resolve(settings: dict[Scalar, Any], schema: Schema, render: Render | None =
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    choices = [str(choice) for choice in choices]
+    choices = [as_text(choice) for choice in choices]
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"Use one of: {', '.join(choices)}." if choices else "Remove it."

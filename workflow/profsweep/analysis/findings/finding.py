@@ -36,6 +36,9 @@ class Facts:
 
     def fitted(self, finding: Finding) -> Finding:
         """With a follow-up that this program's command accepts, or none. For a brought trace the flags are examples."""
+        if "\napply:" in finding.sweep and self.record and self.record.capture_key:
+            is_taken = any(f"\n  {axis}: [" in finding.sweep for axis in self.record.params)
+            return replace(finding, sweep="") if is_taken or "torch" not in self.record.versions else finding
         asked = re.match(r"# in command: (--\S+).*\nsweep:\n  (\w+):", finding.sweep)
         if not asked or not self.record or not self.record.capture_key:
             return finding
@@ -115,3 +118,8 @@ def largest(kernels: pd.DataFrame, column: str = "short_name") -> str:
 
 def sweep(axis: str, values: str, flag: str) -> str:
     return f"# in command: {flag}\nsweep:\n  {axis}: [{values}]"
+
+
+def remedy(name: str, values: str = "false, true") -> str:
+    """A follow-up that a PyTorch program needs no flag for."""
+    return f'sweep:\n  {name}: [{values}]\napply:\n  {name}: "{{{{ {name} }}}}"'

@@ -89,7 +89,8 @@ def _of_windows(every: list[Ranking]) -> list[str]:
 
 def _left_out(study: Study, every: list[Ranking]) -> list[str]:
     ranked = {point.setting for ranking in deciding(every) for point in ranking.points}
-    missing = {point.setting: point.name(study.axes) for point in study.points if point.setting not in ranked}
+    own = [point for point in study.points if not point.record.trial]
+    missing = {point.setting: point.name(study.axes) for point in own if point.setting not in ranked}
     if not missing or not ranked:
         return []
     return [f"Not ranked, for lack of step times under the same profiler: {listed(missing.values(), '; ')}."]

@@ -63,7 +63,7 @@ def rankings(study: Study) -> list[Ranking]:
     """One ranking for each profiler and each value of the `compare_within` axes."""
     groups: dict[tuple[tuple[str, ...], str], list[Point]] = {}
     for point in study.points:
-        if point.timed:
+        if point.timed and not point.record.trial:
             values = tuple(point.record.params.get(axis, "") for axis in study.within)
             groups.setdefault((values, point.record.profiler), []).append(point)
     return [

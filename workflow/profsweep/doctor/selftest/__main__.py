@@ -25,6 +25,7 @@ def main(out: Path, patterns: list[str]) -> None:
         words += [*own, "spread", f"--tasks={case.ranks}", "--"] * (case.ranks > 1)
         words += [*own, "task", *common, f"--skip={case.skip}", f"--record={case.record}"]
         words += ["--launcher=srun"] * (case.ranks > 1) + ["--option=--sample=none"] * (profiler == "nsys")
+        words += [f"--apply={name}=true" for name in case.apply]
         words += ["--", sys.executable, str(cases.PROGRAM), case.name]
         print(f"Capturing {folder}", flush=True)
         with (folder / "job.log").open("w") as log:

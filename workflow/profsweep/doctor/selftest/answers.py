@@ -68,9 +68,15 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
         # 60%, unless a busy machine has let the loader sleep for longer.
         share = 100_000 * fmean(said(run.log, "slept")[case.skip :]) / run.metrics["step_ms_mean"]
         yield from (figure("step_ms", 47, 53), figure("data_wait_pct", share - 5, share + 5))
-    if name in ("bf16", "tf32", "fp32"):
+    if name in ("bf16", "tf32", "fp32", "remedy_tf32"):
         yield figure("tensor_core_pct", *((0, 5) if name == "fp32" else (90, 100)))
         yield _equal("advises tensor cores", name == "fp32", "tensor_cores" in run.column("findings", "id"))
+    for remedy in case.apply if name == "remedies" else ():
+        seen = said(run.log, "in_force")[-1]
+        if remedy not in seen or (remedy == "bf16" and on_gpu and not machine["ampere"]):
+            yield Answer(remedy, "", "needs a newer GPU" if on_gpu else "needs a GPU", "skipped")
+        else:
+            yield _equal(remedy, True, seen[remedy])
     if name == "memory":
         yield figure("peak_memory_mb", 1024, 1200)
     if graphs := said(run.log, "graphs"):

@@ -29,6 +29,8 @@ class Case(NamedTuple):
     skip: int = 5
     record: int = 20
     ranks: int = 1
+    apply: tuple[str, ...] = ()
+    """Remedies."""
 
     def lacks(self, profiler: str, machine: dict[str, Any]) -> str:
         """Why it cannot run on the machine that program.py has described."""
@@ -43,6 +45,8 @@ CASES = (
     Case("sleep", profilers=("none", *TRACERS)),
     Case("loader", profilers=("none", *TRACERS)),
     *(Case(name, "ampere", TRACERS, record=5) for name in ("bf16", "tf32", "fp32")),
+    Case("remedy_tf32", "ampere", ("torch",), record=5, apply=("tf32",)),
+    Case("remedies", apply=("pin_memory", "cudnn_benchmark", "channels_last", "fused_optimizer", "bf16")),
     Case("memory", "gpu"),
     Case("too_much"),
     Case("compiled"),

@@ -104,7 +104,21 @@ def products(kind: Any, tf32: bool) -> None:
 
 
 bf16, tf32 = partial(products, torch.bfloat16, False), partial(products, torch.float32, True)
-fp32 = partial(products, torch.float32, False)
+fp32 = remedy_tf32 = partial(products, torch.float32, False)
+
+
+def remedies() -> None:
+    """It asks for none of them, and says which it finds in force."""
+    model = torch.nn.Sequential(torch.nn.Conv2d(8, 8, 3)).to(DEVICE)
+    seen: dict[str, bool] = {}
+    optimizer = torch.optim.AdamW(model.parameters())
+    model[0].register_forward_hook(lambda _, __, output: seen.update(bf16=output.dtype == torch.bfloat16))
+    for batch in torch.utils.data.DataLoader(torch.randn(400, 8, 8, 8), 4):
+        update(model, optimizer, batch.to(DEVICE))
+        seen.update(channels_last=not model[0].weight.is_contiguous(), fused_optimizer=optimizer.defaults["fused"])
+        if ON_GPU:
+            seen.update(pin_memory=batch.is_pinned(), cudnn_benchmark=torch.backends.cudnn.benchmark)
+        say("in_force", seen)
 
 
 def memory() -> None:

@@ -33,6 +33,9 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         feed = own[0].feed
         analysis.system |= {"window_chosen": window.chosen, "period": window.period}
         analysis.setup = own[0].facts | msgspec.structs.asdict(feed) | {"epoch_steps": feed.epoch_steps}
+    for name, note in own[0].facts.get("remedies", {}).items() if 0 in own else ():
+        if note["asked"] and note["obstacle"] and not note.get("in_force"):
+            analysis.warnings.append(f"`apply.{name}` did nothing, since {note['obstacle']}")
     if records:
         pauses.share(records)
         probed.add_ranks(analysis, within(records, window))

@@ -54,6 +54,15 @@ def install(session: Session, torch: Any) -> None:
     if session.settings.divert_checkpoints:
         torch_checkpoints.install(session, torch, lambda: loaders.fetching or identity.is_loader_worker())
     around(torch, "save", save)
+    if session.trial:
+        from ..trial import Data, Training
+
+        Training(session, torch)
+        Data(session, torch, loaders)
+    if session.trial or session.settings.apply:
+        from .. import program, remedies
+
+        remedies.install(session, program.Program(session, torch, forward, loaders))
     if session.settings.tracer == "pytorch":
         _watch_own_profiler(session, torch)
     if session.settings.tracer == "dlprof":
@@ -100,6 +109,8 @@ class _Backward:
         self._is_by_hand = not (session.may_train or session.settings.marker)
         if self._is_by_hand:
             session.attempt("looking for updates", self._by_hand.before_backward, tensors)
+        for note in () if self._waits.capturing else session.at_backward:
+            session.attempt("reading the loss", note, tensors)
         self._loaders.use_batches()
         if self._forward.counts_samples:
             self._loaders.model_samples += self._forward.take_samples()

@@ -29,6 +29,8 @@ class Forward:
         self._plain_call: Any = None
         self.counts_samples = False
         self._samples = 0
+        self.at_models: Callable[[list[Any]], None] = lambda models: None
+        """Is given the outermost of those that are trained."""
 
     def begin_at_first_call(self) -> None:
         """With no step to skip and no loader, the first call of any module opens the window."""
@@ -59,6 +61,7 @@ class Forward:
             models.append(module)
             if module.training and any(weight.requires_grad for weight in module.parameters()):
                 self._trained.add(id(module))
+        outermost = [model for model in models if id(model) in self._trained]
         self.counts_samples = len(self._trained) == 1 and all(vars(one).get("batch_first", True) for one in modules)
         # One rank validates on the model inside DDP. A wrapper on a compiled model's class would have it recompiled.
         for outer in [] if "compiled" in self._session.facts else models:
@@ -75,6 +78,7 @@ class Forward:
         for kind in set(map(type, models)):
             around(kind, "__call__", self._call)
             around(kind, "train", self._set_mode)
+        self.at_models(outermost)
 
     def _call(self, original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self.is_compiling() or id(module) not in self._models:

@@ -50,6 +50,8 @@ class Loaders(Feed):
         self._fresh: list[_Source] = []
         self._main: _Source | None = None
         self._steps = self._samples = 0
+        self.datasets: dict[int, None] = {}
+        """The id of each that has fed the training."""
         self.fetching = False
         self.model_samples = 0
         """What the model was given, which counts where no loader feeds it."""
@@ -120,6 +122,7 @@ class Loaders(Feed):
                     self._main = source
                 self.batches += source.batches * (source is self._main)
                 self._samples += source.samples
+                self.datasets[source.current.dataset] = None
             source.last_step, source.batches, source.samples = self._steps, 0, 0
         self._fresh.clear()
         if self._steps == 1:

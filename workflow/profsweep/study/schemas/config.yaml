@@ -1,4 +1,4 @@
-# JSON Schema for the keys of config.yaml. schema.py adds capture.yaml, analysis.yaml and a block per file in profilers/.
+# JSON Schema for the keys of config.yaml. schema.py adds capture.yaml, and a block for each other file here.
 # `x-fixed` marks what is the same for every run, so cannot use the sweep's values.
 # `x-config-only` marks what a site recipe cannot set. `x-shell` marks shell code.
 # `x-not-captured` marks what has no say in a capture, so that changing it makes none stale.
@@ -8,6 +8,7 @@ command:
   description: the command that you would type to start the program
   x-shell: true
   x-config-only: true
+folder: {type: string, minLength: 1, x-fixed: true, x-config-only: true, x-not-captured: true}
 site: {type: string, minLength: 1, description: a recipe's name or path, x-fixed: true, x-config-only: true}
 sweep: {type: object, x-raw: true, description: a list of values under each name, x-config-only: true}
 include: {type: array, x-raw: true, x-config-only: true}

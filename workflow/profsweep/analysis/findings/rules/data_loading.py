@@ -2,7 +2,7 @@
 
 import math
 
-from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
+from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, remedy, sweep
 from profsweep.wording import milliseconds
 
 
@@ -22,7 +22,7 @@ def check(facts: Facts) -> Finding | None:
         f"{who} for data for {facts.worded('data_wait_pct')}: {amount}.",
         _advice(facts),
         "Waiting for data",
-        "" if _at_epoch_starts(facts) else _more_workers(max(facts.analysis.setup.get("workers", 0), 0)),
+        remedy("persistent_workers") if _at_epoch_starts(facts) else _more_workers(facts),
     )
 
 
@@ -54,6 +54,9 @@ def _at_epoch_starts(facts: Facts) -> bool:
     )
 
 
-def _more_workers(now: int) -> str:
-    values = ", ".join(str(max(now, 1) * factor) for factor in ((1, 2, 4) if now > 1 else (2, 4, 8)))
-    return sweep("workers", values, "--workers {{ workers }}") + '\nresources:\n  cpus: "{{ workers + 1 }}"'
+def _more_workers(facts: Facts) -> str:
+    """Only a DataLoader's can be set from outside. `workers` is -1 where the probe saw none."""
+    now = facts.analysis.setup.get("workers", 0)
+    if now < 0:
+        return sweep("workers", "2, 4, 8", "--workers {{ workers }}") + '\nresources:\n  cpus: "{{ workers + 1 }}"'
+    return remedy("loader_workers", ", ".join(map(str, (now, 2 * now, 4 * now) if now > 1 else (now, 2, 4, 8))))

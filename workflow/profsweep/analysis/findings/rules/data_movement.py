@@ -1,6 +1,6 @@
 """The GPU looks busy, but with kernels that only move data."""
 
-from profsweep.analysis.findings.finding import Facts, Finding, sweep
+from profsweep.analysis.findings.finding import Facts, Finding, remedy
 from profsweep.wording import shortened
 
 # Every model casts, gathers and concatenates a little.
@@ -25,5 +25,5 @@ def check(facts: Facts) -> Finding | None:
         "Look for contiguous(), cat(), and casts back and forth between precisions."
         + " torch.compile fuses many away." * (not facts.analysis.setup.get("compiled")),
         "Busy moving data",
-        sweep("compile", "none, default", "--compile {{ compile }}"),
+        "" if facts.analysis.setup.get("compiled") else remedy("compile"),
     )

@@ -1,6 +1,6 @@
 """The GPU does nothing but copy."""
 
-from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
+from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, remedy
 from profsweep.wording import number
 
 # Pinning is one argument, and also frees the host, so a smaller gain repays it.
@@ -39,5 +39,5 @@ def check(facts: Facts) -> Finding | None:
     if pageable >= min(PAGEABLE_PCT, exposed / 2):
         evidence += f" Pageable copies, which are slower and block the host, take {min(pageable, exposed):.1f}%."
         advice = f"Pin the host memory (pin_memory=True) and copy with non_blocking=True. {advice}"
-        test = sweep("pin", "0, 1", "--pin-memory {{ pin }}")
+        test = remedy("pin_memory")
     return Finding("exposed_copies", exposed, evidence, advice, "Copies not hidden", test)

@@ -1,7 +1,7 @@
 """The GPU runs out of work before the host launches more."""
 
 from profsweep.analysis.activity import STALL_MS
-from profsweep.analysis.findings.finding import Facts, Finding, sweep
+from profsweep.analysis.findings.finding import Facts, Finding, remedy
 from profsweep.wording import number
 
 # Tracing itself slows every launch, so a smaller share may not be there without the profiler.
@@ -42,5 +42,5 @@ def check(facts: Facts) -> Finding | None:
         f"Launch fewer, larger kernels: a larger batch, {compiling}, or a fused optimizer. "
         "Tracing slows launches too, so check overhead_pct against profiler none.",
         "The host cannot keep up",
-        sweep("compile", "none, default, reduce-overhead", "--compile {{ compile }}"),
+        "" if facts.analysis.setup.get("compiled") else remedy("compile", "false, true, reduce-overhead"),
     )

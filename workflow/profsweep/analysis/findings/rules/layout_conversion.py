@@ -1,6 +1,6 @@
 """Tensors are converted between NCHW and NHWC around each convolution."""
 
-from profsweep.analysis.findings.finding import Facts, Finding, largest, sweep
+from profsweep.analysis.findings.finding import Facts, Finding, largest, remedy
 
 
 def check(facts: Facts) -> Finding | None:
@@ -17,5 +17,5 @@ def check(facts: Facts) -> Finding | None:
         "Keep the model and its inputs in the layout that the convolutions use: "
         "model.to(memory_format=torch.channels_last), and the same for each batch.",
         "Layout conversions",
-        sweep("layout", "contiguous, channels_last", "--layout {{ layout }}"),
+        remedy("channels_last"),
     )

@@ -1,6 +1,6 @@
 """Matrix work runs on the ordinary cores because of its precision."""
 
-from profsweep.analysis.findings.finding import Facts, Finding, largest, sweep
+from profsweep.analysis.findings.finding import Facts, Finding, largest, remedy, sweep
 from profsweep.analysis.findings.matrix_work import HALF_PRECISIONS, SPEEDUP, off_tensor_cores
 
 _WORK = {"matmul": "matrix products", "convolution": "convolutions", "attention": "attention kernels"}
@@ -33,5 +33,5 @@ def check(facts: Facts) -> Finding | None:
         f"{facts.compute_share(spent):.1f}% {facts.of_the_time}. The largest is {largest(kernels)}.",
         advice,
         "Tensor cores unused",
-        sweep("precision", f"fp32, {'bf16' if has_bf16 else 'fp16'}", "--precision {{ precision }}"),
+        remedy("bf16") if has_bf16 else sweep("precision", "fp32, fp16", "--precision {{ precision }}"),
     )

@@ -1,0 +1,277 @@
+"""Each remedy takes effect in an unchanged program, and names the line that would make it permanent."""
+
+import json
+import pkgutil
+import re
+import textwrap
+
+import pytest
+
+import profsweep
+from profsweep.analysis import knowledge
+from profsweep.analysis.findings import find
+from profsweep.probe import remedies
+from profsweep.results.record import RunRecord
+from profsweep.study.schema import config_schema
+from tests.rig.captures import Capture, script
+
+# A layer that prints what it finds in force.
+WITNESS = """
+    import json, os, sys, torch
+    class Witness(torch.nn.Conv2d):
+        def forward(self, images):
+            out = super().forward(images)
+            print("found", json.dumps({
+                "bf16": out.dtype == torch.bfloat16,
+                "channels_last": not self.weight.is_contiguous(),
+                "threads": torch.get_num_threads(),
+                "anomaly": torch.is_anomaly_enabled(),
+                "workers": images.flatten()[0].item(),
+                "benchmark": torch.backends.cudnn.benchmark,
+                "precision": torch.get_float32_matmul_precision(),
+            }))
+            return out
+    def image(_):
+        worker = torch.utils.data.get_worker_info()
+        return torch.full((2, 2, 4, 4), float(worker.num_workers if worker else 0))
+"""
+PLAIN = """
+    import copy, pickle
+    os.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # @blocking
+    torch.autograd.set_detect_anomaly(True)  # @anomaly
+    def epoch(network, loader, optimizer):
+        for images in loader:
+            loss = network(images).sum()  # @forward
+            loss.backward()
+            optimizer.step()
+    def main():
+        loader = torch.utils.data.DataLoader(range(4), collate_fn=image)  # @loader
+        scored = torch.utils.data.DataLoader(range(1), collate_fn=image)
+        net = torch.nn.Sequential(Witness(2, 2, 3))
+        optimizer = torch.optim.AdamW(net.parameters())  # @optimizer
+        for _ in range(99):  # @loop
+            epoch(net, loader, optimizer)
+            with torch.no_grad():
+                assert next(iter(scored)).sum() == 0, "validation has been given workers"
+            assert copy.deepcopy(net).forward.__self__ is not net and pickle.dumps(net)
+            print("state", optimizer.defaults["fused"], loader._iterator is not None)
+            print("blocking", os.system("test $CUDA_LAUNCH_BLOCKING") == 0)
+    main()
+"""
+LIGHTNING = """
+    import lightning
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer = Witness(2, 2, 3)
+        def training_step(self, batch, batch_idx):
+            return self.layer(batch).sum()
+        def train_dataloader(self):
+            return torch.utils.data.DataLoader(range(99), collate_fn=image)  # @loader
+        def configure_optimizers(self):
+            return torch.optim.AdamW(self.parameters())  # @optimizer
+    net = Model()
+    trainer = lightning.Trainer(detect_anomaly=True, logger=False, enable_checkpointing=False)  # @trainer
+    trainer.fit(net)  # @loop
+"""
+TRANSFORMERS = """
+    import transformers
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = Witness(2, 2, 3)
+        def forward(self, images):
+            return {"loss": self.layer(images).sum()}
+    net = Model()
+    arguments = transformers.TrainingArguments("out", use_cpu=True, optim="adamw_torch", report_to=[])  # @trainer
+    collate = lambda rows: {"images": image(rows)}
+    transformers.Trainer(net, arguments, train_dataset=[{}] * 999, data_collator=collate).train()  # @loop
+"""
+ALL = "loader_workers=2 persistent_workers=true threads=2 debug_off=true"
+ALL += " fused_optimizer=true bf16=true channels_last=true"
+IN_FORCE = {"bf16": True, "channels_last": True, "threads": 2, "anomaly": False, "workers": 2}
+
+
+def capture(folder, program, apply="", flags="", **options):
+    """The run, what the witness last found, and each remedy's edits by the name of their line, or its obstacle."""
+    text = textwrap.dedent(WITNESS) + textwrap.dedent(program)
+    task = " ".join(["--skip 2 --record 8", flags, *(f"--apply {word}" for word in apply.split())])
+    run = Capture(folder, script(folder, text), task=task, **options).expect()
+    names = [line.partition("# @")[2] for line in ["", *text.splitlines()]]
+    notes = {
+        name: note["obstacle"] or [f"{names[line]}: {edit}" for _, line, edit in note["edits"]]
+        for name, note in run.record()["facts"]["remedies"].items()
+    }
+    assert not run.record()["warnings"]
+    return run, json.loads((re.findall("found (.*})", run.log) or ["{}"])[-1]), notes
+
+
+@pytest.mark.slow
+def test_in_a_plain_loop(tmp_path):
+    run, found, notes = capture(tmp_path, PLAIN, f"{ALL} tf32=true")
+
+    assert found.items() > IN_FORCE.items() and "state True True\nblocking False" in run.log
+    assert notes == {
+        "loader_workers": ["loader: DataLoader(..., num_workers=2)"],
+        "persistent_workers": ["loader: DataLoader(..., persistent_workers=True)"],
+        "threads": ["loop: torch.set_num_threads(2)  # above this line"],
+        "debug_off": ["blocking: do not set CUDA_LAUNCH_BLOCKING", "anomaly: turn anomaly detection off"],
+        "fused_optimizer": ["optimizer: AdamW(..., fused=True)"],
+        "bf16": ['forward: with torch.autocast("cpu", torch.bfloat16):  # around the model; .float() its outputs'],
+        "channels_last": ["loop: net.to(memory_format=torch.channels_last)  # above this line"],
+        "tf32": "the model is not on a GPU",
+    }
+    assert "`apply.tf32` did nothing, since the model is not on a GPU" in run.analysis.warnings
+
+
+@pytest.mark.slow
+def test_a_trial_that_only_looks_changes_nothing_and_knows_what_is_in_force(tmp_path):
+    program = PLAIN.replace("net.parameters()", "net.parameters(), fused=True").replace(
+        "network(images)", "torch.autocast('cpu')(network)(images)"
+    )
+    run, found, notes = capture(tmp_path, program, env={"PROFSWEEP_TRIAL": "same"})
+
+    assert (found["anomaly"], found["channels_last"], found["workers"], "blocking True" in run.log) == (1, 0, 0, 1)
+    assert "already" in notes["fused_optimizer"] and "already" in notes["bf16"]
+    applying = {name for name, note in notes.items() if isinstance(note, list)}
+    assert applying == {"loader_workers", "threads", "debug_off", "channels_last", "compile"}
+
+
+@pytest.mark.slow
+def test_under_lightning(tmp_path):
+    _, found, notes = capture(tmp_path, LIGHTNING, ALL)
+
+    assert found.items() > IN_FORCE.items()
+    assert [notes[name][0] for name in ("loader_workers", "bf16", "debug_off", "fused_optimizer")] == [
+        "loader: DataLoader(..., num_workers=2)",
+        'trainer: Trainer(..., precision="bf16-mixed")',
+        "trainer: Trainer(..., detect_anomaly=False)",
+        "optimizer: AdamW(..., fused=True)",
+    ]
+
+
+@pytest.mark.slow
+def test_under_transformers(tmp_path):
+    _, found, notes = capture(tmp_path, TRANSFORMERS, ALL)
+
+    assert found.items() > IN_FORCE.items()
+    assert [notes[name][0] for name in ("loader_workers", "bf16", "fused_optimizer")] == [
+        "trainer: TrainingArguments(..., dataloader_num_workers=2)",
+        "trainer: TrainingArguments(..., bf16=True, use_cpu=True)",
+        'trainer: TrainingArguments(..., optim="adamw_torch_fused")',
+    ]
+
+
+@pytest.mark.slow
+def test_compile_and_ddp_on_two_ranks(tmp_path):
+    program = """
+        torch.distributed.init_process_group("gloo")
+        compile = torch.compile
+        torch.compile = lambda function, mode: compile(function, backend="aot_eager")  # Inductor takes a minute
+        net = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
+        net = torch.nn.parallel.DistributedDataParallel(net, find_unused_parameters=True)  # @ddp
+        optimizer = torch.optim.SGD(net.parameters())
+        while True:  # @loop
+            net(torch.ones(2, 4)).sum().backward()
+            optimizer.step()
+            graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
+            print("found", json.dumps({"graphs": graphs, "searches": net.find_unused_parameters}))
+    """
+    _, found, notes = capture(tmp_path, program, "compile=true ddp=50", "--launcher srun", tasks=2, job="--ranks 2")
+
+    assert found == {"graphs": 1, "searches": False}
+    assert notes["compile"] == ["loop: net = torch.compile(net)  # above this line"]
+    assert notes["ddp"] == [
+        "ddp: DistributedDataParallel(..., find_unused_parameters=False, gradient_as_bucket_view=True, "
+        "bucket_cap_mb=50)"
+    ]
+
+
+@pytest.mark.slow
+def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_path):
+    program = """
+        compile = torch.compile
+        torch.compile = lambda function, mode: compile(function, backend="eager")
+        class Pair:
+            def __init__(self, first):
+                self.first, self.second = first, torch.nn.Linear(4, 4)
+        def main():
+            for fold in range(1):
+                first = torch.nn.Linear(4, 4)
+                pair = Pair(first)
+                optimizer = torch.optim.Adam([*first.parameters(), *pair.second.parameters()])  # @optimizer
+                some = torch.utils.data.DataLoader(torch.ones(10, 4))  # @some
+                others = torch.utils.data.DataLoader(torch.ones(10, 4))  # @others
+                for one, other in zip(some, others):  # @loop
+                    pair.second(pair.first(one + other)).sum().backward()
+                    optimizer.step()
+        main()
+    """
+    remedies = "compile=true fused_optimizer=true loader_workers=1"
+    run, _, notes = capture(tmp_path, program, remedies, "--auto", env={"PROFSWEEP_TRIAL": "same"})
+
+    assert sorted(notes["compile"]) == [
+        "loop: first.compile()  # above this line",
+        "loop: pair.second = torch.compile(pair.second)  # above this line",
+    ]
+    assert sorted(edit.split(":")[0] for edit in notes["loader_workers"] + notes["fused_optimizer"]) == [
+        "optimizer",
+        "others",
+        "some",
+    ]
+    assert run.record()["facts"]["training"]["moved"] == [0, 1, 2, 3]
+
+
+@pytest.mark.slow
+def test_the_settings_of_a_gpu_where_the_model_claims_to_be_on_one(tmp_path):
+    claim = """
+    sys.modules["_profsweep_probe.program"].Program.device = torch.device("cuda")
+    torch.cuda.get_device_capability = lambda device: (9, 0)"""
+    _, found, notes = capture(tmp_path, claim + PLAIN, "tf32=true cudnn_benchmark=true")
+
+    assert (found["precision"], found["benchmark"]) == ("high", True)
+    assert notes["tf32"] == ['loop: torch.set_float32_matmul_precision("high")  # above this line']
+
+
+@pytest.mark.slow
+def test_a_findings_follow_up_runs_as_printed(tmp_path):
+    program = PLAIN.replace("collate_fn=image)  # @", "collate_fn=lambda _: os.system('sleep 0.05') + image(_))  # @")
+    run, _, _ = capture(tmp_path, program)
+    record = RunRecord("run", "point", "none", capture_key="captured", versions=run.record()["versions"])
+    printed = find(run.analysis, record).set_index("id")["sweep"]["data_loading"]
+    (tmp_path / "config.yaml").write_text(f"command: python train.py\n{printed}")
+
+    scripts = profsweep.plan(tmp_path).query("profiler == 'none'")["script"]
+    assert [re.search("--apply (\\S+)", text)[1] for text in scripts] == [f"loader_workers={n}" for n in (0, 2, 4, 8)]
+    assert find(run.analysis, RunRecord("run", "point", "none", capture_key="no torch"))["sweep"].eq("").all()
+
+
+def test_each_remedy_has_a_file_a_config_key_and_a_place_in_the_search():
+    files = {found.name for found in pkgutil.iter_modules(remedies.__path__)}
+    assert files == set(config_schema()["properties"]["apply"]["properties"]) == set(knowledge.load("remedies"))
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("apply: {loader_worker: 2}", "Did you mean `loader_workers`"),
+        ("apply: {loader_workers: true}", "must be a number of processes"),
+        ("apply: {threads: 0}", "at least 1"),
+        ("apply: {compile: fast}", "cannot be `fast`"),
+        ("apply: {tf32: 2}", "must be true or false"),
+        ("folder: elsewhere", "which is no folder"),
+    ],
+)
+def test_a_wrong_value_is_refused(tmp_path, config, message):
+    (tmp_path / "config.yaml").write_text(f"command: python train.py\n{config}")
+
+    with pytest.raises(profsweep.ProfsweepError, match=message):
+        profsweep.plan(tmp_path)
+
+
+def test_an_own_launch_template_cannot_drop_them_silently(tmp_path):
+    script(tmp_path, "exec python train.py", "templates/launch.sh.j2")
+    (tmp_path / "config.yaml").write_text("command: python train.py\napply: {bf16: true}")
+
+    with pytest.raises(profsweep.ProfsweepError, match="`apply` would do nothing"):
+        profsweep.plan(tmp_path)

@@ -1,0 +1,82 @@
+"""`tune`: a speed-up that is tried on the unchanged program, and proved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from profsweep.api.run import StrPath, load
+from profsweep.engine import progress
+from profsweep.errors import ProfsweepError
+from profsweep.postprocess.study_tables import read_tuning
+from profsweep.tune.tuning import CONFIG, Tuning
+
+_MOST_MINUTES = 7 * 24 * 60
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """A search's results."""
+
+    folder: Path
+    answer: str
+    """The confirmed speed-up in words, or why there is none."""
+    cautions: list[str]
+    edit_lines: list[str]
+    """The edits as they are printed."""
+    trials: pd.DataFrame = field(repr=False)
+    """tuning.csv: a row per trial."""
+    edits: pd.DataFrame = field(repr=False)
+    """tuning_edits.csv: a row per line to edit."""
+    failed: bool
+    """Whether the unchanged program gave no result."""
+    minutes: float
+    """What the trials took of the budget."""
+
+    @property
+    def confirmed(self) -> bool:
+        return bool((self.trials["verdict"] == "confirmed").any())
+
+    @property
+    def speedup(self) -> float | None:
+        return float(self.trials["speedup"].iloc[-1]) if self.confirmed else None
+
+    @property
+    def config(self) -> Path | None:
+        """tuned.yaml, which repeats the winner as a study."""
+        return self.folder / CONFIG if self.confirmed else None
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+
+def tune(
+    study: StrPath | None = None,
+    *,
+    command: str | Sequence[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: StrPath | None = None,
+    slurm: bool = False,
+    budget: float = 30,
+    exact: bool = False,
+    quiet: bool = False,
+) -> Tuned:
+    """Try remedies and the study's own sweep on the unchanged program, and confirm the winner with fresh runs.
+
+    The first arguments are those of `run`. `budget` is in minutes. `exact` tries only remedies that leave the
+    arithmetic alone. With `slurm` the search is one job. A search that was interrupted goes on where it was.
+    """
+    if not 0 < budget <= _MOST_MINUTES:
+        raise ProfsweepError(
+            f"--budget is {budget:g}, but must be minutes: more than 0, and at most {_MOST_MINUTES:,}."
+        )
+    loaded = load(study, command, settings)
+    folder = (Path(out) if out else loaded.folder / "results").resolve()
+    Tuning(loaded, folder, budget, exact).carry_out(slurm, (lambda _line: None) if quiet else progress.say)
+    said, trials, edits = read_tuning(folder)
+    return Tuned(
+        folder, said["answer"], said["cautions"], said["edits"], trials, edits, said["failed"], said["minutes"]
+    )
