@@ -23,7 +23,7 @@ import profsweep
 from benchmarks.prediction import bare, nano_gpt
 from profsweep import paths
 
-PAIRS, TIMED_S = 4, 15
+PAIRS, TIMED_S = 4, 12
 RESNET = """\
 import timm
 import torch

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def selftest(
     """
     chosen = cases.named(as_list(only))
     for pattern in as_list(only):
-        if not any(Path(case.name).match(pattern) for case in chosen):
+        if not any(fnmatch(case.name, pattern) for case in chosen):
             raise ProfsweepError(f"No case is named {pattern}. There are {', '.join(c.name for c in cases.CASES)}.")
     folders = _found(Path(judge)) if judge else _capture(Path(out), chosen, slurm, dict(settings or {}), quiet)
     runs = {key: _load(folder) for key, folder in folders.items()}
@@ -96,7 +97,11 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
     folders = study("first", chosen[:1], ["none"], {})
     if machine := _machine(_load(folders[chosen[0].name, "none"])):
         tracers = [tracer for tracer in cases.TRACERS if not chosen[0].lacks(tracer, machine)]
-        for label, group, profilers in (("timed", chosen[1:], ["none"]), ("traced", chosen, tracers)):
+        # Beside other cases on its node, it might not even start within its short time limit.
+        alone = [case for case in chosen if case.name == "time_limit"]
+        timed = [case for case in chosen[1:] if case not in alone]
+        rounds = ("timed", timed, ["none"]), ("traced", chosen, tracers), ("alone", alone, ["none"])
+        for label, group, profilers in rounds:
             if able := [case for case in group if profilers[0] in case.profilers and not case.lacks("", machine)]:
                 folders |= study(label, able, profilers, machine)
     return folders

@@ -22,7 +22,7 @@ class Pilot:
         self._control, self._plan, self._probes, self._kind = control, plan, probes, kind
         self._order = ""
         self._asked_at = 0.0
-        self._rival = [float(word) for word in os.environ.get(protocol.TRIAL_VARIABLE, "").split()[1:]]
+        self._trial = os.environ.get(protocol.TRIAL_VARIABLE, "").split()
         self.window: settling.Window | None = None
 
     def steer(self) -> None:
@@ -47,8 +47,11 @@ class Pilot:
         if len(steps) < 1.03 * self._asked_at and not now:
             return
         self._asked_at = len(steps)
-        now = now or bool(self._rival and settling.has_lost(steps, *self._rival))
-        window = (settling.traced_window if tracing else settling.timed_window)(steps, self._loader(), now)
+        if tracing:
+            window = settling.traced_window(steps, self._loader(), now)
+        else:
+            has_lost = len(self._trial) > 1 and settling.has_lost(steps, *map(float, self._trial[1:]))
+            window = settling.timed_window(steps, self._loader(), now or has_lost, bool(self._trial))
         if window is None:
             return
         self.window, self._order = window, f"{protocol.CLOSE} {window.last + 1}"

@@ -13,6 +13,8 @@ from profsweep.capture import series
 _FIRST_STEPS, _FIRST_SECONDS = 5, 5
 WARM_UP_CAP_S, _COMPILING_CAP_S = 70, 600
 SHORTEST_S, LONGEST_S = 10, 60
+# A trial of `tune` is repeated where it matters, which also measures the noise between jobs.
+_LONGEST_TRIAL_S = 15
 FEWEST_STEPS, MOST_STEPS = 10, 50_000
 GOAL_PCT = 2
 # A tracer's window is a few steps, so it needs less proof, and takes in a whole period only if that is short.
@@ -51,7 +53,7 @@ class Window(NamedTuple):
     """Why the program had not settled."""
 
 
-def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> Window | None:
+def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False, is_trial: bool = False) -> Window | None:
     """The steps that stand for the whole run. None while more are needed, unless it must be `now`."""
     now = now or len(steps) >= MOST_STEPS
     if not now and (len(steps) < FEWEST_STEPS or _span(steps) < SHORTEST_S):
@@ -70,7 +72,8 @@ def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> Wi
     if not (now or doubt):
         if len(chosen) < FEWEST_STEPS or _span(chosen) < SHORTEST_S:
             return None
-        if _span(steps[start:]) < LONGEST_S and series.error_pct(_times(chosen), period) > GOAL_PCT:
+        patience_s = _LONGEST_TRIAL_S if is_trial else LONGEST_S
+        if _span(steps[start:]) < patience_s and series.error_pct(_times(chosen), period) > GOAL_PCT:
             return None
     return Window(chosen[0].number, chosen[-1].number, period, doubt)
 
