@@ -24,6 +24,7 @@ from benchmarks.prediction import bare, nano_gpt
 from profsweep import paths
 
 PAIRS, TIMED_S = 4, 12
+HAND_SET_WORKERS = (4, 8, 12, 16)
 RESNET = """\
 import timm
 import torch
@@ -120,7 +121,8 @@ class _Editor(ast.NodeTransformer):
 
 
 def edited(folder: Path, edits: list[dict[str, Any]]) -> Path:
-    copy = shutil.copytree(folder, folder.with_name(f"{folder.name}-edited"), ignore=shutil.ignore_patterns("results"))
+    copy = folder.with_name(f"{folder.name}-edited")
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("results"), dirs_exist_ok=True)
     for file in {edit["file"] for edit in edits}:
         editor = _Editor([edit for edit in edits if edit["file"] == file])
         (copy / file).write_text(ast.unparse(editor.visit(ast.parse((copy / file).read_text()))))
@@ -135,7 +137,9 @@ def step_ms(command: str, folder: Path) -> float:
 
 
 def measure(name: str, folder: Path, budget: float) -> None:
-    command = PROGRAMS[name](folder)
+    if not (kept := folder / "command").exists():  # else the search resumes
+        kept.write_text(PROGRAMS[name](folder))
+    command = kept.read_text()
     os.chdir(folder)
     tuned = profsweep.tune(command=command, budget=budget)
     runs = len(list(tuned.folder.glob("runs/*")))
@@ -152,16 +156,17 @@ def measure(name: str, folder: Path, budget: float) -> None:
     edits = "; ".join(f"`{re.sub('  #.*', '', text)}`" for text in tuned.edits["edit"])
     print(f"| {name} | {edits} | {promised} | {timed} | {cost} |", flush=True)
     if name == "quickstart" and tuned.confirmed:
-        by_hand = {workers: round(step_ms(f"{command} --workers {workers}", folder), 1) for workers in (4, 8, 12, 16)}
-        share = min(by_hand.values()) / pairs[:, 1].mean()
-        print(f"By hand, ms for each --workers: {by_hand}. The edited program has {share:.0%} of the best speed.")
+        sides = {"edited": (command, copy), **{n: (f"{command} --workers {n}", folder) for n in HAND_SET_WORKERS}}
+        means = np.mean([[step_ms(*side) for side in sides.values()] for _ in range(PAIRS)], axis=0)
+        print(f"In turn with each --workers, ms: {dict(zip(sides, means.round(1).tolist(), strict=True))}.")
+        print(f"The edited program has {means[1:].min() / means[0]:.0%} of the best speed that is set by hand.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROGRAMS))
     parser.add_argument("--budget", type=float, default=30, help="minutes for each search")
-    parser.add_argument("--keep", type=Path, help="a new folder for the results; default: a temporary one")
+    parser.add_argument("--keep", type=Path, help="a folder for the results; default: a temporary one")
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     print("| Program | Edits | Promised | Bare | The search |")

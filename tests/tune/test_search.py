@@ -139,6 +139,17 @@ def test_a_gain_that_is_too_slow_to_prove_leaves_the_earlier_ones_their_proof():
     assert "The budget ran out before compile" in outcome.cautions(search)[-1]
 
 
+def test_a_gain_within_noise_is_measured_until_it_is_clear():
+    def unsteady(remedies, result):
+        result.steps *= 1.25 if result.run == "bf16-true" and len(program.trials) == first + 2 else 1
+
+    first = [trial.name for trial in (Simulated({"bf16": 1.2}).search().run.trials)].index("bf16-true") + 1
+    program = Simulated({"bf16": 1.2}, change=unsteady)
+    (row,) = (row for row in program.search().rows if row.move.name == "bf16")
+
+    assert (row.verdict, len(row.results) > 2) == ("kept", True)
+
+
 def test_a_gain_that_fresh_runs_do_not_bear_out_is_none():
     def lucky_once(remedies, result):
         result.steps /= 1 + (result.run == "bf16-true")

@@ -121,12 +121,10 @@ def _of_remedy(
 
 def _workers_that_persist(space: Space, setting: Setting, rows: list[Row]) -> Iterator[Move]:
     """With short epochs, workers alone lose more in starting than they gain."""
-    if "persistent_workers" not in (
-        *space.fixed,
-        *(row.move.name for row in rows),
-    ) and setting.remedies.keys().isdisjoint(["loader_workers"]):
+    if "persistent_workers" not in {*space.fixed, *(row.move.name for row in rows)}:
         lost = (row for row in rows if (row.move.name, row.verdict) == ("loader_workers", "no_gain"))
-        if first := next((row.move for row in lost if row.results[0].training.has_epochs), None):
+        first = next((row.move for row in lost if row.results[0].training.has_epochs), None)
+        if first and first.name not in setting.remedies:
             both = replace(setting, remedies=setting.remedies | {first.name: first.value, "persistent_workers": True})
             yield Move("persistent_workers", True, both, first.promise_pct, along=(first.name,))
 

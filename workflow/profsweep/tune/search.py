@@ -16,6 +16,7 @@ from profsweep.wording import number
 FEWEST_PAIRS, _PAIRS, _MOST_PAIRS = 2, 3, 5
 # A machine's speed can drift by less than this between two trials.
 _SURE = 1.25
+_MOST_RECHECKS = 3
 # Runs of one setting differ in length, since each is timed until its mean is known.
 _SPARE = 1.1
 # A trial hangs if it takes twice what is expected and this: a window may need that long to settle.
@@ -102,11 +103,12 @@ class Search:
             return Row(move, "not_applicable", f"{note.obstacle[0].upper()}{note.obstacle[1:]}.", results)
         if move.is_axis and not results[0].error and not (results[0].samples and best.samples):
             return Row(move, "not_applicable", "The samples in a step are unknown: set samples_per_step.", results)
-        is_close = not self._fault(results) and WORTH <= Speedup.of(rivals, results).times < _SURE
-        if is_close and self._free_s(results[0].seconds) > _SPARE * (best.seconds + results[0].seconds):
-            # Before and after a fresh run of its rival, so that a drift of the machine favours neither.
-            if not (fresh := self._again("again", self.setting, best)).error:
-                self.best, rivals = [*self.best, fresh], [fresh]
+        # Before and after each fresh run of its rival, so that a drift of the machine favours neither.
+        fresh: list[Result] = []
+        while len(fresh) < _MOST_RECHECKS and self._is_open(rivals, results):
+            if (again := self._again("again", self.setting, best)).error:
+                break
+            self.best, rivals = [*self.best, again], (fresh := [*fresh, again])
             results.append(self._again(name, move.setting, results[0]))
         gain = None if any(one.error for one in results) else Speedup.of(rivals, results, 0.9)
         if fault := self._fault(results):
@@ -115,11 +117,17 @@ class Search:
         is_provable = self.budget_s - self.spent_s >= FEWEST_PAIRS * (self.baseline[0].seconds + results[0].seconds)
         if gain.is_gain and not is_provable and self.setting != Setting():
             return Row(move, "not_applicable", OUT_OF_BUDGET, results, rivals, gain)
-        reason = (
-            f"{gain.times:.2f} times as fast as {'the best before it' if self.setting != Setting() else 'unchanged'}"
-        )
+        rival = "unchanged" if self.setting == Setting() else "the best before it"
+        reason = f"{gain.times:.2f} times as fast as {rival}"
         doubt = "" if gain.is_gain or gain.times < WORTH else ", which is within noise"
         return Row(move, "kept" if gain.is_gain else "no_gain", f"{reason}{doubt}.", results, rivals, gain)
+
+    def _is_open(self, rivals: list[Result], results: list[Result]) -> bool:
+        """Whether a trial looks faster but may not be, and there is time to look again."""
+        if self._fault(results) or self._free_s(results[0].seconds) < _SPARE * (rivals[0].seconds + results[0].seconds):
+            return False
+        gain = Speedup.of(rivals, results, 0.9)
+        return gain.times >= WORTH and (not gain.is_gain or (len(results) == 1 and gain.times < _SURE))
 
     def _fault(self, results: list[Result]) -> tuple[Verdict, str] | None:
         same, varied = self.references[0], self.references[-1]
@@ -127,10 +135,7 @@ class Search:
             if one.error:
                 return "failed", one.error
             if one.program.host_mb > one.memory_mb > same.program.host_mb:
-                return (
-                    "failed",
-                    f"A rank needs {number(one.program.host_mb)} MB, which is more than `resources` gives it.",
-                )
+                return "failed", f"A rank needs {number(one.program.host_mb)} MB, more than `resources` gives it."
             if one.has_other_batch(same) or varied is same or varied.error:
                 fault = training.fault_at_any_batch(one.training, same.training)
             else:
