@@ -9,7 +9,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 demo: $(VENV)/.demo  ## Profile the example here, and then tune it
 	snakemake --profile local
-	cd examples/quickstart && profsweep tune --exact --budget 4 --out ../../results -- python train.py
+	cd examples/quickstart && profsweep tune --exact --budget 6 --out ../../results -- python train.py
 
 test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or ../shared skip without them
 	pytest -n 2 --dist loadfile $(PYTEST_ARGS)

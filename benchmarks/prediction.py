@@ -12,7 +12,6 @@ import os
 import pickle
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -33,8 +32,6 @@ PROGRAMS = Path(__file__).parents[2] / "shared" / "programs"
 BARE_SECONDS = 40
 # No bare run of minutes would know the mean of the random programs as well as their distribution does.
 RANDOM_MEAN_MS = 60
-# A real program is run bare as often as fits in this time, and at least once.
-REAL_SECONDS, MOST_RUNS = 600, 3
 MODES = ["flat50", "flat70", "every10", "every25", "sorted", "restart", "persistent", "drift"]
 KNOWN = {
     **{mode: f"python uneven.py {mode}" for mode in (*MODES, *(f"random{number}" for number in range(1, 7)))},
@@ -147,9 +144,9 @@ def aifs(folder: Path, venv: Path) -> dict[str, Any]:
     }
 
 
-def real(root: Path, names: list[str], venv: Path, runs_asked: int | None) -> None:
+def real(root: Path, names: list[str], venv: Path, runs: int) -> None:
     programs = {"nanoGPT": nano_gpt, "Trainer": trainer, "AIFS": aifs}
-    print("| Program | Window | Start-up, s | Steps | Predicted, s | Bare runs, s | Off their median |")
+    print("| Program | Window | Stated interval | Predicted | Bare | Off by | A bare step in each tenth, ms |")
     if reason := Cluster.missing():
         sys.exit(f"This benchmark {reason}.")
     cluster = Cluster(Path(tempfile.mkdtemp(prefix="slurm-")))
@@ -163,20 +160,23 @@ def real(root: Path, names: list[str], venv: Path, runs_asked: int | None) -> No
             config["env"] = {"OMP_NUM_THREADS": "1", **config.get("env", {})}
             config |= {"profilers": "none", "resources": {"gpus": 0, "cpus": 2, "mem_gb": 4}}
             (folder / "config.yaml").write_text(yaml.safe_dump(config))
-            (row,) = profsweep.run(folder, slurm=True, quiet=True).summary.to_dict("records")
-            assert row["status"] == "ok", row["error"]
-            steps = 10 * int(row["steps"])
-            predicted = row["startup_s"] + row["warmup_s"] + steps * row["step_ms_mean"] / 1000
-            env = {**os.environ, **config["env"]}
-            runs = runs_asked or int(np.clip(REAL_SECONDS // predicted, 1, MOST_RUNS))
-            made = (bare(config["command"], folder, env, enough=lambda t, n=steps: len(t) >= n) for _ in range(runs))
-            took = sorted(times[steps - 1] for times in made)
-            print(
-                f"| {name} | {row['steps']:.0f} steps of {row['step_ms_mean']:.1f} ms | {row['startup_s']:.1f} "
-                f"| {steps} | {predicted:.1f} | {', '.join(f'{seconds:.1f}' for seconds in took)} "
-                f"| {predicted / statistics.median(took) - 1:+.1%} |",
-                flush=True,
-            )
+            for turn in range(runs):
+                _predict_and_run(name, folder, config, folder / f"results-{turn}")
+
+
+def _predict_and_run(name: str, folder: Path, config: dict[str, Any], out: Path) -> None:
+    (row,) = profsweep.run(folder, slurm=True, out=out, quiet=True).summary.to_dict("records")
+    assert row["status"] == "ok", row["error"]
+    steps = 10 * int(row["steps"])
+    predicted = row["startup_s"] + row["warmup_s"] + steps * row["step_ms_mean"] / 1000
+    times = bare(config["command"], folder, os.environ | config["env"], enough=lambda times: len(times) >= steps)
+    tenths = (f"{1000 * part.mean():.1f}" for part in np.array_split(np.diff(times[:steps]), 10))
+    print(
+        f"| {name} | {row['steps']:.0f} steps of {row['step_ms_mean']:.1f} ms | {row['mean_error_pct']:.1f}% "
+        f"| {predicted:.0f} s | {times[steps - 1]:.0f} s | {predicted / times[steps - 1] - 1:+.1%} "
+        f"| {', '.join(tenths)} |",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -184,7 +184,7 @@ def main() -> None:
     parser.add_argument("part", choices=["known", "real"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--aifs-venv", type=Path, default=Path("venv"), help="see examples/aifs/cpu.yaml")
-    parser.add_argument("--runs", type=int, help="bare runs of each real program")
+    parser.add_argument("--runs", type=int, default=2, help="predictions of each real program, each with its bare run")
     parser.add_argument("--keep", type=Path, help="a new folder for the results; default: a temporary one")
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"

@@ -92,11 +92,11 @@ ALL += " fused_optimizer=true bf16=true channels_last=true"
 IN_FORCE = {"bf16": True, "channels_last": True, "threads": 2, "anomaly": False, "workers": 2}
 
 
-def capture(folder, program, apply="", flags="", **options):
+def capture(folder, program, apply="", flags="", status="ok", **options):
     """The run, what the witness last found, and each remedy's edits by the name of their line, or its obstacle."""
     text = textwrap.dedent(WITNESS) + textwrap.dedent(program)
     task = " ".join(["--skip 2 --record 8", flags, *(f"--apply {word}" for word in apply.split())])
-    run = Capture(folder, script(folder, text), task=task, **options).expect()
+    run = Capture(folder, script(folder, text), task=task, **options).expect(status)
     names = [line.partition("# @")[2] for line in ["", *text.splitlines()]]
     notes = {
         name: note["obstacle"] or [f"{names[line]}: {edit}" for _, line, edit in note["edits"]]
@@ -208,10 +208,10 @@ def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_
         main()
     """
     remedies = "compile=true fused_optimizer=true loader_workers=1"
-    run, _, notes = capture(tmp_path, program, remedies, "--auto", env={"PROFSWEEP_TRIAL": "same"})
+    run, _, notes = capture(tmp_path, program, remedies, "--record 99", "partial", env={"PROFSWEEP_TRIAL": "same"})
 
     assert sorted(notes["compile"]) == [
-        "loop: first.compile()  # above this line",
+        "loop: first.forward = torch.compile(first.forward)  # above this line",
         "loop: pair.second = torch.compile(pair.second)  # above this line",
     ]
     assert sorted(edit.split(":")[0] for edit in notes["loader_workers"] + notes["fused_optimizer"]) == [

@@ -120,6 +120,12 @@ def test_a_trial_that_fails_is_a_row_and_fewer_workers_are_tried():
     assert search.rows[0].reason == "Out of memory."
 
 
+def test_a_budget_too_small_for_a_proof_still_names_what_looked_faster():
+    search = Simulated(load_ms=60).search(1.5)
+
+    assert outcome.answer(search).startswith("No gain is confirmed for loader_workers=") and search.spent_s <= 90
+
+
 def test_workers_that_lose_by_starting_in_each_epoch_are_tried_as_persistent_ones():
     def restart(remedies, result):
         result.steps += 80 * ("loader_workers" in remedies and "persistent_workers" not in remedies)

@@ -68,7 +68,7 @@ studyPanel({
   title: "Metrics against the sweep",
   tip: "Means over repeats. Whiskers reach the lowest and highest repeat.",
   menu: "Metrics",
-  when: (study) => unique(study.points.filter((point) => point.repeats).map((point) => `${point.point} ${point.label}`)).length > 1,
+  when: (study) => (!study.tuning || study.answers.length > 0) && unique(study.points.filter((point) => point.repeats).map((point) => `${point.point} ${point.label}`)).length > 1,
   draw(study) {
     const numeric = (key) => !NOT_METRICS.test(key) && study.points.some((point) => typeof point[key] === "number");
     const metrics = unique([...FIRST, ...study.points.flatMap(Object.keys)]).filter(numeric);

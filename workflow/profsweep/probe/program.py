@@ -53,7 +53,7 @@ class Entry:
     """Stands for a model's forward pass. A copy or a checkpoint of the model has the plain method again."""
 
     def __init__(self, model: Any, method: str, name: loop.Name, is_compiling: Callable[[], bool]) -> None:
-        self._model, self._method, self.name, self._is_compiling = model, method, name, is_compiling
+        self.model, self._method, self.name, self._is_compiling = model, method, name, is_compiling
         self.__wrapped__ = self.function = getattr(model, method)
         self.wrapper: Callable[..., Any] | None = None
         self.called, self.place = False, places.NOWHERE
@@ -67,7 +67,7 @@ class Entry:
         return self.wrapper(self.function, *args, **kwargs) if self.wrapper else self.function(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (self._model, self._method)
+        return getattr, (self.model, self._method)
 
 
 class Program:

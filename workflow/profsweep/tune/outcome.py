@@ -21,13 +21,17 @@ _START_NOISE_S = 2
 def trials_table(search: Search) -> pd.DataFrame:
     first = search.baseline[0]
     rows: list[dict[str, Any]] = [{"verdict": "failed", "reason": first.error, "run": first.run}] if first.error else []
+    has_kept = False  # until then, a trial's rivals are the unchanged program's latest runs
     for row in filter(None, [*search.rows, search.proof]):
         cells: dict[str, Any] = {"remedies": search.space.describe(row.move.setting), "verdict": row.verdict}
         if not row.results:  # a remedy that was never run has no value
             cells["remedies"] = str(row.move) if row.move.is_axis else row.move.name
         if row.gain:
-            whole = row.gain if row is search.proof else Speedup.of(search.baseline, list(row.results))
+            whole = Speedup.of(
+                search.baseline if has_kept and row is not search.proof else [*row.rivals], [*row.results]
+            )
             cells |= dict(zip(("speedup", "speedup_low", "speedup_high"), whole, strict=True)) | _costs(row)
+        has_kept = has_kept or row.verdict == "kept"
         rows.append(cells | {"reason": row.reason, "run": row.results[0].run if row.results else None})
     return _table("tuning", rows)
 

@@ -81,9 +81,13 @@ class Search:
         pairs = FEWEST_PAIRS if self.setting == Setting() else _PAIRS
         return self.budget_s - self.spent_s - _SPARE * pairs * (self.baseline[0].seconds + winner_s)
 
+    def _for_trials_s(self, winner_s: float) -> float:
+        """Until something is kept there is nothing to prove, and a gain is worth knowing of even without its proof."""
+        return self.budget_s - self.spent_s if self.setting == Setting() else self._free_s(winner_s)
+
     def _affords(self, move: Move) -> bool:
         expected = self.best[0].seconds + move.start_s
-        return self._free_s(expected) >= _SPARE * expected + (len(self.references) < 2) * self.best[0].seconds
+        return self._for_trials_s(expected) >= _SPARE * expected + (len(self.references) < 2) * self.best[0].seconds
 
     def _profile(self) -> dict[str, float]:
         """A trace says more than the timed run only of a GPU, or of collectives."""
@@ -95,7 +99,7 @@ class Search:
 
     def _try(self, move: Move) -> Row:
         best, name = self.best[0], "sweep" if move.is_axis else str(move).replace("=", "-")
-        limit = min(2 * best.seconds + _SETTLING_S + 10 * move.start_s, self._free_s(best.seconds))
+        limit = min(2 * best.seconds + _SETTLING_S + 10 * move.start_s, self._for_trials_s(best.seconds))
         results = [self._run(Trial(name, move.setting, limit, rival=None if move.is_axis else self.best[-1]))]
         rivals = self.best[-2:]
         note = None if move.is_axis else results[0].notes.get(move.name)
@@ -163,7 +167,13 @@ class Search:
             if fault := self._fault([one for one in base[-1:] if one.error] + tuned[-1:]):
                 return Row(move, *fault, tuned, base)
         if len(base) < FEWEST_PAIRS:
-            return Row(move, "not_applicable", "The budget ran out before the proof.", tuned, base)
+            return Row(
+                move,
+                "not_applicable",
+                "The budget ran out before the proof. A larger one goes on from here.",
+                tuned,
+                base,
+            )
         gain = Speedup.of(base, tuned)
         row = Row(move, "confirmed", f"{len(base)} fresh runs, in turn with the unchanged program.", tuned, base, gain)
         return row if gain.is_gain else replace(row, verdict="no_gain")

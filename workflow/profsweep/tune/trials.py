@@ -74,7 +74,7 @@ class Result:
         run = load_run(folder)
         record, window = read_records(folder).get(0), read_window(folder)
         if not (run.good and len(run.steps) and record):
-            error = run.record.error or "No step was timed."
+            error = (run.record.error or "No step was timed.").removesuffix(" See job.log.")
             return cls(run.record.run, seconds, f"{error} Its log is {latest(folder) / 'job.log'}.")
         asked, phases = run.record.resources, run.table("phases")
         on_a_node = max((run.record.ranks or 1) // asked["nodes"], 1)

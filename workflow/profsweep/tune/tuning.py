@@ -101,7 +101,7 @@ class Tuning(one_allocation.Job):
         sweep = {axis: [value] for axis, value in self.points[setting.point].items()}
         config = {**_plain(kept), "folder": os.path.relpath(self.study.folder, folder), "sweep": _plain(sweep)}
         text = yaml.safe_dump({key: value for key, value in config.items() if value != {}}, sort_keys=False, width=120)
-        return f"# The winner of `profsweep tune`, as a study: profsweep run -c {CONFIG}\n{text}"
+        return f"# The winner of `profsweep tune`, as a study: profsweep run -c {CONFIG} --label tuned\n{text}"
 
 
 def _plain(value: Any) -> Any:

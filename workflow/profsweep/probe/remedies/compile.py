@@ -26,6 +26,8 @@ def apply(program: Program, value: bool | str | None) -> Callable[[], Note]:
         # Module.compile changes only calls of the module, and Lightning makes none.
         if entry.name.is_only or program.session.epoch_owner == "lightning":
             return program.above_loop(f"{name} = torch.compile({', '.join([name, *options])})")
+        if type(entry.model).__module__.startswith("torch.nn"):  # and it compiles nothing of PyTorch's own classes
+            return program.above_loop(f"{name}.forward = torch.compile({', '.join([f'{name}.forward', *options])})")
         return program.above_loop(f"{name}.compile({''.join(options)})")
 
     def tell() -> Note:
