@@ -1,6 +1,6 @@
 """Whether the edits that `tune` prints give the speed-up that it promises.
 
-    python -m benchmarks.tuning [NAME...] [--budget MINUTES] [--keep DIR]
+    python -m benchmarks.tuning [NAME...] [--budget MINUTES] [--pairs N] [--keep DIR]
 
 Each program is tuned on this machine. The printed edits are then made in a copy, which runs bare in turn with the
 original. `timm` needs timm, torchvision and Pillow, and `transformers` downloads DistilGPT2. Run it on an idle machine.
@@ -23,7 +23,7 @@ import profsweep
 from benchmarks.prediction import bare, nano_gpt
 from profsweep import paths
 
-PAIRS, TIMED_S = 4, 12
+TIMED_S, HAND_SET_ROUNDS = 12, 4
 HAND_SET_WORKERS = (4, 8, 12, 16)
 RESNET = """\
 import timm
@@ -136,7 +136,7 @@ def step_ms(command: str, folder: Path) -> float:
     return float(1000 * np.diff(times[10:]).mean())
 
 
-def measure(name: str, folder: Path, budget: float) -> None:
+def measure(name: str, folder: Path, budget: float, turns: int) -> None:
     if not (kept := folder / "command").exists():  # else the search resumes
         kept.write_text(PROGRAMS[name](folder))
     command = kept.read_text()
@@ -148,7 +148,7 @@ def measure(name: str, folder: Path, budget: float) -> None:
     if tuned.confirmed:
         promised = "{speedup:.2f} ({speedup_low:.2f} to {speedup_high:.2f})".format(**tuned.trials.iloc[-1])
         copy = edited(folder, tuned.edits.to_dict("records"))
-        pairs = np.array([[step_ms(command, side) for side in (folder, copy)] for _ in range(PAIRS)])
+        pairs = np.array([[step_ms(command, side) for side in (folder, copy)] for _ in range(turns)])
         ratios = np.log(pairs[:, 0] / pairs[:, 1])
         low, high = np.exp(stats.ttest_1samp(ratios, 0).confidence_interval())
         timed = f"{np.exp(ratios.mean()):.2f} ({low:.2f} to {high:.2f})"
@@ -157,7 +157,7 @@ def measure(name: str, folder: Path, budget: float) -> None:
     print(f"| {name} | {edits} | {promised} | {timed} | {cost} |", flush=True)
     if name == "quickstart" and tuned.confirmed:
         sides = {"edited": (command, copy), **{n: (f"{command} --workers {n}", folder) for n in HAND_SET_WORKERS}}
-        means = np.mean([[step_ms(*side) for side in sides.values()] for _ in range(PAIRS)], axis=0)
+        means = np.mean([[step_ms(*side) for side in sides.values()] for _ in range(HAND_SET_ROUNDS)], axis=0)
         print(f"In turn with each --workers, ms: {dict(zip(sides, means.round(1).tolist(), strict=True))}.")
         print(f"The edited program has {means[1:].min() / means[0]:.0%} of the best speed that is set by hand.")
 
@@ -166,6 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROGRAMS))
     parser.add_argument("--budget", type=float, default=30, help="minutes for each search")
+    parser.add_argument("--pairs", type=int, default=4, help="bare runs of the original and of the edited program")
     parser.add_argument("--keep", type=Path, help="a folder for the results; default: a temporary one")
     args = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -173,7 +174,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (root := (args.keep or Path(folder)).absolute()).mkdir(exist_ok=True)
         for name in args.names or PROGRAMS:
-            measure(name, root / name, args.budget)
+            measure(name, root / name, args.budget, args.pairs)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ function drawBar(index, panels, cards) {
 async function show(top) {
   const index = runIndex();
   const data = index < 0 ? study : await loadRun(study, index);
+  if (index < 0 && study.onlyRun) study.only ??= await loadRun(study, study.runs.findIndex((run) => run.run === study.onlyRun));
   if (index !== runIndex()) return;
   forgetCharts();
   const panels = PANELS[index < 0 ? "study" : "run"].filter((panel) => panel.when?.(data) ?? true);

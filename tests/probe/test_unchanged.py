@@ -18,6 +18,6 @@ def test_losses_and_compilations_are_those_of_a_bare_run_and_each_iteration_is_a
     bare = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
     for run in runs:
-        assert re.findall("loss .* frames", run.expect().log) == bare[:14]
+        assert re.findall("loss .* frames", run.expect().log) == bare[:17]
         assert run.analysis.metrics["steps"] == 10
         assert run.analysis.tables["steps"]["step_ms"].min() >= 50

@@ -50,7 +50,7 @@ def panel(page, title):
 
 def draw_every_chart(page):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(page.locator(".chart:not(:has(.cartesianlayer, .pielayer))")).to_have_count(0)
+    expect(page.locator(".chart:not(:has(.cartesianlayer, .pielayer, .iciclelayer))")).to_have_count(0)
 
 
 @pytest.fixture(scope="module")
@@ -244,3 +244,36 @@ def test_sampled_power_is_a_line_for_each_gpu(visit, tmp_path):
     draw_every_chart(page)
     expect(panel(page, "Memory and power over time").locator(".scatterlayer .trace")).to_have_count(2)
     expect(panel(page, "Memory and power over time")).to_contain_text("n1, GPU 1")
+
+
+def test_a_trace_with_stacks_and_shapes_shows_its_lines_modules_flame_graph_and_roofline(visit, shared, tmp_path):
+    names = ("*/mi300-resnet-ddp.*", "memory/*.pickle")
+    results = profsweep.analyze([next(shared.glob(f"traces/{name}")) for name in names], tmp_path / "out")
+
+    page = visit(results.report, "#run=mi300-resnet-ddp")
+    draw_every_chart(page)
+    expect(panel(page, "Where the time goes")).to_contain_text("ResNet_0")
+    expect(panel(page, "Where the time goes").locator(".iciclelayer")).to_contain_text("train_step train_ddp.py:82")
+    expect(panel(page, "Roofline").locator(".chart")).to_contain_text("bf16: 1307.4")
+    page = visit(results.report, f"#run={results.summary['run'][1]}")
+    expect(panel(page, "Memory at its peak")).to_contain_text("cs336_basics/model.py:")
+
+
+def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    program = (shared / "programs/slow_line.py").read_text().replace("sleep(0.03)", f"sleep(0.03)  # {MARKUP}")
+    (tmp_path / "train.py").write_text(program)
+    settings = {"profilers": ["none", "torch"], "steps": {"record": 10}}
+
+    results = profsweep.run(command="python train.py", settings=settings, out=tmp_path / "out", quiet=True)
+
+    assert [line.split()[:2] for line in results.breakdown] == [
+        ["Phases:", "forward"],
+        ["Modules:", "(model)"],
+        ["Lines:", "train.py:5"],
+    ]
+    page = visit(results.report)
+    draw_every_chart(page)
+    expect(page.locator("section").nth(1)).to_contain_text(f"time.sleep(0.03)  # {MARKUP}")
+    expect(panel(page, "What to fix next")).to_contain_text("At train.py:5 in get_batch")
+    assert page.evaluate("window.hit") is None

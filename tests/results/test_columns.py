@@ -1,5 +1,6 @@
 import csv
 import os
+import pickle
 import runpy
 import shutil
 
@@ -22,8 +23,12 @@ def test_every_column_that_is_written_is_declared_and_no_other(tmp_path, monkeyp
     ipu = poplar.make_profile(tmp_path / "ipu/raw").parents[2]
     write_record(ipu / "ipu/processes-0.json", {})
     write_record(ipu / "run.json", {})
+    (snapshot := tmp_path / "memory.pickle").write_bytes(pickle.dumps({"segments": []}))
     study = shutil.copytree(paths.ROOT / "tests/released/v0_1_0/study", tmp_path / "study")
-    folders = [profsweep.analyze([gpu, dlprof, ipu], tmp_path / "out").folder, profsweep.run(study, quiet=True).folder]
+    folders = [
+        profsweep.analyze([gpu, dlprof, ipu, snapshot], tmp_path / "out").folder,
+        profsweep.run(study, quiet=True).folder,
+    ]
 
     written = set()
     for path in (path for folder in folders for path in [*folder.glob("*.csv"), *folder.glob("runs/*/*.csv")]):

@@ -47,14 +47,14 @@ function needsGpuTrace(run) {
   return "No GPU work was traced. Run on a GPU (resources.gpus) under the torch or nsys profiler.";
 }
 
-function findingCard({ title, id, saving_pct, evidence, advice, sweep }) {
+function findingCard({ title, id, saving_pct, evidence, advice, sweep, lines }) {
   const tip = "The share of step time that a perfect fix could save. Findings overlap, so their savings do not add up.";
   const saving = saving_pct == null ? "saving not measurable" : [explained("saves up to", tip), h("b", roughly(saving_pct))];
   return h(
     ".finding",
     { "data-finding": id },
     h(".saving", saving),
-    h("div", h("h3", title || labelOf(id)), h("p", evidence), h("p.soft", advice)),
+    h("div", h("h3", title || labelOf(id)), h("p", evidence), lines && h("p", "At ", h("code", lines)), h("p.soft", advice)),
     sweep && h("div", h("p.soft", explained("Test it in config.yaml", "`apply` needs no edit of a PyTorch program. Flags are examples: use those of your program.")), h("pre", sweep)),
   );
 }

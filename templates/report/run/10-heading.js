@@ -2,7 +2,7 @@
 
 function sentence({ metrics, findings }) {
   if (metrics.tiles_out_of_memory > 0) return `The model does not fit: its fullest tile needs ${percent(metrics.tile_memory_pct)} of a tile's memory.`;
-  if (metrics.step_ms_mean == null && metrics.window_ms == null) return null;
+  if (metrics.step_ms_mean == null && metrics.window_ms == null) return metrics.peak_memory_mb && `Tensors held ${figure("peak_memory_mb", metrics.peak_memory_mb)} at the peak.`;
   const speed = metrics.samples_per_s == null ? "" : `, at ${number(metrics.samples_per_s)} samples/s`;
   const time = metrics.step_ms_mean == null
     ? `${figure("window_ms", metrics.window_ms)} were profiled, with no steps marked.`

@@ -29,7 +29,7 @@ const VIEWS = [
   { title: "GPUs", table: "devices", missing: needsGpuTrace },
   { title: "Kernels", table: "kernels", missing: needsGpuTrace },
 ];
-const CHARTED = ["timeline", "memory", "samples", "op_kernels", "ipu_tile_map", "ipu_liveness"];
+const CHARTED = ["timeline", "memory", "samples", "op_kernels", "call_tree", "ipu_tile_map", "ipu_liveness"];
 const HIDDEN = ["id", "kernel_id", "short_name"];
 
 function view(run, { table, otherwise, missing, rows: reshape = (rows) => rows, draw }) {

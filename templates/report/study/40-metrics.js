@@ -1,7 +1,7 @@
 // Each metric against a swept parameter.
 
 const FIRST = [
-  "samples_per_s", "step_ms_mean", "data_wait_pct", "useful_gpu_pct", "peak_memory_mb", "tensor_core_pct", "exposed_comm_pct", "occupancy_pct", "overhead_pct",
+  "samples_per_s", "step_ms_mean", "data_wait_pct", "mfu_pct", "useful_gpu_pct", "peak_memory_mb", "tensor_core_pct", "exposed_comm_pct", "occupancy_pct", "overhead_pct",
   "ipu_compute_pct", "ipu_host_io_pct", "tile_memory_pct",
 ];
 const NOT_METRICS = /^(param\..*|ranks|steady|repeats|failed|place|finding_saving_pct|.*_(std|low|high))$/;

@@ -46,6 +46,15 @@ class Nesting:
             looking = looking[found[looking] != UNKNOWN]
         return found
 
+    def around(self, chosen: Array) -> Array:
+        """For each range, the row of the nearest chosen one that is it or holds it, or UNKNOWN."""
+        found = np.where(chosen, np.arange(len(chosen), dtype=np.int32), self.parent)
+        looking = np.flatnonzero(found != UNKNOWN)
+        while len(looking := looking[~chosen[found[looking]]]):
+            found[looking] = found[found[looking]]
+            looking = looking[found[looking] != UNKNOWN]
+        return found
+
     def self_ns(self) -> Array:
         lengths = self.ranges.end_ns - self.ranges.start_ns
         children = np.bincount(self.parent + 1, lengths, len(lengths) + 1)[1:]

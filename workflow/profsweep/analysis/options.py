@@ -13,6 +13,7 @@ class Options:
     key_node: str | None = None
     iter_start: int | None = None
     iter_stop: int | None = None
+    peaks: dict[str, dict[str, float]] | None = None
 
     def __post_init__(self) -> None:
         if self.window not in (None, "steps", "gpu"):

@@ -16,6 +16,7 @@ from profsweep.analysis.nesting import Nesting
 from profsweep.analysis.occupancy import completed
 from profsweep.analysis.options import Options
 from profsweep.analysis.tally import Tally
+from profsweep.analysis.whereabouts import Whereabouts
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.operator_ranges import NODE
 from profsweep.wording import count
@@ -176,6 +177,16 @@ class Rank:
             ours = self.names.where(ranges.name, lambda name: name.startswith("profsweep:"))
             ranges = ranges[ours | np.isin(ranges.thread, self.driving_threads)]
         return markers.spans_of(ranges)
+
+    @cached_property
+    def whereabouts(self) -> Whereabouts:
+        return Whereabouts(self.trace, self.names, self.steps.markers.ranges.thread if self.steps else None)
+
+    @cached_property
+    def host_window(self) -> Spans:
+        if self.window == "steps":
+            return Spans.between(*self.host_bounds_ns) - self.host_pauses
+        return Spans.between(*self.bounds_ns)
 
     @cached_property
     def tally(self) -> Tally:

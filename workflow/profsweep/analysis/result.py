@@ -18,6 +18,8 @@ class Analysis:
     system: dict[str, Any] = field(default_factory=dict)
     setup: dict[str, Any] = field(default_factory=dict)
     """What the probe saw the program set and accept, which advice must heed."""
+    details: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Frames that are finer than any table, and are not written."""
 
     @property
     def traced(self) -> bool:

@@ -66,9 +66,10 @@ def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float |
     system = ranks[0].system | {"sources": list(dict.fromkeys(rank.source for rank in ranks if rank.source))}
     return Analysis(
         {name: plain(value) for name, value in metrics.items()},
-        {name: table.round(DECIMALS) for name, table in tables.items()},
+        {name: table.round(DECIMALS) for name, table in tables.items() if not name.startswith("_")},
         _warnings(ranks),
         system,
+        details={name[1:]: table for name, table in tables.items() if name.startswith("_")},
     )
 
 

@@ -78,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--stepless-seconds", type=float, default=30, help="how long a model may run without steps; 0 for ever")
     add("--no-tracking", action="store_true", help="do not note the files that the program reads")
+    add("--no-lines", action="store_true", help="do not sample the lines that the program is at")
+    add("--no-inspection", action="store_true", help="make no steps after the window for modules and FLOPs")
     add("--real-checkpoints", action="store_true", help="let the program write its checkpoints where it says")
     add("--skip", type=int, help=f"steps before the window; default: {Settings.skip}, or 0 with --epoch")
     add("--record", type=int, default=Settings.record, help="steps in the window")

@@ -28,7 +28,7 @@ class Probes:
         self._stamps: dict[str, tuple[int, int]] = {}
         self._told: dict[int, str] = {}
         self._steps: dict[int, tuple[int, list[Step]]] = {}
-        for name in ("processes", "stacks", "steps", "raw"):
+        for name in ("processes", "stacks", "steps", "raw", protocol.INSPECTION):
             (folder / name).mkdir(exist_ok=True)
         protocol.write_json(folder / "settings.json", vars(settings))
 

@@ -45,6 +45,7 @@ class Supervisor:
         self._interrupted = processes.Interruption()
         self._secrets = credentials.find_secrets(os.environ, args.secret, args.not_secret)
         self._collector: Collector | None = None
+        self._completed = 0.0
         self._job = verdict.Job(
             args.out / "raw", profilers.load(args.profiler), args.ranks, args.minutes, args.or_ranks
         )
@@ -134,9 +135,12 @@ class Supervisor:
         if verdict.has_failed(self._job):
             return FAILURE
         collector = self._find_collector()
+        is_late = time.monotonic() > self._end - self._reserve
         if collector.settled() if collector else verdict.is_complete(self._job):
-            return COMPLETE
-        if time.monotonic() > self._end - self._reserve:
+            self._completed = self._completed or time.monotonic()
+            if is_late or time.monotonic() >= self._completed + verdict.inspection_seconds(self._job):
+                return COMPLETE
+        elif is_late:
             return DEADLINE
         return self._control.stop_reason()
 

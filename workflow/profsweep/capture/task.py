@@ -118,6 +118,8 @@ class ProgramTask:
             self._publish_clock_window()
         report.leaked = profiler.scrub(self._secrets(os.environ), self._secrets)
         report.warnings += profiler.publish(args.out / "raw")
+        for trace in (folder / protocol.INSPECTION).glob("rank*.json"):
+            profilers.put(trace, args.out / "probe" / f"{protocol.INSPECTION}.json.gz", profilers.compress)
 
     def _prepare(self, folder: Path) -> tuple[list[str], dict[str, str]]:
         args, profiler = self._args, self._profiler
@@ -134,6 +136,7 @@ class ProgramTask:
         if profiler.records_environment:
             hidden = self._report.hidden = sorted(self._secrets(os.environ))
             command, variables = credentials.hide(hidden, command, variables, folder, args.window == "seconds")
+        is_trial = protocol.TRIAL_VARIABLE in os.environ
         settings = protocol.Settings(
             window=args.window,
             skip=args.skip,
@@ -148,6 +151,8 @@ class ProgramTask:
             leave=profiler.needs_exit,
             track_edits=not args.no_tracking,
             divert_checkpoints=not args.real_checkpoints,
+            lines=not (args.no_lines or args.collect or is_trial),
+            inspect=profiler.can_wait and not (args.no_inspection or args.collect or is_trial),
             task_pid=os.getpid(),
             secrets=self._report.hidden,
         )

@@ -106,6 +106,12 @@ def is_complete(job: Job) -> bool:
     return bool(done) and len(over) >= job.expected
 
 
+def inspection_seconds(job: Job) -> float:
+    """How long to wait for the steps that rank 0 makes after its window."""
+    first = job.processes.get(0, {})
+    return 60 + 10 * protocol.INSPECTED_STEPS * (first.get("last_step_s") or 0) if first.get("inspecting") else 0
+
+
 def has_failed(job: Job) -> bool:
     # A launcher deals with its own ranks' exits.
     return bool(_known_error(job)) or any(report.exit_code and not report.adopted for report in job.reports)
@@ -114,6 +120,11 @@ def has_failed(job: Job) -> bool:
 def decide(job: Job) -> Verdict:
     verdict = _failure(job) or _result(job)
     notes = [warning for report in job.reports for warning in report.warnings]
+    if verdict.status == "ok" and ((crash := _crash(job)) or inspection_seconds(job)):
+        notes.append(
+            f"{crash.error if crash else 'The program was stopped.'} That was after its window, in the steps that time "
+            "its modules. See job.log; `capture.inspect: false` leaves those out."
+        )
     if job.or_ranks in job.worlds:
         notes.append(
             f"The program started {job.or_ranks} ranks itself, but `ranks` in the config is {job.ranks}. "
@@ -144,13 +155,10 @@ def _failure(job: Job) -> Verdict | None:
     error = _known_error(job)
     if error:
         return Verdict("failed", error)
-    raised = [(rank, process["exception"]) for rank, process in job.processes.items() if "exception" in process]
-    codes = [report.exit_code for report in job.reports if not report.adopted] + [job.exit_code]
-    code = next(filter(None, codes), None)
-    if code:
-        return Verdict("failed", f"The program {_ending(code)}{_progress(job)}.", True, exit_code=code)
-    if raised:
-        return Verdict("failed", f"The program ended with {raised[0][1]}{_progress(job)}.", True)
+    done = [process for process in job.processes.values() if process["state"] == protocol.DONE]
+    is_saved = len(done) >= job.expected and any(process.get("ran_on") for process in done)
+    if not is_saved and (crash := _crash(job)):
+        return crash
     if job.stop == DEADLINE:
         return _out_of_time(job)
     if not job.reports or not all(report.finished for report in job.reports):
@@ -158,6 +166,14 @@ def _failure(job: Job) -> Verdict | None:
     if not job.programs:
         return Verdict("failed", f"The launcher started no rank that could be profiled. {CANNOT_ATTACH}", True)
     return None
+
+
+def _crash(job: Job) -> Verdict | None:
+    raised = [process["exception"] for process in job.processes.values() if "exception" in process]
+    codes = [report.exit_code for report in job.reports if not report.adopted] + [job.exit_code]
+    if code := next(filter(None, codes), None):
+        return Verdict("failed", f"The program {_ending(code)}{_progress(job)}.", True, exit_code=code)
+    return Verdict("failed", f"The program ended with {raised[0]}{_progress(job)}.", True) if raised else None
 
 
 def _ending(code: int) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep import listing
+from profsweep.analysis import roofline
 from profsweep.analysis.findings import doubts, find
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
@@ -26,7 +27,8 @@ def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
     except UnreadError as error:
         # Tables that cannot be made again are still as good as they were.
         earlier = analysed.last(folder)
-        if earlier.get("options") != asdict(Options.of(options)) or not analysed.has_its_tables(folder, earlier):
+        same = "options" in earlier and Options.of(earlier["options"]) == Options.of(options)
+        if not (same and analysed.has_its_tables(folder, earlier)):
             raise
         kept = "the tables are those of an earlier analysis"
         earlier["warnings"] = [text for text in earlier["warnings"] if not text.startswith(kept)]
@@ -75,6 +77,7 @@ def _analyse(inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep
     for supplement in listing.modules(supplements.__name__):
         if not hasattr(supplement, "claims"):
             supplement.add(analysis, [], context)
+    roofline.place(analysis, context.options)
     if lacks_gpu:
         analysis.warnings.append("the trace has no GPU activity, so only host figures are given")
     analysis.tables["findings"] = find(analysis, record)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from profsweep.analysis.study import breakdown
 from profsweep.analysis.study.answer import answers, cautions
 from profsweep.analysis.study.edits import before_and_after
 from profsweep.analysis.study.ranking import rankings
@@ -42,6 +43,8 @@ class Collected:
     """Whether any run that was asked for gave no result."""
     edits: list[str] = field(default_factory=list)
     """Each setting's step time before and after the program's last edit."""
+    breakdown: list[str] = field(default_factory=list)
+    """For a study of one setting: where a step's time goes, by phase, module and line."""
 
     @property
     def report(self) -> Path:
@@ -84,4 +87,5 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         notes,
         any(not run.good and run.record.status != "pending" for run in study.runs),
         before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],
+        breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
     )

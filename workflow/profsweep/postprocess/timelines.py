@@ -16,7 +16,7 @@ from profsweep.postprocess.supplements import Context
 from profsweep.results.files import read_record, write_record
 from profsweep.trace import store
 from profsweep.trace.model import Trace
-from profsweep.trace.readers.probe import ProbeRecord, as_trace, read_records, read_window, within
+from profsweep.trace.readers.probe import ProbeRecord, add_samples, as_trace, read_records, read_window, within
 from profsweep.trace.sources import read_traces
 
 _ORIGIN = "traces.json"
@@ -46,7 +46,7 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
 
     left_out: list[str] = []
     read = _with_probe(read_traces(files, context.tools, left_out), records, held_up)
-    fresh = read if files else map(as_trace, records.values())
+    fresh = read if files else (add_samples(as_trace(record), record) for record in records.values())
     if not keep:
         return analysed(fresh, left_out)
     about = _origin_in(keep)
@@ -84,6 +84,7 @@ def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], hel
     for trace in traces:
         if record := records.get(trace.rank or 0):
             trace.system["host"] = record.host
+            add_samples(trace, record)
             pauses.leave_out(trace, held_up)
         yield trace
         del trace

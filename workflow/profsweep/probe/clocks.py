@@ -18,6 +18,10 @@ class HostClock:
 
     source = "host"
 
+    def __init__(self) -> None:
+        self._issued: list[int] = []
+        self._times: list[int] = []
+
     def stamp(self) -> int:
         return time.perf_counter_ns()
 
@@ -39,6 +43,10 @@ class HostClock:
     def read(self) -> Callable[[int], int]:
         return int
 
+    def stamps(self) -> list[tuple[int, int]]:
+        """After `read`: when the host issued each stamp, and when the device reached it by its own clock."""
+        return list(zip(self._issued, self._times))
+
     def describe(self) -> dict[str, Any]:
         """The accelerator's name, identity and memory use."""
         return {}
@@ -51,8 +59,8 @@ class TorchClock(HostClock):
     _BACKLOG = 4096
 
     def __init__(self, api: Any, device: Any) -> None:
+        super().__init__()
         self._api = api
-        self._times: list[int] = []
         self._device = device
         if device is None:  # a program need not make its device the current one
             choices = (api.current_device(), *range(api.device_count()))
@@ -88,6 +96,7 @@ class TorchClock(HostClock):
     def _record(self, stream: Any) -> int:
         event = self._api.Event(enable_timing=True)
         event.record(stream)
+        self._issued.append(time.perf_counter_ns())
         self._events.append(event)
         # A whole epoch would otherwise hold millions of events.
         if len(self._events) > self._BACKLOG and all(early.query() for early in self._events[63::-1]):
@@ -146,19 +155,18 @@ class JaxClock(HostClock):
     source = "device_events"
 
     def __init__(self, jax: Any) -> None:
-        self._times: list[int] = []
+        super().__init__()
         self._device = jax.local_devices()[0]
         self._tick = jax.jit(lambda count: count + 1)
         self._count = self._tick(self._tick(jax.device_put(0, self._device)))
-        self._stamps = 0
         self._pending: queue.Queue[tuple[int, Any]] = queue.Queue()
         threading.Thread(target=self._watch, name="profsweep-clock", daemon=True).start()
 
     def stamp(self) -> int:
         self._count = self._tick(self._count)
-        self._pending.put((time.perf_counter_ns(), self._count))
-        self._stamps += 1
-        return self._stamps - 1
+        self._issued.append(time.perf_counter_ns())
+        self._pending.put((self._issued[-1], self._count))
+        return len(self._issued) - 1
 
     def _watch(self) -> None:
         """This thread may wait some steps for the interpreter. Those that ended meanwhile share that time evenly."""
@@ -196,6 +204,7 @@ class TensorFlowClock(HostClock):
     """TensorFlow has no events either. Draining at the window's edges keeps the total right."""
 
     def __init__(self, tensorflow: Any) -> None:
+        super().__init__()
         self._tensorflow = tensorflow
 
     def drain(self) -> None:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from types import FrameType
 from typing import Tuple
 
+from . import libraries
+
 Place = Tuple[str, int]
+Frame = Tuple[str, int, str]
+"""A file, a line and a function."""
 NOWHERE = ("", 0)
 _FRAMEWORKS = ("torch", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "accelerate")
+_MOST_CHARACTERS = 200
 _START = os.getcwd() + os.sep
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARIES = (os.path.dirname(os.__file__), _OURS, "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/var/", "/run/")
@@ -37,8 +43,33 @@ def is_users(path: str) -> bool:
 
 def users_frames() -> list[FrameType]:
     """The calls in progress, innermost first. Where none is in the user's files, those of an installed training."""
-    frames = [frame for frame in _frames() if _is_callers(frame)]
-    return [frame for frame in frames if is_users(os.path.abspath(frame.f_code.co_filename))] or frames
+    callers = [frame for frame in frames() if _is_callers(frame)]
+    return [frame for frame in callers if is_users(os.path.abspath(frame.f_code.co_filename))] or callers
+
+
+class OwnCode:
+    """Made at the end of a step. An installed package on the stack then does the training, and is the user's."""
+
+    def __init__(self) -> None:
+        self._packages = {libraries.installed_package(frame.f_code.co_filename) for frame in frames()}
+        self._packages -= {"", *libraries.KNOWN}
+        self._names: dict[str, str] = {}
+
+    def name(self, file: str) -> str:
+        """Empty for a library's. A file of the study begins with `./`."""
+        if file not in self._names:
+            path = os.path.abspath(file)
+            is_own = file.endswith(".py") and (is_users(path) or libraries.installed_package(path) in self._packages)
+            is_own = is_own and not libraries.GENERATED.search(path)
+            self._names[file] = (f"./{path[len(_START) :]}" if path.startswith(_START) else path) * is_own
+        return self._names[file]
+
+    def text(self, stack: Iterable[Frame]) -> str:
+        return "\n".join(f"{self.name(file)}({line}): {function}" for file, line, function in stack)
+
+    def source(self, stacks: Iterable[Iterable[Frame]]) -> dict[str, str]:
+        lines = {frame for stack in stacks for frame in stack}
+        return {self.text([frame]): linecache.getline(*frame[:2]).strip()[:_MOST_CHARACTERS] for frame in lines}
 
 
 def caller() -> Place:
@@ -47,7 +78,7 @@ def caller() -> Place:
 
 def frameworks_between() -> set[str]:
     """Those that the nearest code of anyone else went through to get here."""
-    return set(map(_package, takewhile(lambda frame: not _is_callers(frame), _frames()))) & set(_FRAMEWORKS)
+    return set(map(_package, takewhile(lambda frame: not _is_callers(frame), frames()))) & set(_FRAMEWORKS)
 
 
 def of(frame: FrameType) -> Place:
@@ -56,7 +87,7 @@ def of(frame: FrameType) -> Place:
     return path[len(_START) :] if path.startswith(_START) else path, frame.f_lineno
 
 
-def _frames() -> Iterator[FrameType]:
+def frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         yield frame

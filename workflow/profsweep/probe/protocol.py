@@ -8,6 +8,7 @@ stacks/<pid>        where that process was when it got STACK_SIGNAL
 steps/<pid>         a line for each step of rank 0
 read                a line for each of the user's files that a process has read or written
 raw/                the profiler's files
+inspection/         the trace of the steps that rank 0 makes after its window
 """
 
 from __future__ import annotations
@@ -23,6 +24,9 @@ BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 CAPTURE_RANGE = "profsweep:capture"
 READ_FILE, WINDOW_FILE = "read", "window.json"
 MOST_FILE_BYTES = 1 << 20
+UNTRACED_SO_FAR = "profsweep: the window is saved. What PyTorch's profiler says from here on is of later steps."
+# The steps after the window, the start of the marks in their trace, and what the largest model is called there.
+INSPECTION, INSPECTED_STEPS, MARK, MODEL = "inspection", 3, "profsweep:at#", "(model)"
 
 # The two automatic windows. AUTO times every step until it is told to close. SETTLE waits to be told when to open.
 AUTO, SETTLE = "auto", "settle"
@@ -81,7 +85,7 @@ class Settings:
     """Whether the program waits at the end of its window, or runs on until it is told to halt."""
     leave = False
     """Whether the program gets SystemExit where it would be held, so that it ends in good order."""
-    track_edits = divert_checkpoints = True
+    track_edits = divert_checkpoints = lines = inspect = True
     task_pid = 0
     secrets: tuple[str, ...] = ()
     """Variables to take from the task's environment."""

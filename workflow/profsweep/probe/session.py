@@ -13,6 +13,7 @@ from typing import Any
 
 from . import cycle, identity, protocol
 from .clocks import HostClock, choose_clock
+from .insight import Insight
 from .link import Link
 from .progress import Progress
 from .timeline import PAUSES, Timeline
@@ -52,6 +53,7 @@ class Session:
         self.state = protocol.IDLE
         self._link = Link(folder, self._obey)
         self._record: dict[str, Any] = {"warnings": []}
+        self._insight = Insight(folder, settings, self._record)
         self.cycle = cycle.Cycle(cycle.MARKER if settings.marker else cycle.BY_HAND)
         self._tracer: Tracer | None = None
         self._open_at = {"seconds": _NEVER, protocol.SETTLE: _NEVER, protocol.AUTO: 1}.get(
@@ -210,6 +212,8 @@ class Session:
             else:
                 timeline.next_step(self.count, whole)
                 self._note_step(whole)
+        elif self._insight.last_step:
+            self._step_after_window(whole)
         elif self.state not in protocol.FINAL_STATES and self._claim():
             self._note_step(whole)
             while self.at_first_step:
@@ -263,6 +267,7 @@ class Session:
         self._tracer = load_tracer(self.settings.tracer if traced else "", self.settings.options, self._link.raw)
         self._save(in_tracer=True)
         self._tracer.prepare()
+        self.attempt("sampling the lines", self._insight.prepare)
         self._save()
 
     def _start_tracer(self) -> Tracer:
@@ -277,10 +282,12 @@ class Session:
     def _open(self) -> None:
         self.timeline = Timeline(choose_clock(self.torch_device), self._start_tracer(), self.count)
         self._record["start_unix"] = time.time()
+        self._insight.sampler.start(self.timeline)
 
     def _close(self, state: str, whole: bool, within_step: bool = False) -> None:
         if self.state not in protocol.FINAL_STATES:
             timeline, self.timeline = self.timeline if self.state == protocol.RECORDING else None, None
+            self._insight.sampler.stop()
             earlier, last = self._last_boundaries
             if last:
                 self._record.update(since_step_s=time.monotonic() - last, last_step_s=earlier and last - earlier)
@@ -306,12 +313,35 @@ class Session:
             if timeline is not None:
                 self._record.update(timeline.read())
                 self.attempt("reading the device's memory", lambda: self._record.update(gpu=timeline.clock.describe()))
+                self.attempt("sampling the lines", self._insight.close, timeline)
             self.state = state
+            if (
+                state == protocol.DONE
+                and whole
+                and not self._halt
+                and self._insight.goes_on(self.count, self.may_train)
+            ):
+                self._save()
+                self.attempt("timing the modules", self._inspect)
+                self._save()
+                return
         # A rank may hear of an automatic window late, and would wait for ever on one that was held.
         in_step = self.settings.window not in (protocol.AUTO, protocol.SETTLE) or self._record.get("world") == 1
         if self._halt or (self.settings.hold and in_step and state == protocol.DONE):
             self._hold()
         self._save()
+
+    def _inspect(self) -> None:
+        self.timeline = self._insight.inspect(self.count)
+
+    def _step_after_window(self, whole: bool) -> None:
+        if self.count < self._insight.last_step:
+            if self.timeline:
+                self.timeline.next_step(self.count, whole)
+            return
+        self.timeline = None
+        self.attempt("timing the modules", self._insight.finish, whole)
+        self._close(protocol.DONE, whole)
 
     def _hold(self) -> None:
         self._bystander = True  # deaf to further orders
@@ -367,12 +397,16 @@ class Session:
         error = getattr(sys, "last_value", None)
         if error is not None:
             self._record["exception"] = type(error).__name__
+        if self._insight.last_step and not self._bystander:
+            self.timeline = None
+            self.attempt("timing the modules", self._insight.finish, False)
         self._guarded(self._close, protocol.ENDED, False, error is not None)
 
     def _after_fork(self) -> None:
         # The child of a process that trains is a worker. The child of one that does not yet may be a rank.
         if self.state != protocol.IDLE:
             self._bystander, self.timeline = True, None
+            self._insight.after_fork()
         self._link.after_fork()
 
     def _save(self, **flags: bool) -> None:

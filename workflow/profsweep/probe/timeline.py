@@ -36,9 +36,10 @@ class Timeline:
         tracer.push("profsweep:synced")
         clock.drain()
         tracer.pop()
-        self._number, self._step_start = number, self._stamp()
-        self._origin = self._step_start
+        self._origin = self._step_start = self._stamp()
         tracer.push(f"{tracer.step_prefix}{number}")
+        self.began = number, time.perf_counter_ns()
+        """The step in progress, and when the host began it."""
 
     def enter(self, phase: str) -> bool:
         """True if the phase began, and must be left."""
@@ -65,7 +66,7 @@ class Timeline:
 
     def next_step(self, number: int, whole: bool) -> None:
         self._end_step(whole, self._stack[-1])
-        self._number = number
+        self.began = number, time.perf_counter_ns()
         if self._tracer:
             self._tracer.push(f"{self._tracer.step_prefix}{number}")
             self._switch("", self._stack[-1])
@@ -107,7 +108,7 @@ class Timeline:
         now = self._stamp()
         self._changes.append((now, next_phase))
         if whole:
-            self.steps.append((self._number, self._step_start, now))
+            self.steps.append((self.began[0], self._step_start, now))
         self._step_start = now
         if self._tracer:
             self._switch(self._stack[-1], "")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS
 from profsweep.analysis.study.answer import Answer
+from profsweep.analysis.study.breakdown import telling_run
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
 from profsweep.analysis.study.why import why_it_wins
@@ -29,6 +30,7 @@ def study_data(
         "cautions": cautions,
         "causeWords": CAUSE_WORDS,
         "answers": [_answer(study, answer, index < MOST_EXPLAINED) for index, answer in enumerate(answers)],
+        "onlyRun": (run := telling_run(study)) and run.record.run,
         "summary": _table(summary),
         "points": _table(points),
         "scaling": [

@@ -32,6 +32,8 @@ class Results(Protocol):
     def points(self) -> pd.DataFrame: ...
     @property
     def edits(self) -> list[str]: ...
+    @property
+    def breakdown(self) -> list[str]: ...
 
 
 def print_study(results: Results) -> None:
@@ -44,6 +46,7 @@ def print_study(results: Results) -> None:
     for caution in results.cautions:
         out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
     _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
+    _section(out, "Where a step's time goes", "bold", results.breakdown)
     _section(out, "Fix first", "bold", _first_findings(results.findings))
     warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], results.cautions)))
     _section(out, "Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
@@ -116,7 +119,9 @@ def _first_findings(findings: pd.DataFrame) -> list[str]:
         worst, *others = alike.to_dict("records")
         saving = "" if pd.isna(worst["saving_pct"]) else f", saves up to {worst['saving_pct']:.1f}%"
         also = f"\n    Also first in {listed(other['run'] for other in others)}." if others else ""
-        lines.append(f"{worst['run']}: {worst['id']}{saving}\n    {worst['evidence']}\n    {worst['advice']}{also}")
+        place = f"\n    At {worst['lines']}" if isinstance(worst.get("lines"), str) and worst["lines"] else ""
+        said = f"{worst['evidence']}{place}\n    {worst['advice']}{also}"
+        lines.append(f"{worst['run']}: {worst['id']}{saving}\n    {said}")
     return lines
 
 

@@ -14,7 +14,7 @@
   remedy: This point is too large for it. Use a smaller batch or model, or `exclude` the point.
 
 - match: ['oom[_-]kill event', 'DefaultCPUAllocator: (?:can.t allocate|not enough) memory', '(?m:^MemoryError)',
-          'Exceeded job memory limit', 'exceeded (?:virtual )?memory limit']
+          '_ArrayMemoryError: Unable to allocate', 'Exceeded job memory limit', 'exceeded (?:virtual )?memory limit']
   status: out_of_memory
   cause: The host ran out of memory.
   remedy: Raise `resources.mem_gb`, or record fewer steps.

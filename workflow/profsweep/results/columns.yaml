@@ -121,6 +121,11 @@ run_figures:
   title: Other figures of a run
   columns:
     gpus: {type: integer, label: GPUs, meaning: The devices that did work.}
+    gflop_per_step: {label: GFLOP a step, always: true,
+      meaning: "Of one rank, in products, convolutions and attention. Empty if some of those cannot be counted."}
+    tflops: {label: TFLOP/s, always: true, meaning: That arithmetic of one rank over the steps' elapsed time.}
+    mfu_pct: {unit: "%", label: MFU, always: true, terminal: [4.5, MFU %],
+      meaning: "Model FLOPs utilisation: the time that the arithmetic would take at the GPU's dense peak for each precision, over the elapsed time."}
     gpu_memory_mb: {unit: MB, label: GPU memory, meaning: "The device's capacity. For a run, the smallest."}
     process_peak_memory_mb: {unit: MB, label: Peak memory since the start,
       meaning: "The most device memory held in tensors, the first step's search for algorithms included."}
@@ -467,6 +472,71 @@ phases:
     host_ms:
     gpu_ms:
 
+lines:
+  row: line of the program's own code, the costliest first. One with no file holds what belongs to no such line
+  columns:
+    file: {type: text, label: File, meaning: "From the study's folder, or from that of the installed packages."}
+    line: {type: integer, label: Line, meaning: "Its number. Traces with `with_stack` since 2022 give only that of the function."}
+    function: {type: text, label: Function, meaning: The function that the line is in.}
+    host_pct: {unit: "%", label: Host share, meaning: "Its host time as a share of all, waiting included."}
+    host_ms: {meaning: "Time at the line and in the libraries that it calls, without that in which it waits for the GPU."}
+    gpu_ms:
+    gpu_idle_ms: {unit: ms, label: GPU idle, meaning: Time in which nothing ran on the GPU while the host was there.}
+    gpu_wait_ms: {unit: ms, label: Waiting for the GPU,
+      meaning: "Time there in a call that waits for the busy GPU. Without a trace, all the time in which the GPU still had earlier work."}
+    text: {type: text, label: Source, meaning: "The line as it was when the run was captured."}
+
+call_tree:
+  row: line and the path of lines that led to it, with the time of all that it calls. It is the report's flame graph
+  columns:
+    node: {type: integer, label: Node, meaning: The row's number.}
+    parent: {type: integer, label: Parent, meaning: The node that called it.}
+    file:
+    line:
+    function:
+    host_pct:
+    host_ms: {meaning: "Time at the line and in all that it calls, without that in which it waits for the GPU."}
+    gpu_ms:
+    gpu_idle_ms:
+    gpu_wait_ms:
+
+modules:
+  row: module, in the order of the tree. Times are of one step of one rank, and include the modules within
+  columns:
+    module: {type: text, label: Module, meaning: "As in named_modules(). A brought trace has only classes and their numbers."}
+    class: {type: text, label: Class, meaning: The module's class.}
+    forward_ms:
+    backward_ms:
+    gpu_ms:
+    gpu_backward_ms: {unit: ms, label: GPU time backward, meaning: The part of its GPU time that is in the backward pass.}
+    parameters: {type: integer, label: Parameters, meaning: The numbers in its weights on this rank.}
+    depth: {type: integer, label: Depth, meaning: How many modules it is part of.}
+
+roofline:
+  row: product, convolution or attention, by its input shapes
+  columns:
+    op:
+    kind: {meaning: "matmul, convolution or attention."}
+    shapes:
+    precision: {meaning: "That of its inputs, or tf32 where float32 ran on NVIDIA's tensor cores."}
+    calls:
+    gflop: {label: GFLOP, meaning: The arithmetic of all its calls.}
+    gpu_ms: {meaning: Summed duration of the GPU work that it launched.}
+    tflops: {meaning: Its arithmetic over that time.}
+    peak_pct: {unit: "%", label: Of the peak, meaning: That as a share of the GPU's dense peak for the precision.}
+    bound: {type: text, label: Bound, meaning: "What limits the shape on this GPU at best: compute or memory."}
+    flop_per_byte: {label: FLOP a byte, meaning: "Its arithmetic over the size of its inputs and outputs."}
+    roof_pct: {unit: "%", label: Of its limit, meaning: "Its rate as a share of what that limit allows. Caches can take it over 100."}
+
+allocations:
+  row: line that holds GPU memory at a snapshot's peak, on the fullest GPU
+  columns:
+    file:
+    line:
+    function:
+    mb: {unit: MB, label: Held, meaning: "What it asked for, and had not yet freed."}
+    count: {type: integer, label: Allocations, meaning: How many allocations that is.}
+
 idle:
   row: rank, device and cause of idle time
   columns:
@@ -530,6 +600,7 @@ findings:
     advice: {type: text, label: Advice, meaning: What to do.}
     title: {type: text, label: Title, meaning: The fault in a few words.}
     sweep: {type: text, label: Sweep, meaning: Lines of config.yaml that would test the advice.}
+    lines: {type: text, label: Lines, meaning: "The lines of the program at which that time goes, where they are known."}
 
 # DLProf's own reports
 

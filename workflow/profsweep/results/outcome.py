@@ -11,11 +11,15 @@ import yaml
 
 from profsweep.capture import credentials
 from profsweep.errors import ProfsweepError
+from profsweep.probe import libraries, protocol
 from profsweep.results.files import read_record
 from profsweep.results.record import GOOD, Status
 
 _LOG_BYTES = 8 << 20
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: ?)?((?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception|Interrupt)\b(?::.*)?)$", re.M)
+_FRAME = re.compile(r'File "(.+)", line (\d+), in (.+)')
+_OF_KINETO = re.compile(r"^.*(?:CUPTI|[Cc]upti|[Kk]ineto|Exceeded max GPU buffer).*", re.M)
+_SIZE = re.compile(r"(?:[Tt]ried|trying|Unable) to allocate (\d[\d.]* ?\w+)")
 # Lines that say nothing of the cause: ours, and the profiler's progress and harmless warnings.
 _NOISE = re.compile(
     r"profsweep: (?:failed|timeout)|\[\d+/\d+\]|Generat|Capture range|Collecting data|Processing events|\s*/\S+$|srun: "
@@ -91,7 +95,8 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
 
 def _review(outcome: Outcome, log: str) -> None:
     """Profilers exit with 0 after errors that spoil their result."""
-    for found in _find(log):
+    window, _, after = log.partition(protocol.UNTRACED_SO_FAR)
+    for found in _find(window + _OF_KINETO.sub("", after)):
         if found.captured == "fails":
             outcome.status, outcome.error = found.status, found.message
             return
@@ -115,7 +120,8 @@ def _diagnose(outcome: Outcome, stopped_by: str, log: str, exit_code: int | None
         return explain("\n".join(notices)) or ("failed", _CANCELLED)
     exception = _first_exception(log)
     if found and (not found[0].fallback or (stopped_by != "deadline" and (not exception or _find(exception)))):
-        return found[0].status, found[0].message
+        request = _request(log, found[0].position) if found[0].status == "out_of_memory" else ""
+        return found[0].status, found[0].message.replace(". ", f".{request} ", 1)
     if stopped_by == "deadline":
         return outcome.status, outcome.error
     ending = "was killed" if exit_code is None or exit_code < 0 else f"ended with exit status {exit_code}"
@@ -126,6 +132,18 @@ def _diagnose(outcome: Outcome, stopped_by: str, log: str, exit_code: int | None
     if lines and (not outcome.error or outcome.error.startswith(("The program ended with", "The profiler", "A task"))):
         return outcome.status, f"{symptom} The last line of job.log is: {lines[-1][:300]}"
     return outcome.status, symptom
+
+
+def _request(log: str, position: int) -> str:
+    """What the program asked for when its memory ran out, and at which of its lines."""
+    start = log.rfind("\n", 0, position) + 1
+    size = _SIZE.search(log[start:].partition("\n")[0])
+    trace = log[max(log.rfind("Traceback (most recent call last)", 0, start), 0) : start]
+    frames = [] if _EXCEPTION.search(trace) or "Error" not in log[start : position + 20] else _FRAME.findall(trace)
+    places = [
+        f" at {libraries.shown(file)}:{line} in {name}" for file, line, name in frames if not libraries.is_library(file)
+    ]
+    return f" It asked for {size[1] if size else 'more'}{''.join(places[-1:])}." if size or places else ""
 
 
 def _first_exception(log: str) -> str:

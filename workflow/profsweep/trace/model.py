@@ -125,6 +125,30 @@ class Ranges(Columns):
     """A name: the inputs' dimensions, such as `[[64, 512], [512, 10]]`."""
     dtypes: Array = _column(np.int32)
     """A name: the inputs' types."""
+    values: Array = _column(np.int32)
+    """A name: the inputs that are no tensors, such as a convolution's stride, as a JSON list of texts."""
+    sequence: Array = _column(np.int32)
+    """Autograd's number, which a node of the backward pass shares with the operator that made it."""
+    stack: Array = _column(np.int32)
+    """A name, as in `Stacks`: the Python calls around an operator, where the trace has no ranges for them."""
+
+
+@dataclass
+class Stacks(Columns):
+    """Where in its Python code the training thread was."""
+
+    start_ns: Array = _column(np.int64)
+    end_ns: Array = _column(np.int64)
+    name: Array = _column(np.int32)
+    """A line for each call, the innermost first: `train.py(12): step`."""
+    module: Array = _column(np.int32)
+    """A name: the module being called, after those that it is part of, with dots between."""
+    sampled_ns: Array = _column(np.int64)
+    """The time that a sample stands for. UNKNOWN where every change was recorded."""
+    behind_ns: Array = _column(np.int64)
+    """The part of that in which the device had yet to finish earlier work."""
+    phase: Array = _column(np.int32)
+    """A name, for a sample."""
 
 
 @dataclass
@@ -172,6 +196,7 @@ class Trace:
     ranges: Ranges = field(default_factory=Ranges)
     memory: Memory = field(default_factory=Memory)
     counters: Counters = field(default_factory=Counters)
+    stacks: Stacks = field(default_factory=Stacks)
     devices: dict[int, Device] = field(default_factory=dict)
     """May list devices that did no work, and lack some that did."""
     rank: int | None = None

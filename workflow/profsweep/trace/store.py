@@ -11,7 +11,7 @@ import numpy as np
 
 from profsweep.errors import ProfsweepError
 from profsweep.results.files import FORMAT_VERSION, check_version, replacing
-from profsweep.trace.model import Calls, Columns, Counters, Device, Memory, Ranges, Trace, Work
+from profsweep.trace.model import Calls, Columns, Counters, Device, Memory, Ranges, Stacks, Trace, Work
 
 HDF5 = b"\x89HDF\r\n\x1a\n"
 _GROUPS: dict[str, type[Columns]] = {
@@ -20,6 +20,7 @@ _GROUPS: dict[str, type[Columns]] = {
     "ranges": Ranges,
     "memory": Memory,
     "counters": Counters,
+    "stacks": Stacks,
 }
 # Without one of these, an event says nothing.
 _ESSENTIAL = {"start_ns", "end_ns", "time_ns", "kind", "name", "value"}
@@ -52,6 +53,8 @@ def load(path: Path) -> Trace:
             for group, kind in _GROUPS.items():
                 columns = {name: values[:] for name, values in _known(kind, file.get(group, {})).items()}
                 lacking = {entry.name for entry in fields(kind)} - columns.keys()
+                if kind is Stacks and group not in file:
+                    continue
                 if lacking & _ESSENTIAL:
                     trace.warnings.append(f"the stored trace has no `{group}`, so the figures are without them")
                     continue

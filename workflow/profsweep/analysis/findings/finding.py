@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +11,7 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.result import Analysis
+from profsweep.analysis.whereabouts import Line, users_lines
 from profsweep.results.record import RunRecord
 from profsweep.wording import shortened
 
@@ -16,6 +19,8 @@ from profsweep.wording import shortened
 WORTH_FIXING_PCT = 5.0
 # Waste of this share of kernel time is reported even on an idle GPU: it comes next, once the GPU is fed.
 WORTH_FIXING_KERNEL_PCT = 10.0
+# A finding names so many lines, each with at least these shares of its time and of the first line's.
+MOST_LINES, _NOTABLE_LINE, _BESIDE_THE_FIRST = 3, 0.05, 0.2
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Finding:
     title: str
     sweep: str = ""
     """Lines of config.yaml that would test the advice."""
+    lines: str = ""
+    """Those of the program at which the time goes."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,32 @@ class Facts:
             if not table.empty:
                 table = table[table[column].isin(values if isinstance(values, tuple) else (values,))]
         return table
+
+    @property
+    def at_lines(self) -> pd.DataFrame:
+        """The host's time, by `stack`, `phase`, `step` and `rank`."""
+        columns = ["rank", "stack", "phase", "step", "host_ms", "gpu_wait_ms", "gpu_idle_ms"]
+        return self.analysis.details.get("at_lines", pd.DataFrame(columns=columns))
+
+    def host_lines(self, time: str, **wanted: Any) -> str:
+        rows = self.at_lines
+        for column, value in wanted.items():
+            rows = rows[rows[column] == value]
+        return main_lines(rows.groupby("stack")[time].sum())
+
+    def excess_lines(self, column: str, slow: Iterable[int]) -> str:
+        """Those at which the host is for longer in these steps or ranks than in the others."""
+        rows = self.at_lines
+        chosen = rows[column].isin(list(slow))
+        more, usual = (
+            own.groupby("stack")["host_ms"].sum() / own[column].nunique() for own in (rows[chosen], rows[~chosen])
+        )
+        return main_lines(more.sub(usual, fill_value=0)) if len(usual) else ""
+
+    def gpu_lines(self, values: Iterable[str], column: str = "name") -> str:
+        """Those that launch the kernels or copies with these names, or for the operators with these shapes."""
+        rows = self.analysis.details.get("from_lines", pd.DataFrame(columns=["stack", column, "gpu_ms"]))
+        return main_lines(rows[rows[column].isin(list(values))].groupby("stack")["gpu_ms"].sum())
 
     @property
     def on_gpu(self) -> bool:
@@ -110,6 +143,25 @@ class Facts:
         return self.compute_share(wasted_ms) >= WORTH_FIXING_PCT or (
             seen and self.kernel_share(wasted_ms) >= WORTH_FIXING_KERNEL_PCT
         )
+
+
+def by_line(by_stack: "pd.Series[float]") -> dict[Line, float]:
+    """The largest first."""
+    times: Counter[Line] = Counter()
+    for stack, time in by_stack.items():
+        for line in users_lines(str(stack))[:1]:
+            times[line] += time  # type: ignore[assignment]
+    return dict(times.most_common())
+
+
+def main_lines(by_stack: "pd.Series[float]") -> str:
+    times = by_line(by_stack)
+    least = max(by_stack.clip(lower=0).sum() * _NOTABLE_LINE, max(times.values(), default=0) * _BESIDE_THE_FIRST)
+    return named([line for line, time in times.items() if time > 0 and time >= least][:MOST_LINES])
+
+
+def named(lines: Iterable[Line]) -> str:
+    return ", ".join(f"{line.file}:{line.line} in {line.function}" for line in lines)
 
 
 def largest(kernels: pd.DataFrame, column: str = "short_name") -> str:

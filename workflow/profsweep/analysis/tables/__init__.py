@@ -2,7 +2,7 @@
 
 Each module here has `of_rank`, which reduces one rank to small frames so that its trace can be let go, and `of_run`,
 which makes the finished tables from those frames, joined over the ranks. A frame gains the column `rank` on the way,
-and every module sees all frames.
+and every module sees all frames. A table whose name starts with `_` goes to the analysis's `details`.
 """
 
 from collections.abc import Mapping, Sequence

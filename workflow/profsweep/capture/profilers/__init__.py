@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -93,6 +94,12 @@ class Profiler:
             if file.is_file() and not file.name.startswith("."):
                 put(file, raw / file.relative_to(self.raw), shutil.move)
         return []
+
+
+def compress(source: str, target: str) -> None:
+    # The GPU is still held: the fastest level gives most of the saving.
+    with open(source, "rb") as plain, open(target, "wb") as file, gzip.GzipFile("", "wb", 1, file) as packed:
+        shutil.copyfileobj(plain, packed, 1 << 20)
 
 
 def put(source: Path, target: Path, transfer: Callable[[str, str], object]) -> None:

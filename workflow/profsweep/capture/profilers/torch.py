@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 import shutil
 from pathlib import Path
 from typing import Any
 
 from profsweep.capture.probes import Probes
-from profsweep.capture.profilers import Profiler, put
+from profsweep.capture.profilers import Profiler, compress, put
 
 
 class Torch(Profiler):
@@ -23,14 +22,10 @@ class Torch(Profiler):
 
     def publish(self, raw: Path) -> list[str]:
         for trace in self.raw.glob("rank*.json"):
-            put(trace, raw / f"{trace.name}.gz", _compress)
+            put(trace, raw / f"{trace.name}.gz", compress)
+        for snapshot in self.raw.glob("rank*.pickle"):
+            put(snapshot, raw / snapshot.name, shutil.move)
         return []
-
-
-def _compress(source: str, target: str) -> None:
-    # The GPU is still held: the fastest level gives most of the saving.
-    with open(source, "rb") as plain, open(target, "wb") as file, gzip.GzipFile("", "wb", 1, file) as packed:
-        shutil.copyfileobj(plain, packed, 1 << 20)
 
 
 PROFILER = Torch

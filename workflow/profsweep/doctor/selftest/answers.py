@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from profsweep.doctor.selftest.cases import Case, said
+from profsweep.probe.protocol import INSPECTED_STEPS
 from profsweep.wording import number
 
 _STATUS = {"too_much": "out_of_memory", "bad_index": "failed", "time_limit": "partial"}
 _STEP_MS = 20
+_PRODUCTS_GFLOP = 4 * 2 * 8192**3 // 10**9
 
 
 @dataclass
@@ -56,6 +58,8 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
         yield _equal("steps", case.record, run.metrics["steps"])
     if name in ("sleep", "graph", "graphed"):
         yield figure("step_ms", _STEP_MS - 1, _STEP_MS + 1)
+    if name == "sleep":
+        yield _equal("parameters", 72, next(iter(run.column("modules", "parameters")), None))
     if name == "sleep" and on_gpu:
         yield _equal("timing_source", "device_events" if profiler == "none" else "trace", run.metrics["timing_source"])
         yield _equal("gpu_name", machine["gpu"], run.metrics.get("gpu_name"))
@@ -66,11 +70,17 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
         yield _equal("sm_count", machine["sm_count"], next(iter(run.column("devices", "sm_count")), None))
     if name == "loader":
         # 60%, unless a busy machine has let the loader sleep for longer.
-        share = 100_000 * fmean(said(run.log, "slept")[case.skip :]) / run.metrics["step_ms_mean"]
+        share = 100_000 * fmean(said(run.log, "slept")[case.skip :][: case.record]) / run.metrics["step_ms_mean"]
         yield from (figure("step_ms", 47, 53), figure("data_wait_pct", share - 5, share + 5))
     if name in ("bf16", "tf32", "fp32", "remedy_tf32"):
         yield figure("tensor_core_pct", *((0, 5) if name == "fp32" else (90, 100)))
         yield _equal("advises tensor cores", name == "fp32", "tensor_cores" in run.column("findings", "id"))
+        yield figure("gflop_per_step", _PRODUCTS_GFLOP, _PRODUCTS_GFLOP + 1)
+        if run.metrics["mfu_pct"] is not None:
+            yield figure("mfu_pct", 10, 100)
+        if profiler == "torch":
+            times = run.column("lines", "gpu_ms") or [0]
+            yield _between("% of GPU time at one line", 90, 100, 100 * max(times) / (sum(times) or 1))
     for remedy in case.apply if name == "remedies" else ():
         seen = said(run.log, "in_force")[-1]
         if remedy not in seen or (remedy == "bf16" and on_gpu and not machine["ampere"]):
@@ -82,7 +92,7 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
     if graphs := said(run.log, "graphs"):
         yield _equal("compilations in the window", 0, graphs[-1] - graphs[case.skip - 1])
     if "scaler" in name:
-        yield _equal("iterations", case.skip + case.record, len(said(run.log, "iteration")))
+        yield _equal("iterations", case.skip + case.record + INSPECTED_STEPS, len(said(run.log, "iteration")))
     if name == "load":
         yield from _samples(case, run, on_gpu)
     if name == "straggler":
@@ -91,7 +101,7 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
 
 def _samples(case: Case, run: Run, on_gpu: bool) -> Iterator[Answer]:
     """The program has read the GPU's energy counter itself, or its own processor time."""
-    (began, first), *_, (ended, last) = said(run.log, "used")[case.skip - 1 :]
+    (began, first), *_, (ended, last) = said(run.log, "used")[case.skip - 1 : case.skip + case.record]
     if not on_gpu:
         own = 100 * (last - first) / (ended - began)
         yield _between("host_cpu_pct", 0.85 * own, 1.15 * own, run.metrics.get("host_cpu_pct"))

@@ -6,6 +6,7 @@ import functools
 import gc
 import os
 from collections.abc import Callable, Hashable
+from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -18,6 +19,7 @@ from .torch_forward import Forward
 from .torch_loaders import Loaders
 from .torch_waits import Waits
 
+_MOST_ALLOCATIONS = 300_000
 _OWN_PROFILER = (
     "The program runs a PyTorch profiler of its own, and a process can have only one. "
     "Turn it off, or set `torch.collect` to a pattern that matches its trace files."
@@ -65,6 +67,8 @@ def install(session: Session, torch: Any) -> None:
         remedies.install(session, program.Program(session, torch, forward, loaders))
     if session.settings.tracer == "pytorch":
         _watch_own_profiler(session, torch)
+    if session.settings.options.get("memory_snapshot"):
+        _record_allocations(session, torch)
     if session.settings.tracer == "dlprof":
         from ..tracers import dlprof
 
@@ -76,7 +80,7 @@ def _hide_from_compiler(dynamo: Any, wrappers: list[Any]) -> None:
     for wrapper in wrappers:
         wrapper._enter, wrapper._leave = dynamo.disable(wrapper._enter), dynamo.disable(wrapper._leave)
     # It would also compile each other function that is called after a break. It may still trace through them.
-    package = os.path.dirname(os.path.dirname(__file__))
+    package = os.path.dirname(import_module("..inspection", __package__).__file__ or "")
     codes = [item.__code__ for item in gc.get_objects() if type(item) is FunctionType]
     for code in codes:
         if code.co_filename.startswith(package):
@@ -218,6 +222,20 @@ class _Optimizers:
                 # Known by its weights: some programs make a new optimizer for each epoch or step.
                 session.update(cycle.OPTIMIZER, (id(weights[0]), id(weights[-1])))
                 return
+
+
+def _record_allocations(session: Session, torch: Any) -> None:
+    """From when the program starts its GPU, so that the weights have lines too. Doing so sooner would start it."""
+
+    def record() -> None:
+        torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=_MOST_ALLOCATIONS)
+
+    def check() -> None:
+        if not torch.cuda.is_initialized():
+            session.warn("`torch.memory_snapshot` did nothing, since the program used no GPU.")
+
+    torch.cuda._lazy_call(lambda: session.attempt("recording allocations", record))
+    session.at_close.append(check)
 
 
 def _watch_own_profiler(session: Session, torch: Any) -> None:

@@ -15,6 +15,15 @@ from ..session import Session
 from .torch_loaders import leading_size
 
 
+def outermost_modules(torch: Any) -> list[Any]:
+    # isinstance would wake lazy objects by asking for their class.
+    modules = [
+        item for item in gc.get_objects() if issubclass(type(item), torch.nn.Module) and "_modules" in vars(item)
+    ]
+    inner = {id(child) for module in modules for child in module._modules.values()}
+    return [module for module in modules if id(module) not in inner]
+
+
 class Forward:
     def __init__(self, session: Session, torch: Any) -> None:
         self._session, self._torch = session, torch
@@ -48,10 +57,8 @@ class Forward:
         base = self._torch.nn.Module
         if self._plain_call is not None:
             base.__call__ = self._plain_call
-        # isinstance would wake lazy objects by asking for their class.
-        modules = [item for item in gc.get_objects() if issubclass(type(item), base) and "_modules" in vars(item)]
-        inner = {id(child) for module in modules for child in module._modules.values()}
-        pending = [module for module in modules if id(module) not in inner]
+        pending = outermost_modules(self._torch)
+        modules = [module for root in pending for module in root.modules()]
         models = []
         while pending:
             module = pending.pop()

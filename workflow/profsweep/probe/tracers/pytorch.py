@@ -18,6 +18,8 @@ class TorchTracer(Tracer):
         if "torch" not in sys.modules:
             raise RuntimeError("profiler `torch` needs a PyTorch program; use `nsys` or `none` for this one")
         self._torch, self._raw = sys.modules["torch"], raw
+        options = dict(options)
+        self._takes_snapshot = options.pop("memory_snapshot", False)
         self._profile = self._torch.profiler.profile(**options)
         self._ranges: list[Any] = []
 
@@ -42,6 +44,9 @@ class TorchTracer(Tracer):
         unfinished = os.path.join(self._raw, f".rank{rank}.json")
         self._profile.export_chrome_trace(unfinished)
         os.replace(unfinished, os.path.join(self._raw, f"rank{rank}.pt.trace.json"))
+        if self._takes_snapshot and self._torch.cuda.is_initialized():
+            self._torch.cuda.memory._dump_snapshot(unfinished)
+            os.replace(unfinished, os.path.join(self._raw, f"rank{rank}.memory.pickle"))
 
 
 def create(options: Mapping[str, Any], raw: str) -> Tracer:

@@ -18,6 +18,8 @@ capture:
     sample_seconds: {type: number, minimum: 0}
     stepless_seconds: {type: number, minimum: 0, x-not-captured: true}
     divert_checkpoints: {type: boolean}
+    lines: {type: boolean}
+    inspect: {type: boolean}
     secrets: &variables
       type: array
       items: {type: string, pattern: '^[A-Za-z_][A-Za-z0-9_]*\Z', description: the name of a variable}

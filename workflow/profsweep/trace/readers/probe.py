@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from profsweep.errors import ProfsweepError
 from profsweep.probe.protocol import WINDOW_FILE
 from profsweep.results.files import check_version
-from profsweep.trace.model import Device, Interner, RangeKind, Ranges, Trace
+from profsweep.trace.model import UNKNOWN, Device, Interner, RangeKind, Ranges, Stacks, Trace
+from profsweep.trace.naming import STEP_PREFIXES
 
 T = TypeVar("T")
 
@@ -57,6 +59,29 @@ class Window(msgspec.Struct):
     doubt: str = ""
 
 
+class Sample(msgspec.Struct, array_like=True):
+    """Where the host was from one time to another, counted from when it began the step."""
+
+    step: int
+    start_ns: int
+    end_ns: int
+    weight_ns: int
+    phase: str
+    stack: int
+    behind: float | None
+    """For how much of that the device had yet to finish earlier work."""
+
+
+class Inspected(msgspec.Struct):
+    """What the trace of the steps after the window leaves out."""
+
+    marks: list[tuple[str, str]]
+    """The stack and the module that each of its marks stands for."""
+    modules: list[tuple[str, str, int]]
+    """The name, class and parameters of each."""
+    source: dict[str, str]
+
+
 class ProbeRecord(msgspec.Struct):
     """Times are nanoseconds from the window's start, on the device's clock if `timing_source` says so."""
 
@@ -77,6 +102,11 @@ class ProbeRecord(msgspec.Struct):
     versions: dict[str, str] = {}
     feed: Feed = msgspec.field(default_factory=Feed)
     facts: dict[str, Any] = {}
+    samples: list[Sample] = []
+    stacks: list[str] = []
+    source: dict[str, str] = {}
+    """The text of each line in those."""
+    inspected: Inspected | None = None
 
 
 def read_records(folder: Path) -> dict[int, ProbeRecord]:
@@ -116,6 +146,29 @@ def _trimmed(record: ProbeRecord, window: Window) -> ProbeRecord:
         start_unix=record.start_unix + start / 1e9,
         end_unix=record.start_unix + end / 1e9,
     )
+
+
+def add_samples(trace: Trace, record: ProbeRecord) -> Trace:
+    """Each goes into its step, wherever the trace's clock has that."""
+    if not record.samples:
+        return trace
+    names = Interner[str]({name: number for number, name in enumerate(trace.names)})
+    marks = trace.ranges[np.isin(trace.ranges.name, [n for name, n in names.items() if name.startswith(STEP_PREFIXES)])]
+    steps = {trace.names[marks.name[row]].partition("#")[2]: row for row in np.argsort(marks.start_ns)}
+    if samples := [sample for sample in record.samples if str(sample.step) in steps]:
+        step = marks[np.array([steps[str(sample.step)] for sample in samples])]
+        # The device's step, which is all that profiler `none` has, may be shorter than the host's.
+        starts = np.minimum(step.start_ns + [max(sample.start_ns, 0) for sample in samples], step.end_ns - 1)
+        trace.stacks = Stacks.of(
+            start_ns=starts,
+            end_ns=starts + [sample.end_ns - sample.start_ns + 1 for sample in samples],
+            name=names.numbers(record.stacks)[[sample.stack for sample in samples]],
+            sampled_ns=[sample.weight_ns for sample in samples],
+            behind_ns=[UNKNOWN if one.behind is None else round(one.behind * one.weight_ns) for one in samples],
+            phase=names.numbers(sample.phase for sample in samples),
+        )
+        trace.names = list(names)
+    return trace
 
 
 def as_trace(record: ProbeRecord) -> Trace:

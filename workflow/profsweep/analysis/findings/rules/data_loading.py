@@ -23,6 +23,7 @@ def check(facts: Facts) -> Finding | None:
         _advice(facts),
         "Waiting for data",
         remedy("persistent_workers") if _at_epoch_starts(facts) else _more_workers(facts),
+        facts.host_lines("host_ms", phase="data"),
     )
 
 

@@ -26,4 +26,5 @@ def check(facts: Facts) -> Finding | None:
         + " torch.compile fuses many away." * (not facts.analysis.setup.get("compiled")),
         "Busy moving data",
         "" if facts.analysis.setup.get("compiled") else remedy("compile"),
+        facts.gpu_lines(kernels["name"]),
     )

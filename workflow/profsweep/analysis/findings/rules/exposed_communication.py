@@ -34,4 +34,6 @@ def check(facts: Facts) -> Finding | None:
         advice,
         "Communication not hidden",
         sweep("accumulate", "1, 2, 4", "--accumulate {{ accumulate }}"),
+        facts.gpu_lines(facts.rows("kernels", family="communication").get("name", ()))
+        or facts.host_lines("host_ms", phase="wait"),
     )

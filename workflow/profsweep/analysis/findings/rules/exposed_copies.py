@@ -40,4 +40,6 @@ def check(facts: Facts) -> Finding | None:
         evidence += f" Pageable copies, which are slower and block the host, take {min(pageable, exposed):.1f}%."
         advice = f"Pin the host memory (pin_memory=True) and copy with non_blocking=True. {advice}"
         test = remedy("pin_memory")
-    return Finding("exposed_copies", exposed, evidence, advice, "Copies not hidden", test)
+    launched = facts.analysis.details["from_lines"]["name"] if "from_lines" in facts.analysis.details else ()
+    lines = facts.gpu_lines(name for name in launched if name.startswith("Mem") and kind.lower() in name.lower())
+    return Finding("exposed_copies", exposed, evidence, advice, "Copies not hidden", test, lines)

@@ -22,4 +22,5 @@ def check(facts: Facts) -> Finding | None:
         "Add up losses on the GPU, and read them every few dozen steps.",
         "The host waits for the GPU",
         sweep("log_every", "1, 50", "--log-every {{ log_every }}"),
+        facts.host_lines("gpu_wait_ms"),
     )

@@ -1,7 +1,7 @@
 """The GPU runs out of work before the host launches more."""
 
 from profsweep.analysis.activity import STALL_MS
-from profsweep.analysis.findings.finding import Facts, Finding, remedy
+from profsweep.analysis.findings.finding import Facts, Finding, main_lines, remedy
 from profsweep.wording import number
 
 # Tracing itself slows every launch, so a smaller share may not be there without the profiler.
@@ -18,6 +18,7 @@ def check(facts: Facts) -> Finding | None:
     evidence = f"The GPU waits for the host's next launch for {facts.worded('idle_launch_pct')}."
     idle_ms = facts.figure("idle_launch_pct") / 100 * facts.figure("window_ms") * facts.figure("gpus")
     stalled, gap_us = 100 * facts.figure("idle_stall_pct") / facts.figure("idle_launch_pct"), 1000 * idle_ms / kernels
+    lines = main_lines(facts.at_lines.query("phase != 'data'").groupby("stack")["gpu_idle_ms"].sum())
     if stalled > MOSTLY_PCT or gap_us > LONGEST_LAUNCH_US:
         gaps = f"That is {number(gap_us)} µs for each kernel"
         if stalled > MOSTLY_PCT:
@@ -29,6 +30,7 @@ def check(facts: Facts) -> Finding | None:
             "Look in the timeline for what the host does in the gaps: start-up, unmarked data loading, logging or "
             "plain Python. A capture by profsweep skips start-up and marks the data loader.",
             "The host is busy elsewhere",
+            lines=lines,
         )
     compiling = "torch.compile (mode='reduce-overhead' adds CUDA graphs)"
     if facts.analysis.setup.get("compiled"):
@@ -43,4 +45,5 @@ def check(facts: Facts) -> Finding | None:
         "Tracing slows launches too, so check overhead_pct against profiler none.",
         "The host cannot keep up",
         "" if facts.analysis.setup.get("compiled") else remedy("compile", "false, true, reduce-overhead"),
+        lines,
     )

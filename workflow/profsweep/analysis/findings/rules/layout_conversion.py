@@ -18,4 +18,5 @@ def check(facts: Facts) -> Finding | None:
         "model.to(memory_format=torch.channels_last), and the same for each batch.",
         "Layout conversions",
         remedy("channels_last"),
+        facts.gpu_lines(kernels["name"]),
     )

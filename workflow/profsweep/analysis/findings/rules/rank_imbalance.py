@@ -37,4 +37,5 @@ def check(facts: Facts) -> Finding | None:
         f"{advice} A straggler that stays with one node across repeats points to that node.",
         "One rank holds up the others",
         "repeats: 3",
+        facts.excess_lines("rank", [late["rank"]]),
     )

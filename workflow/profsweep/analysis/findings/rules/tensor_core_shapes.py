@@ -34,6 +34,7 @@ def check(facts: Facts) -> Finding | None:
         f"Pad batch size, widths, channels and vocabulary to multiples of {MULTIPLE}, or better of 64.",
         "Shapes block the tensor cores",
         sweep("pad_to", f"1, {MULTIPLE}, 64", "--pad-to {{ pad_to }}"),
+        facts.gpu_lines(slow["name"]),
     )
 
 

@@ -18,4 +18,5 @@ def check(facts: Facts) -> Finding | None:
         "of another stream. Capture with nsys on a GPU of your own, and look at the gaps in the timeline.",
         "Unexplained idle time",
         "profilers: [nsys]\nnsys:\n  cuda_graph_trace: node",
+        facts.host_lines("gpu_idle_ms"),
     )

@@ -60,4 +60,5 @@ def check(facts: Facts) -> Finding | None:
         "Look for what happens only now and then: logging, garbage collection, recompiling "
         "for a new shape, longer samples, or other jobs on the node.",
         "Unsteady steps",
+        lines=facts.excess_lines("step", numbers[slow]),
     )

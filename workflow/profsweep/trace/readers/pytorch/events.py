@@ -34,6 +34,7 @@ _RANGES = {
     "python_function": RangeKind.FRAME,
 }
 _MEMORY = {"cpu_instant_event", ""}
+_WITH_VALUES = ("aten::convolution", "aten::_scaled_dot_product")
 _COUNTER_RANGES = "cuda_profiler_range"
 _FLOAT_HOLDS_NS_BELOW_US = 2.0**43
 _LATEST_US = 2.0**62 / 1000
@@ -116,7 +117,8 @@ class _Collector:
             if category in CALLS:
                 self.calls.append(Calls.of(**common, correlation=_numbers(args, "correlation")))
             else:
-                self.ranges.append(Ranges.of(**common, kind=_RANGES[category], **self._inputs(args)))
+                inputs = {} if category == "python_function" else self._inputs(events, args)
+                self.ranges.append(Ranges.of(**common, kind=_RANGES[category], **inputs))
 
     def _starts(self, events: list[Event]) -> Array:
         """Nanoseconds; 0 where the time is unreadable."""
@@ -130,15 +132,19 @@ class _Collector:
         nano: Array = whole.astype(np.int64) * 1000 + np.rint((micro - whole) * 1000).astype(np.int64)
         return nano
 
-    def _inputs(self, args: list[Args]) -> dict[str, Array]:
-        dims = [bytes(arg.dims or arg.dims_2020) for arg in args]
-        if not any(dims):
-            return {}
-        dtypes = map(bytes, map(attrgetter("dtypes"), args))
-        return {
-            "shapes": np.fromiter(map(self.raw_names.__getitem__, dims), np.int32),
-            "dtypes": np.fromiter(map(self.raw_names.__getitem__, dtypes), np.int32),
-        }
+    def _inputs(self, events: list[Event], args: list[Args]) -> dict[str, Array]:
+        found = {"sequence": _numbers(args, "sequence")}
+        if any(map(attrgetter("stack"), args)):
+            found["stack"] = self.names.numbers(arg.stack.replace(";", "\n") for arg in args)
+        if any(dims := [bytes(arg.dims or arg.dims_2020) for arg in args]):
+            dtypes = map(bytes, map(attrgetter("dtypes"), args))
+            found["shapes"] = np.fromiter(map(self.raw_names.__getitem__, dims), np.int32)
+            found["dtypes"] = np.fromiter(map(self.raw_names.__getitem__, dtypes), np.int32)
+            found["values"] = np.full(len(args), UNKNOWN, np.int32)
+            # Those of other operators differ from call to call, and nothing reads them.
+            for row in [row for row, event in enumerate(events) if event.name.startswith(_WITH_VALUES)]:
+                found["values"][row] = self.raw_names[bytes(args[row].values)]
+        return found
 
     def _add_work(self, kind: Kind, events: list[Event], args: list[Args], common: dict[str, Array]) -> None:
         work = Work.of(

@@ -24,6 +24,9 @@ class Args(Struct, frozen=True, gc=False):
     dims: Raw = field(default=_ABSENT, name="Input Dims")
     dims_2020: Raw = field(default=_ABSENT, name="Input dims")
     dtypes: Raw = field(default=_ABSENT, name="Input type")
+    values: Raw = field(default=_ABSENT, name="Concrete Inputs")
+    sequence: int = field(default=UNKNOWN, name="Sequence number")
+    stack: str = field(default="", name="Call stack")
 
     collective: str = field(default="", name="Collective name")
     group: str | int = field(default="", name="Process Group Name")

@@ -74,7 +74,8 @@ def _joined(parts: list[Part]) -> Part:
     for part in parts:
         name, thread = np.append(names.numbers(part.names), np.int32(UNKNOWN)), threads.numbers(part.threads)
         work, calls, ranges = part.work, part.calls, part.ranges
-        for column in (work.name, work.collective, calls.name, ranges.name, ranges.shapes, ranges.dtypes):
+        inputs = ranges.shapes, ranges.dtypes, ranges.values, ranges.stack
+        for column in (work.name, work.collective, calls.name, ranges.name, *inputs):
             column[:] = name[column]
         for column in (calls.thread, ranges.thread):
             column[:] = thread[column]

@@ -1,0 +1,66 @@
+// Where one run's time goes: by phase, module and line, and as a flame graph. Both the study and the run show it.
+
+const placeOf = (row) => (row.file ? `${row.file}:${row.line}` : row.function);
+const hasBreakdown = (run) => ["lines", "modules"].some((name) => run.table(name).length > 0);
+
+function byPhase(run) {
+  const steps = run.metrics.steps ?? 1;
+  const each = (ms) => (ms == null ? null : ms / steps);
+  const rows = run.table("phases").filter((row) => !["validation", "checkpoint"].includes(row.phase));
+  const shown = rows.map((row) => ({ phase: row.phase, host_ms: each(row.host_ms), gpu_ms: each(row.gpu_ms) }));
+  const rest = each(run.metrics.window_ms) - total(shown, "host_ms");
+  if (rest > 0) shown.push({ phase: "the rest", host_ms: rest });
+  return rows.length ? dataTable(shown, { keys: ["phase", "host_ms", "gpu_ms"], meter: "host_ms", search: false }) : empty("No phases are marked.");
+}
+
+function byModule(run) {
+  const all = run.table("modules");
+  if (!all.length) return empty("A capture of a PyTorch program times its modules in three steps after the window, if it runs on that long.");
+  const time = (row) => row.gpu_ms ?? (row.forward_ms ?? 0) + (row.backward_ms ?? 0);
+  const most = Math.max(...all.map(time));
+  const name = (row) => h("td.text", { style: `padding-left: ${9 + 14 * row.depth}px`, title: row.module }, row.module.split(".").at(-1));
+  const keys = ["module", "class", "forward_ms", "backward_ms", "gpu_ms", "parameters"];
+  // As deep as fits in a few rows. Details has the whole tree.
+  const notable = all.filter((row) => time(row) >= most / 50);
+  const depth = notable.map((row) => row.depth).sort((a, b) => a - b)[14] ?? Infinity;
+  const rows = notable.filter((row) => row.depth < Math.max(depth, 2));
+  return dataTable(rows, { keys, cells: { module: name }, meter: known(rows, "gpu_ms") ? "gpu_ms" : "forward_ms", search: false });
+}
+
+function byLine(run) {
+  const rows = run.table("lines");
+  if (!rows.length) return empty("The trace has no stacks. Record it with `with_stack=True`, or capture the program with profsweep.");
+  const cells = {
+    file: (row) => h("td.text", { title: placeOf(row) }, row.file && placeOf(row)),
+    text: (row) => h("td.text", { title: row.text }, row.text && h("code", row.text)),
+  };
+  const keys = ["file", "function", "text", "host_pct", "host_ms", "gpu_ms", "gpu_idle_ms", "gpu_wait_ms"];
+  return dataTable(rows, { keys, cells, meter: "host_pct", page: 8, search: false, own: run.definitions("lines") });
+}
+
+function flameGraph(run, key) {
+  // Rows come by cost and may be cut, so one whose caller is not in the page is left out.
+  const byNode = new Map(run.table("call_tree").map((row) => [row.node, row]));
+  const depthOf = (row) => (row === undefined ? Number.NaN : row.parent == null ? 1 : 1 + depthOf(byNode.get(row.parent)));
+  const rows = [...byNode.values()].filter((row) => row[key] > 0 && depthOf(row) > 0);
+  const children = grouped(rows, (row) => row.parent);
+  const texts = new Map(run.table("lines").map((row) => [placeOf(row), row.text]));
+  const trace = {
+    type: "icicle", tiling: { orientation: "v" }, pathbar: { visible: false }, textinfo: "label", root: { color: colour("sunk") },
+    ids: rows.map((row) => `n${row.node}`),
+    parents: rows.map((row) => (row.parent == null ? "" : `n${row.parent}`)),
+    labels: rows.map((row) => literal(`${row.function} ${placeOf(row).split("/").at(-1)}`)),
+    values: rows.map((row) => Math.max(row[key] - total(children.get(row.node) ?? [], key), 0)),
+    hovertext: rows.map((row) => hover(`${placeOf(row)} in ${row.function}`, texts.get(placeOf(row)), `${labelOf(key)}: ${figure(key, row[key])}`)),
+  };
+  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)), colorway: SERIES.map(colour) });
+}
+
+function whereTimeGoes(run) {
+  const measures = ["gpu_ms", "host_ms", "gpu_idle_ms"].filter((key) => total(run.table("call_tree"), key) > 0);
+  return [
+    h(".halves", titled("By phase, in a step", byPhase(run)), titled("By module, in a step", byModule(run))),
+    titled("By line, over the window", byLine(run)),
+    measures.length > 0 && titled("Flame graph", h(".stack", chosen("Width", measures, labelOf, (key) => flameGraph(run, key)))),
+  ];
+}

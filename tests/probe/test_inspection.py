@@ -1,0 +1,190 @@
+"""The steps after the window."""
+
+import pickle
+import re
+import shutil
+
+import pytest
+
+from profsweep.analysis import inspected
+from profsweep.analysis.options import Options
+from profsweep.analysis.rank import Rank
+from profsweep.trace.readers.probe import read_records
+from tests.rig.captures import Capture, script
+from tests.rig.made_traces import traces_of
+
+pytestmark = pytest.mark.slow
+
+MODEL = """
+    import os, sys, time, torch
+    from torch import nn
+
+    class Slow(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: (time.sleep(0.02), x.clone())[1])
+        backward = staticmethod(lambda ctx, grad: (time.sleep(0.06), grad)[1])
+
+    class Processor(nn.Module):
+        def forward(self, x):
+            return Slow.apply(x)
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.Sequential(nn.Conv1d(8, 64, 3, stride=2), nn.ReLU())
+            self.blocks = nn.ModuleList([Processor()])
+            self.decoder = nn.Linear(127, 256, bias=False)
+            self.spare = nn.Identity()
+
+        def forward(self, x):
+            x = self.encoder(x)
+            x = self.blocks[0](x)
+            return self.decoder(x)
+
+    model = Model()
+    optimizer = torch.optim.SGD(model.parameters(), 1e-9)
+    if "RANK" in os.environ:
+        torch.distributed.init_process_group("gloo")
+        model = nn.parallel.DistributedDataParallel(model)
+    for step in range(1000):
+        exec(sys.argv[1])
+        model(torch.ones(16, 8, 256)).sum().backward()
+        optimizer.step()
+"""
+# The convolution and its weight's gradient; the product and both of its gradients.
+GFLOP = (2 * 2 * 16 * 127 * 64 * 8 * 3 + 3 * 2 * 16 * 64 * 127 * 256) / 1e9
+ABOUT_THAT = pytest.approx(GFLOP, abs=2e-6)
+
+
+def capture(folder, each_step="", profiler="none", task="", **options):
+    command = [*script(folder, MODEL), each_step]
+    return Capture(folder, command, profiler, f"--skip 2 --record 3 {task}", **options)
+
+
+@pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
+def test_modules_and_flops_are_known_under_each_profiler(tmp_path, nsys, profiler):
+    run = capture(tmp_path, profiler=profiler, task="--option=record_shapes=true" * (profiler == "torch")).expect()
+
+    modules, metrics = run.analysis.tables["modules"].set_index("module"), run.analysis.metrics
+    assert list(modules.index) == [
+        "(model)",
+        "encoder",
+        "encoder.0",
+        "encoder.1",
+        "blocks",
+        "blocks.0",
+        "decoder",
+        "spare",
+    ]
+    assert modules.loc["encoder", ["class", "parameters", "depth"]].tolist() == ["Sequential", 8 * 64 * 3 + 64, 1]
+    slow = modules.loc["blocks"]
+    assert 20 <= slow["forward_ms"] < 60 <= slow["backward_ms"] < modules.loc["(model)", "backward_ms"]
+    assert modules.loc["spare", ["forward_ms", "backward_ms"]].isna().all()
+    assert (metrics["steps"], metrics["gflop_per_step"], metrics["mfu_pct"]) == (3, ABOUT_THAT, None)
+    assert metrics["tflops"] == pytest.approx(GFLOP / metrics["step_ms_mean"], abs=2e-6)
+    assert not run.outcome.warnings
+
+
+def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
+    run = capture(tmp_path, task="--launcher srun", job="--ranks 2", tasks=2).expect()
+
+    assert [run.record(rank)["steps_seen"] for rank in (0, 1)] == [8, 8]
+    assert run.analysis.metrics["gflop_per_step"] == ABOUT_THAT
+    assert "module.decoder" in list(run.analysis.tables["modules"]["module"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "job", "said"),
+    [
+        ("1 / 0", "", "ended with exit status 1 after 6 steps"),
+        ("os.kill(os.getpid(), 11)", "", "was killed by SIGSEGV"),
+        ("time.sleep(1000)", "--elapsed 525", "was stopped"),
+    ],
+)
+def test_a_fault_after_the_window_is_only_a_warning(tmp_path, fault, job, said):
+    run = capture(tmp_path, f"if step == 6: {fault}", job=job).expect()
+
+    (warning,) = run.outcome.warnings
+    assert said in warning
+    assert "after its window" in warning
+    assert run.analysis.metrics["steps"] == 3
+
+
+def test_a_program_that_ends_meanwhile_gives_the_steps_that_it_made(tmp_path):
+    run = capture(tmp_path, "if step == 6: sys.exit()").expect()
+
+    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
+
+
+def test_they_can_be_left_out(tmp_path):
+    run = capture(tmp_path, task="--no-inspection").expect()
+
+    assert (run.record()["steps_seen"], len(run.analysis.tables["modules"])) == (5, 0)
+
+
+def test_on_a_gpu_each_operator_is_tied_to_its_line_and_a_long_loop_to_its_caller(tmp_path):
+    as_on_gpu = "if step == 0: torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name == 'inspect'"
+    script(tmp_path, "def count():\n    for _ in range(10**7):\n        pass\n", "counting.py")
+    run = capture(tmp_path, f"{as_on_gpu}\nimport counting; counting.count()").expect()
+
+    (trace,), about = traces_of(run.out / "probe/inspection.json.gz"), read_records(run.out)[0].inspected
+    inspected._read_marks(trace, about)
+    rank = Rank(trace, Options(), True)
+    operators = rank.operators.ranges
+    stacks = dict(zip(rank.names[operators.name], rank.whereabouts.stacks.at(operators.start_ns), strict=True))
+    assert [about.source[frame] for frame in stacks["aten::linear"].split("\n")] == [
+        "return self.decoder(x)",
+        "model(torch.ones(16, 8, 256)).sum().backward()",
+    ]
+    assert about.source[stacks["aten::conv1d"].split("\n")[0]] == "x = self.encoder(x)"
+    assert len(trace.stacks) < 105_000
+
+
+def test_a_snapshot_that_was_asked_for_without_a_gpu_is_a_warning(tmp_path):
+    run = capture(tmp_path, profiler="torch", task="--option=memory_snapshot=true").expect()
+
+    assert run.outcome.warnings == ["`torch.memory_snapshot` did nothing, since the program used no GPU."]
+
+
+def test_running_out_of_memory_says_how_much_was_asked_for_and_where(tmp_path):
+    command = script(tmp_path, "import torch\ndef grow():\n    torch.nn.Linear(2**24, 2**24)\ngrow()\n")
+
+    error = Capture(tmp_path, command).expect("out_of_memory").outcome.error
+
+    assert f"out of memory. It asked for {2**50} bytes at {tmp_path}/train.py:3 in grow. Raise" in error
+
+
+def test_what_the_profiler_says_after_the_window_does_not_fail_the_run(tmp_path):
+    run = capture(tmp_path, "if step == 6: print('CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED')").expect()
+
+    assert not run.outcome.warnings
+
+
+def test_a_compiled_model_is_not_compiled_again_and_its_flops_are_counted(tmp_path):
+    compiled = "if step == 0: model.decoder = torch.compile(model.decoder, backend='aot_eager', fullgraph=True)"
+    run = capture(tmp_path, f"{compiled}\nprint('compiled', dict(torch._dynamo.utils.counters['stats']), flush=True)")
+
+    assert len(set(re.findall("compiled {'.*", run.expect().log))) == 1
+    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
+
+
+def test_nanogpt_shows_its_blocks_and_its_own_flops_less_the_causal_half_of_attention(tmp_path, shared):
+    folder = shutil.copytree(shared / "programs/nanoGPT", tmp_path / "nanoGPT")
+    (data := folder / "data/zeros").mkdir(parents=True)
+    (data / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": 65}))
+    for part in ("train", "val"):
+        (data / f"{part}.bin").write_bytes(bytes(2000))
+    model = "--block_size=64 --n_layer=4 --n_head=4 --n_embd=128 --batch_size=6 --gradient_accumulation_steps=2"
+    command = f"python train.py --device=cpu --compile=False --dataset=zeros --eval_iters=1 {model}"
+
+    analysis = Capture(folder, command, task="--record 3").expect().analysis
+
+    modules = analysis.tables["modules"].set_index("module")
+    assert list(modules.query("`class` == 'Block' and backward_ms > 0").index) == [
+        f"transformer.h.{n}" for n in range(4)
+    ]
+    weights = modules["parameters"]["(model)"] - modules["parameters"]["transformer.wpe"]
+    attention, tokens = 12 * 4 * 128 * 64, 6 * 2 * 64
+    assert analysis.metrics["gflop_per_step"] == pytest.approx((6 * weights + attention) * tokens / 1e9, rel=0.05)
+    assert analysis.metrics["gflop_per_step"] == pytest.approx(
+        (6 * weights + attention * 3.5 / 6) * tokens / 1e9, rel=0.002
+    )

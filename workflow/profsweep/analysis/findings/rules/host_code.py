@@ -1,0 +1,40 @@
+"""The program's own code takes the time, outside its loader, its passes and its optimizer."""
+
+from profsweep.analysis.findings.finding import MOST_LINES, WORTH_FIXING_PCT, Facts, Finding, by_line, named
+from profsweep.wording import milliseconds
+
+# Zeroing gradients, a loss and the like are outside the phases too, so one line must stand out.
+NOTABLE_PCT = 10.0
+# In a shorter time, the few samples of a line may be chance.
+SHORTEST_MS = 40
+
+
+def check(facts: Facts) -> Finding | None:
+    rows = facts.at_lines
+    # Only the phases tell the model's own work from the rest.
+    if "forward" not in {*facts.table("phases").get("phase", ()), *rows["phase"]}:
+        return None
+    whole = rows[["host_ms", "gpu_wait_ms"]].sum().sum()
+    times = by_line(rows[rows["phase"] == ""].groupby("stack")["gpu_idle_ms" if facts.on_gpu else "host_ms"].sum())
+    slow = {line: time for line, time in times.items() if time >= max(whole * WORTH_FIXING_PCT / 100, SHORTEST_MS)}
+    if not slow or 100 * max(slow.values()) / whole < NOTABLE_PCT:
+        return None
+    steps = facts.figure("steps") * rows["rank"].nunique()
+    first = list(slow)[:MOST_LINES]
+    parts = [
+        f"{line.function} ({line.file}:{line.line}) for {100 * slow[line] / whole:.0f}%"
+        + f", {milliseconds(slow[line] / steps)} a step" * (facts.analysis.system.get("window") == "steps")
+        for line in first
+    ]
+    saving = 100 * sum(slow.values()) / whole
+    who = "The GPU idles while the host runs" if facts.on_gpu else "The host runs"
+    return Finding(
+        "host_code",
+        saving,
+        f"{who} your own code, outside the loader, the passes and the optimizer, for {saving:.1f}% "
+        f"{facts.of_the_time}: {'; '.join(parts)}.",
+        "Prepare batches ahead of time, in a DataLoader's workers or a thread. Log and compute metrics every few dozen "
+        "steps, and replace loops in Python by operations on whole tensors.",
+        "Slow host code",
+        lines=named(first),
+    )
