@@ -8,7 +8,6 @@ the PyTorch profiler switched on by hand. Each times its own steps.
 """
 
 import argparse
-import operator
 import shutil
 import statistics
 import subprocess
@@ -16,6 +15,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
+from scipy.stats import trim_mean
 
 from profsweep import capture
 
@@ -87,7 +89,8 @@ def steps(folder: Path, rounds: int) -> None:
     base = statistics.median(ms for times in results for ms in times["no profiler"])
     print(f"A bare step takes {base:.2f} ms.\n{'':28}{'added us':>9}{'over the rounds':>18}{'added':>9}")
     for name in list(results[0])[1:]:
-        added = [1000 * statistics.median(map(operator.sub, times[name], times["no profiler"])) for times in results]
+        # A median would miss the samples of lines, which fall in only half of the steps.
+        added = [1000 * trim_mean(np.subtract(times[name], times["no profiler"]), 0.05) for times in results]
         median = statistics.median(added)
         print(f"{name:28}{median:9.0f}{f'{min(added):.0f} to {max(added):.0f}':>18}{median / base / 10:8.2f}%")
 

@@ -78,7 +78,7 @@ def test_workers_that_start_in_every_epoch_are_part_of_the_mean(tmp_path):
     run = Capture(tmp_path, script(tmp_path, RESTARTING), task="--auto").expect()
     assert run.analysis.metrics["step_ms_mean"] > 80
     assert run.analysis.metrics["steps"] % 15 == 0
-    assert advice(run).endswith("set persistent_workers.")
+    assert run.analysis.tables["findings"]["advice"][0].endswith("set persistent_workers.")
 
 
 def test_a_window_between_two_starts_of_the_workers_says_what_it_misses(tmp_path):

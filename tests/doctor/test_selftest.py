@@ -52,6 +52,7 @@ def test_a_gpus_trace_must_have_one_sleep_kernel_a_step(calls, status):
     tables = {
         "kernels": pd.DataFrame({"name": ["at::cuda::spin_kernel(long)", "gemm"], "calls": [calls, 40]}),
         "devices": pd.DataFrame({"sm_count": [132]}),
+        "modules": pd.DataFrame({"parameters": [72]}),
     }
     assert all(set(table) <= set(columns.of(name)) for name, table in tables.items())
 
@@ -61,7 +62,7 @@ def test_a_gpus_trace_must_have_one_sleep_kernel_a_step(calls, status):
     }
 
     assert found.pop("sleep kernels") == status
-    assert list(found.values()) == ["ok"] * 5
+    assert list(found.values()) == ["ok"] * 6
 
 
 @pytest.mark.parametrize(

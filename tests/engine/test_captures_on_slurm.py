@@ -87,7 +87,7 @@ def test_a_key_reaches_loader_workers_under_torchrun_and_no_result_or_export(ddp
     assert not [file for file in files if KEY.encode() in file.read_bytes()]
 
 
-def test_lightning_gives_four_traces_under_both_launchers_and_saves_nothing(slurm, tmp_path):
+def test_lightning_gives_four_traces_under_both_launchers_and_saves_nothing_for_being_stopped(slurm, tmp_path):
     config = """
     command: python with_lightning.py
     launcher: "{{ by }}"
@@ -99,7 +99,8 @@ def test_lightning_gives_four_traces_under_both_launchers_and_saves_nothing(slur
 
     for run, row in study.rows().items():
         assert (row["status"], row["ranks"], row["steps"], len(raw(study, run))) == ("ok", "4", "4", 4)
-    assert not list(tmp_path.rglob("*.ckpt"))
+    assert {path.name for path in tmp_path.rglob("*.ckpt")} == {"epoch=0-step=6.ckpt"}, "after the window"
+    assert not list(tmp_path.glob("checkpoints/*.ckpt"))
     assert "REQUEUED" not in {job["State"] for job in slurm.jobs("State")}
 
 

@@ -1,5 +1,6 @@
 """Unedited, endless programs of each framework, under the real profilers."""
 
+import re
 import sys
 
 import pytest
@@ -123,7 +124,7 @@ def test_compiled_models_and_optimizers_keep_working_and_are_counted(tmp_path):
     run = Capture(tmp_path, script(tmp_path, program), task="--skip 4 --record 5").expect()
 
     assert run.steps() == [4, 5, 6, 7, 8]
-    assert len(set(run.log.splitlines()[-7:-1])) == 1, "something was compiled again inside the window"
+    assert len(set(re.findall("graphs .*", run.log)[3:])) == 1, "something was compiled again after the warm-up"
 
 
 def test_a_step_whose_update_the_scaler_skips_still_counts(tmp_path):

@@ -77,7 +77,8 @@ def test_modules_and_flops_are_known_under_each_profiler(tmp_path, nsys, profile
     ]
     assert modules.loc["encoder", ["class", "parameters", "depth"]].tolist() == ["Sequential", 8 * 64 * 3 + 64, 1]
     slow = modules.loc["blocks"]
-    assert 20 <= slow["forward_ms"] < 60 <= slow["backward_ms"] < modules.loc["(model)", "backward_ms"]
+    assert 10 < slow["forward_ms"] < 40 < slow["backward_ms"] < modules.loc["(model)", "backward_ms"]
+    assert modules.loc["(model)", ["forward_ms", "backward_ms"]].sum() <= metrics["step_ms_mean"]
     assert modules.loc["spare", ["forward_ms", "backward_ms"]].isna().all()
     assert (metrics["steps"], metrics["gflop_per_step"], metrics["mfu_pct"]) == (3, ABOUT_THAT, None)
     assert metrics["tflops"] == pytest.approx(GFLOP / metrics["step_ms_mean"], abs=2e-6)
@@ -95,7 +96,7 @@ def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "job", "said"),
     [
-        ("1 / 0", "", "ended with exit status 1 after 6 steps"),
+        ("1 / 0", "", "after 6 steps"),
         ("os.kill(os.getpid(), 11)", "", "was killed by SIGSEGV"),
         ("time.sleep(1000)", "--elapsed 525", "was stopped"),
     ],

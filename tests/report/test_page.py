@@ -256,7 +256,7 @@ def test_a_trace_with_stacks_and_shapes_shows_its_lines_modules_flame_graph_and_
     expect(panel(page, "Where the time goes").locator(".iciclelayer")).to_contain_text("train_step train_ddp.py:82")
     expect(panel(page, "Roofline").locator(".chart")).to_contain_text("bf16: 1307.4")
     page = visit(results.report, f"#run={results.summary['run'][1]}")
-    expect(panel(page, "Memory at its peak")).to_contain_text("cs336_basics/model.py:")
+    expect(panel(page, "Memory at its peak")).to_contain_text("model.py:39")
 
 
 def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tmp_path, monkeypatch):

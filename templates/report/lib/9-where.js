@@ -45,15 +45,17 @@ function flameGraph(run, key) {
   const rows = [...byNode.values()].filter((row) => row[key] > 0 && depthOf(row) > 0);
   const children = grouped(rows, (row) => row.parent);
   const texts = new Map(run.table("lines").map((row) => [placeOf(row), row.text]));
+  const files = unique(rows.map((row) => row.file));
   const trace = {
     type: "icicle", tiling: { orientation: "v" }, pathbar: { visible: false }, textinfo: "label", root: { color: colour("sunk") },
+    leaf: { opacity: 1 }, marker: { colors: rows.map((row) => colour(seriesColour(files.indexOf(row.file)))), line: { color: colour("card"), width: 1 } },
     ids: rows.map((row) => `n${row.node}`),
     parents: rows.map((row) => (row.parent == null ? "" : `n${row.parent}`)),
     labels: rows.map((row) => literal(`${row.function} ${placeOf(row).split("/").at(-1)}`)),
     values: rows.map((row) => Math.max(row[key] - total(children.get(row.node) ?? [], key), 0)),
     hovertext: rows.map((row) => hover(`${placeOf(row)} in ${row.function}`, texts.get(placeOf(row)), `${labelOf(key)}: ${figure(key, row[key])}`)),
   };
-  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)), colorway: SERIES.map(colour) });
+  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)) });
 }
 
 function whereTimeGoes(run) {

@@ -21,7 +21,7 @@ def add(analysis: Analysis, trace: Trace, about: Inspected, record: ProbeRecord)
     if not (after.metrics["steps"] and analysis.metrics.get("steps")):
         return
     if len(after.tables["modules"]):
-        analysis.tables["modules"] = _whole_tree(after.tables["modules"], about)
+        analysis.tables["modules"] = _whole_tree(_as_timed(after, analysis), about)
     ranks = len(analysis.details["uncounted"])
     # From so many steps of one rank to the window of all.
     scale = ranks * float(analysis.metrics["steps"] or 0) / float(after.metrics["steps"])
@@ -57,6 +57,17 @@ def _read_marks(trace: Trace, about: Inspected) -> None:
     stacks, modules = (names.numbers(mark[part] for mark in about.marks)[numbers[marks.name]] for part in (0, 1))
     trace.stacks = Stacks.of(start_ns=marks.start_ns, end_ns=marks.end_ns, name=stacks, module=modules)
     trace.names = list(names)
+
+
+def _as_timed(after: Analysis, analysis: Analysis) -> pd.DataFrame:
+    """Tracing slows the host, so each pass is scaled down to what it took in the window."""
+    table = after.tables["modules"]
+    if analysis.metrics["timing_source"] != "device_events":  # else the window has the device's times
+        timed, traced = (own.tables["steps"].query("selected") for own in (analysis, after))
+        for time in ("forward_ms", "backward_ms"):
+            if 0 < timed[time].mean() < traced[time].mean():
+                table[time] *= timed[time].mean() / traced[time].mean()
+    return table.round(DECIMALS)
 
 
 def _whole_tree(timed: pd.DataFrame, about: Inspected) -> pd.DataFrame:

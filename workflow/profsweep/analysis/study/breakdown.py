@@ -6,7 +6,7 @@ from profsweep.analysis.markers import PAUSES
 from profsweep.analysis.study.model import Run, Study
 from profsweep.wording import milliseconds
 
-_MOST = 4
+_MOST, _LEAST = 4, 0.01
 # A module with more of its parent's time than this says nothing that its own parts do not.
 _NEARLY_ALL = 0.8
 
@@ -30,6 +30,8 @@ def _phases(run: Run) -> list[str]:
         return []
     table, steps = table[~table["phase"].isin(PAUSES)], run.metrics["steps"]
     times = dict(zip(table["phase"], table["gpu_ms"].fillna(table["host_ms"]) / steps, strict=True))
+    if run.on_gpu:
+        return [f"{phase} {milliseconds(time)} of GPU work" for phase, time in times.items() if time > 0]
     times["the rest"] = run.metrics["step_ms_mean"] - sum(times.values())
     return [f"{phase} {milliseconds(time)}" for phase, time in times.items() if time > 0]
 
@@ -56,5 +58,7 @@ def _lines(run: Run) -> list[str]:
         return []
     steps = run.metrics["steps"] * run.table("devices")["rank"].nunique()
     table = table.assign(time=(table["gpu_idle_ms"].fillna(table["host_ms"]) + table["gpu_ms"].fillna(0)) / steps)
-    rows = table.dropna(subset="line").head(_MOST).to_dict("records")
+    rows = (
+        table[table["time"] > _LEAST * run.metrics["step_ms_mean"]].dropna(subset="line").head(_MOST).to_dict("records")
+    )
     return [f"{row['file']}:{row['line']:.0f} in {row['function']} {milliseconds(row['time'])}" for row in rows]
