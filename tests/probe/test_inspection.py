@@ -146,6 +146,19 @@ def test_a_snapshot_that_was_asked_for_without_a_gpu_is_a_warning(tmp_path):
     assert run.outcome.warnings == ["`torch.memory_snapshot` did nothing, since the program used no GPU."]
 
 
+def test_a_gpus_snapshot_is_kept_and_read(tmp_path, shared):
+    snapshot = shared / "traces/memory/windows-transformer.pickle"
+    as_on_gpu = (
+        "import shutil; torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name in ('stop', 'check'); "
+        f"torch.cuda.memory._dump_snapshot = lambda path: shutil.copyfile('{snapshot}', path)"
+    )
+
+    run = capture(tmp_path, as_on_gpu, "torch", "--option=memory_snapshot=true").expect()
+
+    assert (run.raw, run.outcome.warnings) == (["rank0.memory.pickle", "rank0.pt.trace.json.gz"], [])
+    assert round(run.analysis.tables["allocations"]["mb"].sum() * 2**20) == 13923997700
+
+
 def test_running_out_of_memory_says_how_much_was_asked_for_and_where(tmp_path):
     command = script(tmp_path, "import torch\ndef grow():\n    torch.nn.Linear(2**24, 2**24)\ngrow()\n")
 
