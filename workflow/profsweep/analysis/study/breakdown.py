@@ -13,8 +13,9 @@ _NEARLY_ALL = 0.8
 
 def telling_run(study: Study) -> Run | None:
     """A GPU's trace says most. Without one, the run that no profiler slowed is the truest."""
-    runs = [run for run in study.runs if run.good and run.metrics.get("steps") and not run.record.trial]
-    if len({(run.record.point, run.record.label) for run in study.runs}) != 1 or not runs:
+    asked = [run for run in study.runs if not run.record.trial]
+    runs = [run for run in asked if run.good and run.metrics.get("steps")]
+    if len({(run.record.point, run.record.label) for run in asked}) != 1 or not runs:
         return None
     return max(runs, key=lambda run: (run.on_gpu, run.record.profiler == "none"))
 
