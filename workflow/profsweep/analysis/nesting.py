@@ -55,6 +55,11 @@ class Nesting:
             looking = looking[found[looking] != UNKNOWN]
         return found
 
+    def above(self, chosen: Array) -> Array:
+        """As `around`, without the range itself."""
+        found: Array = np.r_[self.around(chosen), UNKNOWN][self.parent]
+        return found
+
     def self_ns(self) -> Array:
         lengths = self.ranges.end_ns - self.ranges.start_ns
         children = np.bincount(self.parent + 1, lengths, len(lengths) + 1)[1:]

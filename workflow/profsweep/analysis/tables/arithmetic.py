@@ -25,14 +25,10 @@ def of_rank(rank: Rank, activities: Sequence[Activity]) -> Frames:
         empty = pd.DataFrame(dict.fromkeys(_KEYS, "") | dict.fromkeys(_FIGURES, 0.0), index=[])
         return {"arithmetic": empty, "uncounted": pd.DataFrame({"share": [np.nan], "gpus": np.nan})}
 
-    def above(chosen: Array) -> Array:
-        found: Array = np.r_[rank.operators.around(chosen), UNKNOWN][rank.operators.parent]
-        return found
-
     # Autocast and DTensor call an operator again, with the inputs that are really used.
-    outer = above(counted)
+    outer = rank.operators.above(counted)
     counted[outer[counted & (outer != UNKNOWN) & (operators.name[outer] == operators.name)]] = False
-    counted &= above(counted) == UNKNOWN
+    counted &= rank.operators.above(counted) == UNKNOWN
 
     rows = np.flatnonzero(counted)
     inputs = np.column_stack([operators.name, operators.shapes, operators.values])[rows]
@@ -88,7 +84,7 @@ def _uncounted(rank: Rank, within: Array, owner: Array) -> float:
         counted = within == np.arange(len(within))
         matrix = np.r_[counted | (named & (within == UNKNOWN)), False]
         # One that holds another, as aten::linear does aten::addmm, only hands its work on.
-        matrix[np.r_[rank.operators.around(matrix[:-1]), UNKNOWN][rank.operators.parent[matrix[:-1]]]] = False
+        matrix[rank.operators.above(matrix[:-1])[matrix[:-1]]] = False
         time = (operators.end_ns - operators.start_ns) * (matrix[:-1] & rank.on_host_window(operators.start_ns))
         missed = within == UNKNOWN
     return float(time[missed].sum() / max(time.sum(), 1))

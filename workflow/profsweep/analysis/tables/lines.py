@@ -66,12 +66,12 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
 
 def _launched(rank: Rank) -> pd.DataFrame:
     """The training thread waits in `backward` while autograd's launches. What other threads launch is no line's."""
-    course = rank.whereabouts.stacks
-    rows = np.flatnonzero(rank.in_window) if course else np.empty(0, int)
-    stacks: Array = course.at(rank.launches.start_ns[rows]) if course else np.empty(0, object)
-    if course:
-        stacks[~(rank.launches.tied[rows] & np.isin(rank.launches.thread[rows], rank.driving_threads))] = ""
-    shapes = np.r_[rank.operators.ranges.shapes, UNKNOWN][rank.operator[rows]] if course else rows
+    if not (course := rank.whereabouts.stacks):
+        return pd.DataFrame({"stack": "", "name": "", "shapes": "", "gpu_ms": 0.0}, index=[])
+    rows = np.flatnonzero(rank.in_window)
+    stacks = course.at(rank.launches.start_ns[rows])
+    stacks[~(rank.launches.tied[rows] & np.isin(rank.launches.thread[rows], rank.driving_threads))] = ""
+    shapes = np.r_[rank.operators.ranges.shapes, UNKNOWN][rank.operator[rows]]
     keys = {"stack": stacks, "name": rank.names[rank.work.name[rows]], "shapes": rank.names[shapes]}
     frame = pd.DataFrame(keys | {"gpu_ms": rank.duration_ns[rows] / NS_PER_MS})
     return frame.groupby(list(keys), as_index=False).sum()
