@@ -13,7 +13,7 @@ from profsweep.analysis.intervals import Spans
 from profsweep.trace.model import RangeKind, Ranges
 from profsweep.trace.operator_ranges import NODE
 
-SYNCED, UNFINISHED = "profsweep:synced", "profsweep:unfinished"
+UNFINISHED = "profsweep:unfinished"
 PAUSES = ("validation", "checkpoint")
 _NUMBER = re.compile(r"(\d{1,18})(/\d+)?$")
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from profsweep.analysis.grouping import Names
 from profsweep.analysis.launches import Launches
-from profsweep.analysis.markers import SYNCED, Markers, number_of
+from profsweep.analysis.markers import Markers, number_of
 from profsweep.analysis.options import Options
 from profsweep.trace.model import Array, RangeKind, Trace
+from profsweep.trace.naming import SYNCED
 from profsweep.wording import count
 
 # A lag or a gap this small a part of a step leaves the first step as good as the others.

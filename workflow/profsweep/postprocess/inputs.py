@@ -10,7 +10,8 @@ from profsweep import listing
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess import supplements
 from profsweep.results.record import RunRecord
-from profsweep.trace import store
+from profsweep.trace import store, unread
+from profsweep.trace.readers import readers
 from profsweep.trace.sources import traces_among
 
 
@@ -61,11 +62,28 @@ def _add_folder(inputs: Inputs, folder: Path) -> None:
         # The first rank may lie in the folder itself, and only the others have one each.
         if len(inputs.files) == before or not (folder / "rank0").is_dir():
             _add_among(inputs, folder.glob("rank[0-9]*/*"))
+    if len(inputs.files) == before:
+        _add_below(inputs, folder)
     _add_elsewhere(inputs, folder)
     if len(inputs.files) == before:
+        if other := next(filter(None, map(unread.explain, filter(Path.is_file, sorted(folder.iterdir())))), None):
+            raise ProfsweepError(f"{folder} holds no trace that can be read. {other}")
         inner = sorted(entry.name for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith("."))
         hint = f" Each path is one run, so name the folders inside it, such as {folder / inner[0]}." if inner else ""
         raise ProfsweepError(f"{folder} holds no trace.{hint}")
+
+
+def _add_below(inputs: Inputs, folder: Path) -> None:
+    """Hosts may each have a folder there, but so has each capture."""
+    patterns = [
+        (inner, f"*{end}") for one in readers() for inner in getattr(one, "FOLDERS", ()) for end in one.SUFFIXES
+    ]
+    files = sorted(file for inner, name in patterns for file in folder.glob(f"{inner}/{name}"))
+    if len({file.name for file in files}) < len(files):
+        raise ProfsweepError(
+            f"{folder} holds several captures. Each path is one run: name one, such as {files[-1].parent}."
+        )
+    _add_among(inputs, files)
 
 
 def _add_among(inputs: Inputs, paths: Iterable[Path]) -> None:

@@ -16,7 +16,16 @@ from profsweep.postprocess.supplements import Context
 from profsweep.results.files import read_record, write_record
 from profsweep.trace import store
 from profsweep.trace.model import Trace
-from profsweep.trace.readers.probe import ProbeRecord, add_samples, as_trace, read_records, read_window, within
+from profsweep.trace.readers.probe import (
+    ProbeRecord,
+    add_samples,
+    as_trace,
+    read_records,
+    read_window,
+    take_steps,
+    within,
+)
+from profsweep.trace.readers.xprof.host import BEHIND
 from profsweep.trace.sources import read_traces
 
 _ORIGIN = "traces.json"
@@ -84,6 +93,9 @@ def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], hel
     for trace in traces:
         if record := records.get(trace.rank or 0):
             trace.system["host"] = record.host
+            if trace.profiler == "xprof" and record.timing_source == "device_events" and not len(trace.work):
+                take_steps(trace, record)
+                trace.warnings = [warning for warning in trace.warnings if warning != BEHIND]
             add_samples(trace, record)
             pauses.leave_out(trace, held_up)
         yield trace

@@ -6,6 +6,7 @@ from profsweep.trace.model import RangeKind
 
 RANK_IN_NAME = re.compile(r"(?<![a-z])rank[-_ ]?(\d{1,9})", re.IGNORECASE)
 STEP_PREFIXES = ("ProfilerStep#", "profsweep:step#")
+SYNCED = "profsweep:synced"
 # emit_nvtx and PyTorch before 1.12 record annotations just as they record operators.
 _ANNOTATION = re.compile(
     r"(nccl|gloo|mpi|ucc|profsweep):\w|FSDP::|\[pl\]|DistributedDataParallel|[^#]*#|(?!Torch)[^:]* [^:]*$"

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from profsweep.errors import ProfsweepError
+from profsweep.trace import unread
 from profsweep.trace.cleaning import drop_lost_times
 from profsweep.trace.model import Trace
 from profsweep.trace.naming import named_rank
 from profsweep.trace.ranks import first_windows, without_helpers
-from profsweep.trace.readers import Reader, Tools, forms, readers
+from profsweep.trace.readers import Reader, Tools, companions, forms, readers
 
 
 def traces_among(files: Iterable[Path]) -> list[Path]:
@@ -21,7 +22,9 @@ def traces_among(files: Iterable[Path]) -> list[Path]:
             form = next((form for form in endings if path.name.endswith(form)), "")
             preference = endings.index(form) if form and path.stat().st_size else len(endings)
             captures.setdefault((path.parent, path.name.removesuffix(form)), []).append((preference, path))
-    return [min(alike)[1] for alike in captures.values()]
+    found = [min(alike)[1] for alike in captures.values()]
+    repeated = {file for path in found for file in companions(path)}
+    return [path for path in found if path not in repeated]
 
 
 def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None = None) -> Iterator[Trace]:
@@ -54,6 +57,10 @@ def _processes(files: Sequence[Path], tools: Tools) -> Iterator[Trace]:
                 trace.source = file.name
                 yield trace
                 del trace
+        except ProfsweepError as error:
+            if file.is_file() and (other := unread.explain(file)):
+                raise ProfsweepError(other) from error
+            raise
         except OSError as error:
             raise ProfsweepError(f"{file} cannot be read: {error.strerror or error}.") from error
 
@@ -63,7 +70,8 @@ def _reader_of(file: Path) -> Reader:
         raise ProfsweepError(f"{file} {'is not a regular file' if file.exists() else 'does not exist'}.")
     if not file.stat().st_size:
         raise ProfsweepError(f"{file} is empty.")
-    for reader in readers():
-        if reader.recognises(file, True):
-            return reader
+    for alone in (False, True):
+        for reader in readers():
+            if reader.recognises(file, alone):
+                return reader
     raise ProfsweepError(f"{file} is damaged or not a trace: it is not {', nor '.join(r.FORMAT for r in readers())}.")

@@ -22,6 +22,8 @@ class Reader(Protocol):
     """For messages: `a PyTorch trace`."""
     SUFFIXES: tuple[str, ...]
     """In a folder, a file named like this must be readable; other files that no reader knows are passed over."""
+    # A reader may also have FOLDERS, patterns of those below a user's folder in which its tool leaves the files, and
+    # `companions(path)`, the files beside one that are part of it or repeat it.
 
     def recognises(self, path: Path, alone: bool) -> bool:
         """Judge by content. A file named `alone` may be claimed on a hint, since `read` explains what is wrong."""
@@ -37,6 +39,11 @@ def usable_cores() -> int:
 
 def readers() -> list[Reader]:
     return [module for module in listing.modules(__name__) if hasattr(module, "recognises")]
+
+
+def companions(path: Path) -> list[Path]:
+    own = (reader for reader in readers() if hasattr(reader, "companions") and reader.recognises(path, False))
+    return [file for reader in own for file in reader.companions(path) if file.is_file()]
 
 
 def forms() -> list[str]:

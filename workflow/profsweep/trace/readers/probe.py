@@ -11,7 +11,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.probe.protocol import WINDOW_FILE
 from profsweep.results.files import check_version
 from profsweep.trace.model import UNKNOWN, Device, Interner, RangeKind, Ranges, Stacks, Trace
-from profsweep.trace.naming import STEP_PREFIXES
+from profsweep.trace.naming import STEP_PREFIXES, SYNCED
 
 T = TypeVar("T")
 
@@ -171,13 +171,27 @@ def add_samples(trace: Trace, record: ProbeRecord) -> Trace:
     return trace
 
 
+def take_steps(trace: Trace, record: ProbeRecord) -> None:
+    """Put the device's steps and phases in place of the host's, for a trace in which nothing ties the two."""
+    names = Interner[str]({name: number for number, name in enumerate(trace.names)})
+    synced = trace.ranges[trace.ranges.name == names[SYNCED]]
+    if len(synced) and record.steps:
+        own = as_trace(record)
+        marks = own.ranges
+        marks.name, marks.thread[:] = names.numbers(own.names)[marks.name], synced.thread[0]
+        marks.start_ns, marks.end_ns = marks.start_ns + synced.end_ns[0], marks.end_ns + synced.end_ns[0]
+        ours = [number for name, number in names.items() if name.startswith("profsweep:")]
+        trace.ranges = Ranges.join([trace.ranges[~np.isin(trace.ranges.name, ours)], marks])
+        trace.names = list(names)
+
+
 def as_trace(record: ProbeRecord) -> Trace:
     """With the markers that the probe gives nsys."""
     spans = [(f"profsweep:step#{number}", start, end) for number, start, end in record.steps]
     spans += [(f"profsweep:{phase}", start, end) for phase, start, end in record.phases]
     if record.steps:
         start = record.steps[0][1]
-        spans.append(("profsweep:synced", start - 2, start - 1))
+        spans.append((SYNCED, start - 2, start - 1))
         # Time that was not a whole step must not be added to the step after it.
         for (_, _, end), (number, start, _) in zip(record.steps, record.steps[1:], strict=False):
             if start > end:

@@ -15,9 +15,10 @@ from profsweep.trace.readers import Tools
 from profsweep.trace.readers.pytorch.events import number_in
 from profsweep.trace.readers.pytorch.format import Header
 from profsweep.trace.readers.pytorch.json_repair import pick
-from profsweep.trace.readers.pytorch.json_stream import Remarks, first_bytes, too_deep
+from profsweep.trace.readers.pytorch.json_stream import Remarks, too_deep
 from profsweep.trace.readers.pytorch.parts import read_in_parts
 from profsweep.trace.readers.pytorch.processes import split_merged
+from profsweep.trace.source_bytes import first_bytes
 from profsweep.wording import count
 
 FORMAT = "a PyTorch trace"

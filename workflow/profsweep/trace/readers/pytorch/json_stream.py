@@ -4,14 +4,11 @@ A sound chunk goes through the typed decoder in one call. Any other is walked ev
 of the list and confines damage to the event that has it.
 """
 
-import gzip
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BufferedReader
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,13 +16,11 @@ import msgspec
 
 from profsweep.errors import ProfsweepError
 from profsweep.trace.readers.pytorch.json_repair import salvage
+from profsweep.trace.source_bytes import BOM, GZIP, Source
 
 # Small enough for the decoded events to stay in the processor's cache.
 CHUNK_BYTES = 1 << 18
 MAX_EVENT_BYTES = 64 << 20
-MAX_DECOMPRESSED_BYTES = 256 << 30
-# Real traces shrink 10 to 40 times. The ratio is not held against a file until it has given this much.
-MAX_RATIO, RATIO_FROM_BYTES = 200, 64 << 20
 _LOOK_AHEAD = 1 << 16
 
 _KEYS = "ph|cat|args|pid|tid|ts|dur"
@@ -37,47 +32,8 @@ _LIST_END = re.compile(r'\}\s*(?=\]\s*(?:\}?\s*\Z|,\s*"))')
 _FREE_ARGUMENTS = re.compile(r'"cat"\s*:\s*"(?:cpu_op|user_annotation)"')
 _OTHER_TYPE = re.compile(r"(?<!`null`) - at `\$\.args")
 _BETWEEN = re.compile(r"[\s,]*")
-_GZIP = b"\x1f\x8b"
-_BOM = b"\xef\xbb\xbf"
 
 E = TypeVar("E", bound=msgspec.Struct)
-
-
-def first_bytes(path: Path, count: int) -> bytes:
-    """The start of a file, decompressed if need be."""
-    with path.open("rb") as file:
-        return _Source(path, file).read(count).removeprefix(_BOM)
-
-
-class _Source:
-    """The bytes of a plain or gzip file. A damaged gzip stream ends where the damage is."""
-
-    def __init__(self, path: Path, file: BufferedReader, stop: int | None = None) -> None:
-        self._path, self._file, self._stop = path, file, stop
-        self._zipped = gzip.GzipFile(fileobj=file) if not file.tell() and file.peek(2).startswith(_GZIP) else None
-        self._given = 0
-        self.broken = self.corrupt = False
-
-    def read(self, count: int) -> bytes:
-        if self._zipped is None:
-            return self._file.read(count if self._stop is None else min(count, self._stop - self._file.tell()))
-        parts = []
-        try:
-            while count > 0 and not self.broken and (part := self._zipped.read1(count)):
-                parts.append(part)
-                count -= len(part)
-                self._given += len(part)
-        except EOFError:
-            self.broken = True
-        except (zlib.error, gzip.BadGzipFile) as error:
-            # Bytes after the stream's end are met only once its checksum has passed.
-            self.broken, self.corrupt = True, "Not a gzipped file" not in str(error)
-        if self._given > min(MAX_DECOMPRESSED_BYTES, max(RATIO_FROM_BYTES, MAX_RATIO * self._file.tell())):
-            raise ProfsweepError(
-                f"{self._path} decompresses to over {MAX_RATIO} times its size or {MAX_DECOMPRESSED_BYTES >> 30} GiB, "
-                "which no real trace does. If it is one, decompress it first."
-            )
-        return b"".join(parts)
 
 
 @dataclass
@@ -107,7 +63,7 @@ class EventStream(Generic[E]):
         """Offsets at which events begin, for reading a plain file in about so many equal parts at once."""
         found = []
         with self._path.open("rb") as file:
-            for part in range(1, 1 if file.read(2) == _GZIP else parts):
+            for part in range(1, 1 if file.read(2) == GZIP else parts):
                 offset = file.seek(self._path.stat().st_size * part // parts)
                 text = file.read(4 * _LOOK_AHEAD)
                 # Something in an event's arguments may look like an event, but not like a long run of them.
@@ -121,15 +77,15 @@ class EventStream(Generic[E]):
     def __iter__(self) -> Iterator[list[E]]:
         with self._path.open("rb") as file:
             file.seek(self._start)
-            source = _Source(self._path, file, self._stop)
+            source = Source(self._path, file, self._stop)
             try:
                 yield from self._batches(source)
             except RecursionError:
                 raise too_deep(self._path) from None
             self.remarks.corrupt = source.corrupt
 
-    def _open_list(self, source: _Source) -> bytes:
-        buffer = source.read(CHUNK_BYTES).removeprefix(_BOM)
+    def _open_list(self, source: Source) -> bytes:
+        buffer = source.read(CHUNK_BYTES).removeprefix(BOM)
         while not (opening := _LIST_START.search(buffer)):
             if len(buffer) > MAX_EVENT_BYTES or not (more := source.read(max(CHUNK_BYTES, len(buffer)))):
                 why = "its gzip stream is damaged" if source.broken else "it has no list of traceEvents"
@@ -138,7 +94,7 @@ class EventStream(Generic[E]):
         self.remarks.before = buffer[: opening.end()]
         return buffer[opening.end() :]
 
-    def _batches(self, source: _Source) -> Iterator[list[E]]:
+    def _batches(self, source: Source) -> Iterator[list[E]]:
         buffer = b"" if self._start else self._open_list(source)
         closed = at_end = False
         while not (closed or at_end):
