@@ -30,6 +30,29 @@ def test_it_prints_the_runs_the_answer_the_first_finding_and_each_failures_cause
     assert "tensor core" not in out
 
 
+def test_repeats_share_a_row_with_their_mean(tmp_path, capsys):
+    runs = [run({"w": w}, ms + n, repeat=n) for w, ms in ((0, 20), (4, 10)) for n in (1, 2, 3)]
+    runs += [run({"w": 4}, None, repeat=4, status="timeout", error="Too slow.")]
+    rows = [line.split() for line in printed(tmp_path, runs, capsys).splitlines() if line.startswith(" w-")]
+    assert rows == [
+        ["w-0_none_1", "x3", "ok", "10", "22.0", "0.0"],
+        ["w-4_none_1", "x4", "ok/timeout", "10", "12.0", "0.0"],
+    ]
+
+
+def test_the_first_fix_is_that_of_the_unprofiled_run_and_a_profiled_one_says_its_overhead(tmp_path, capsys):
+    runs = [
+        run({"w": 0}, 10, tables={"findings": finding("data_loading", 37)}),
+        run({"w": 0}, 16.9, profiler="torch", tables={"findings": finding("data_loading", 14)}),
+        run({"w": 4}, 10),
+        run({"w": 4}, 15, profiler="torch", tables={"findings": finding("launch_bound", 20)}),
+    ]
+    out = printed(tmp_path, runs, capsys)
+    assert "w-0_none_1: data_loading, saves up to 37.0%" in out
+    assert "14.0%" not in out
+    assert "saves up to 20.0%\n    The evidence.\n    The profiler made this run 50% slower" in out
+
+
 def test_markup_and_escape_sequences_in_a_cause_stay_harmless_text(tmp_path, capsys):
     out = printed(tmp_path, [run({}, None, status="failed", error="[/bold] :smile: \x1b[2J")], capsys)
     assert "[/bold] :smile:  [2J" in out

@@ -2,9 +2,9 @@
 
 const MOST_FINDINGS = 3;
 
-function findings({ findings: { run, rows } }) {
-  const more = rows.length > MOST_FINDINGS && `, which has ${rows.length - MOST_FINDINGS} more`;
-  return [h("p.soft", rows.length ? "From " : "Nothing worth fixing was found in ", runLink(run), more, "."), rows.slice(0, MOST_FINDINGS).map(findingCard)];
+function findings({ findings: rows, order }) {
+  if (!rows.length) return h("p.soft", "Nothing worth fixing was found in ", runLink(order[0].run), ".");
+  return rows.slice(0, MOST_FINDINGS).map(findingCard);
 }
 
 studyPanel({

@@ -58,6 +58,16 @@ def test_dlrm_is_dominated_by_communication_and_waits_for_rank_7(diagnosis):
     assert "wait for rank 7" in found["rank_imbalance"].evidence
 
 
+def test_a_ranks_share_is_of_its_own_window_as_in_the_table_of_devices(shared):
+    analysis = analyse_paths([shared / "traces/kineto/dlrm-8rank"], {})
+    found, devices = analysis.tables["findings"].set_index("id"), analysis.tables["devices"]
+    for name, metric in {"launch_bound": "idle_launch_pct", "exposed_communication": "exposed_comm_pct"}.items():
+        evidence, saving = found.loc[name, ["evidence", "saving_pct"]]
+        assert f"{analysis.metrics[metric]:.1f}% of step time ({devices[metric].max():.1f}% on the worst" in evidence
+        assert f"{saving:.1f}% on" in evidence
+        assert (devices[metric] - saving).abs().min() < 0.01
+
+
 def test_a_gpu_busy_inside_cuda_graphs_is_told_only_that_they_hide_its_kernels(diagnosis):
     assert list(diagnosis("a100-compile-cudagraph")[0]) == ["hidden_kernels"]
 

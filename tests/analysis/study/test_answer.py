@@ -95,6 +95,23 @@ def test_points_are_never_ranked_across_profilers(ask):
     assert "x=3" in notes
 
 
+def test_a_setting_without_a_place_is_told_why(ask):
+    runs = [run({"x": 1}, 20), run({"x": 2}, 15), run({"x": 3}, None, status="failed")]
+    runs += [run({"x": 4}, None, status="pending"), run({"x": 5}, None, profiler="ncu")]
+    notes = ask(runs)[2]
+    assert "Failed, and so without a result: x=3. Not finished: x=4." in notes
+    assert "Not ranked" not in notes
+
+
+def test_an_axis_that_changes_the_arithmetic_is_warned_of_and_a_larger_batch_is_not(ask):
+    def notes(samples):
+        runs = [run({"x": 1}, 10, samples_per_step=8, metrics={"gflop_per_step": 5})]
+        return ask([*runs, run({"x": 2}, 15, samples_per_step=samples, metrics={"gflop_per_step": 20})])[2]
+
+    assert "x=2 does 4.0 times the arithmetic of x=1 for each sample" in notes(8)
+    assert "arithmetic" not in notes(32)
+
+
 def test_each_value_of_a_compare_within_axis_has_its_own_winner(ask):
     times = {(1, "a"): 10, (1, "b"): 12, (2, "a"): 30, (2, "b"): 20}
     runs = [run({"model.depth": depth, "x": x}, ms) for (depth, x), ms in times.items()]

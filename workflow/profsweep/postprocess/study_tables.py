@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.study import breakdown
-from profsweep.analysis.study.answer import answers, cautions
+from profsweep.analysis.study.answer import answers, cautions, without_answer
 from profsweep.analysis.study.edits import before_and_after
+from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
 from profsweep.errors import ProfsweepError
@@ -36,7 +37,7 @@ class Collected:
     findings: pd.DataFrame = field(repr=False)
     """Every run's findings.csv, with the run's name in front."""
     answer: list[str]
-    """The fastest setting in words: one entry, or one for each value of the `compare_within` axes."""
+    """The fastest setting in words: one entry, or one for each value of `compare_within` or group of like traces."""
     cautions: list[str]
     """What limits the answer."""
     failed: bool
@@ -45,6 +46,8 @@ class Collected:
     """Each setting's step time before and after the program's last edit."""
     breakdown: list[str] = field(default_factory=list)
     """For a study of one setting: where a step's time goes, by phase, module and line."""
+    first_fixes: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """Each setting's first finding, with the `run` that it is from: an unprofiled one where that can see it."""
 
     @property
     def report(self) -> Path:
@@ -83,9 +86,11 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         summary,
         points,
         findings_table(study),
-        [f"{answer.headline} {answer.certainty}".strip() for answer in said],
+        [f"{answer.headline} {answer.certainty}".strip() for answer in said]
+        or [without_answer(study)] * study.several_traces,
         notes,
-        any(not run.good and run.record.status != "pending" for run in study.runs),
+        any(run.failed for run in study.runs),
         before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],
         breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
+        [row for runs in study.settings.values() for row in fixes(runs)[:1]],
     )

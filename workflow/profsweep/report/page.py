@@ -36,7 +36,8 @@ def write_page(path: Path, study: Study, data: dict[str, Any], templates: Path |
         page = environment.get_template("page.html.j2").render(
             name=study.record.name,
             version=__version__,
-            answer=[f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]],
+            answer=[f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]]
+            or [data["withoutAnswer"]],
             styles="\n".join(_texts(folders, "style/*.css")),
             scripts=scripts.replace("</script", r"<\/script"),
             blocks=blocks,

@@ -6,8 +6,10 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS
-from profsweep.analysis.study.answer import Answer
+from profsweep.analysis.kernel_names import short_name
+from profsweep.analysis.study.answer import Answer, without_answer
 from profsweep.analysis.study.breakdown import telling_run
+from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
 from profsweep.analysis.study.why import why_it_wins
@@ -27,6 +29,9 @@ def study_data(
         "axes": study.axes,
         "within": study.within,
         "sizes": len({run.workers for run in study.runs if run.good and run.workers}),
+        "fromTraces": study.record.from_traces,
+        "withoutAnswer": "" if answers else without_answer(study),
+        "firstFixes": {run.record.run: run.findings[0] for run in study.runs if study.several_traces and run.findings},
         "cautions": cautions,
         "causeWords": CAUSE_WORDS,
         "answers": [_answer(study, answer, index < MOST_EXPLAINED) for index, answer in enumerate(answers)],
@@ -60,9 +65,6 @@ def tuning_data(said: dict[str, Any], trials: pd.DataFrame, edits: pd.DataFrame)
 def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
     ranking = answer.ranking
     why = why_it_wins(study, answer) if explained else None
-    # The winner's faults show best in a trace.
-    runs = [run for run in study.runs if run.metrics and (run.record.point, run.record.label) == ranking.best.setting]
-    telling = max(runs, key=lambda run: (run.on_gpu, run.record.profiler != "none"))
 
     def entry(point: Point) -> dict[str, Any]:
         means = [float(run.steps.mean()) for run in point.timed]
@@ -84,7 +86,8 @@ def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
         "rival": answer.rival and answer.rival.name(study.free),
         "explained": explained,
         "why": why and asdict(why),
-        "findings": {"run": telling.record.run, "rows": telling.findings},
+        "findings": fixes(study.settings[ranking.best.setting]),
+        "shortNames": {move.name: short_name(move.name) for move in why.explanation.kernels} if why else {},
     }
 
 

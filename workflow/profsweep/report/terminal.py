@@ -15,6 +15,7 @@ from profsweep.wording import listed, number
 
 _STATUS_STYLES = {"ok": "green", "partial": "yellow", "pending": "dim"}
 _MOST_NOTES = 8
+_HEAVY_PCT = 10
 
 
 class Results(Protocol):
@@ -23,7 +24,7 @@ class Results(Protocol):
     @property
     def summary(self) -> pd.DataFrame: ...
     @property
-    def findings(self) -> pd.DataFrame: ...
+    def first_fixes(self) -> list[dict[str, Any]]: ...
     @property
     def answer(self) -> list[str]: ...
     @property
@@ -47,7 +48,7 @@ def print_study(results: Results) -> None:
         out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
     _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
     _section(out, "Where a step's time goes", "bold", results.breakdown)
-    _section(out, "Fix first", "bold", _first_findings(results.findings))
+    _section(out, "Fix first", "bold", _first_fixes(results.first_fixes))
     warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], results.cautions)))
     _section(out, "Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
     failed = (
@@ -55,7 +56,8 @@ def print_study(results: Results) -> None:
         for run in runs
         if run["status"] not in _STATUS_STYLES
     )
-    _section(out, f"Failed (logs are in {results.folder / 'runs'}/<run>/job.log)", "bold red", _by_text(failed))
+    logs = f" (logs are in {results.folder / 'runs'}/<run>/job.log)" * any(results.folder.glob("runs/**/job.log"))
+    _section(out, f"Failed{logs}", "bold red", _by_text(failed))
     out.print(
         plain(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}"), soft_wrap=True
     )
@@ -111,18 +113,29 @@ def _cell(column: columns.Column, value: float) -> str:
     return format(value, form[0]) if form else number(value)
 
 
-def _first_findings(findings: pd.DataFrame) -> list[str]:
-    """Each kind of first finding once, with the evidence of the run that has the most to gain."""
-    firsts = findings.drop_duplicates("run").sort_values("saving_pct", ascending=False, kind="stable")
+def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
+    """Each kind once, with the evidence of the setting that has the most to gain."""
+    kinds: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for fix in sorted(fixes, key=lambda fix: -(fix["saving_pct"] or 0)):
+        kinds.setdefault((fix["id"], fix.get("title", "")), []).append(fix)
     lines = []
-    for _, alike in firsts.groupby("id", sort=False):
-        worst, *others = alike.to_dict("records")
-        saving = "" if pd.isna(worst["saving_pct"]) else f", saves up to {worst['saving_pct']:.1f}%"
-        also = f"\n    Also first in {listed(other['run'] for other in others)}." if others else ""
-        place = f"\n    At {worst['lines']}" if isinstance(worst.get("lines"), str) and worst["lines"] else ""
-        said = f"{worst['evidence']}{place}\n    {worst['advice']}{also}"
-        lines.append(f"{worst['run']}: {worst['id']}{saving}\n    {said}")
+    for (name, title), (worst, *others) in kinds.items():
+        also = listed((f"{other['run']}{_saving(other)}" for other in others), "; ", _MOST_NOTES)
+        overhead = worst["overhead_pct"] or 0
+        said = [
+            f"{worst['run']}: {title or name}{_saving(worst)}",
+            worst["evidence"],
+            f"The profiler made this run {overhead:.0f}% slower, which shifts such shares." * (overhead >= _HEAVY_PCT),
+            worst.get("lines") and f"At {worst['lines']}",
+            worst["advice"],
+            also and f"Also first in {also}.",
+        ]
+        lines.append("\n    ".join(filter(None, said)))
     return lines
+
+
+def _saving(fix: dict[str, Any]) -> str:
+    return "" if fix["saving_pct"] is None else f", saves up to {fix['saving_pct']:.1f}%"
 
 
 def _unsaid(warnings: str, said: list[str]) -> str:

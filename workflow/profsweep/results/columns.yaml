@@ -315,7 +315,7 @@ steps:
     step_ms: {label: Step time, meaning: "Its length, data loading and GPU work included."}
     tensor_core_ms: {meaning: A kernel runs that uses tensor cores.}
     other_gpu_ms: {unit: ms, label: Other GPU work, meaning: "The GPU works, but not on tensor cores."}
-    non_gpu_ms: {unit: ms, label: GPU idle, meaning: Nothing runs on the GPU.}
+    non_gpu_ms: {unit: ms, label: Non-GPU time, meaning: "DLProf's name for the GPU's idle time."}
     compute_ms: {unit: ms, label: Compute, meaning: A non-communication kernel or a CUDA graph runs.}
     exposed_comm_ms: {unit: ms, label: Exposed communication, meaning: Communication runs and compute does not.}
     exposed_copy_ms: {unit: ms, label: Exposed copies, meaning: Only a copy or a memset runs.}
@@ -601,6 +601,8 @@ findings:
     title: {type: text, label: Title, meaning: The fault in a few words.}
     sweep: {type: text, label: Sweep, meaning: Lines of config.yaml that would test the advice.}
     lines: {type: text, label: Lines, meaning: "The lines of the program at which that time goes, where they are known."}
+    operators: {type: text, label: Operators, meaning: "Those that it is about, parted by semicolons, where its kernels do not say."}
+    kernel_ids: {type: text, label: Kernel ids, meaning: "Those of the kernels that it is about, parted by spaces."}
 
 # DLProf's own reports
 

@@ -18,7 +18,9 @@ def find(analysis: Analysis, record: RunRecord | None = None) -> pd.DataFrame:
         asdict(facts.fitted(finding)) for module in listing.modules(rules.__name__) if (finding := module.check(facts))
     ]
     table = pd.DataFrame(found, columns=[column.name for column in fields(Finding)])
-    table["saving_pct"] = table["saving_pct"].astype(float).clip(0, 100).round(2)
+    saving = table["saving_pct"].astype(float).clip(0, 100)
+    # Shown to one decimal, 55.554 must not become 55.55 and then 55.5, beside evidence that says 55.6.
+    table["saving_pct"] = saving.round(2).mask((100 * saving).round() % 10 == 5, saving.round(6))
     return table.sort_values("saving_pct", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -34,6 +34,9 @@ class Finding:
     """Lines of config.yaml that would test the advice."""
     lines: str = ""
     """Those of the program at which the time goes."""
+    operators: str = ""
+    """The operators that it is about, where its kernels do not say."""
+    kernel_ids: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,10 @@ class Facts:
         rows = self.analysis.details.get("from_lines", pd.DataFrame(columns=["stack", column, "gpu_ms"]))
         return main_lines(rows[rows[column].isin(list(values))].groupby("stack")["gpu_ms"].sum())
 
+    def kernel_ids(self, kernels: pd.DataFrame) -> str:
+        """Of rows of the table of kernels, which has the costliest first."""
+        return " ".join(map(str, kernels.get("id", ())))
+
     @property
     def on_gpu(self) -> bool:
         return self.figure("gpus") > 0
@@ -106,20 +113,28 @@ class Facts:
     def of_the_time(self) -> str:
         return "of step time" if self.analysis.system.get("window") == "steps" else "of the profiled time"
 
-    def loss(self, metric: str) -> float:
-        """The most that any rank loses to a cause, as a share of the run's time: ranks wait for each other."""
+    def by_rank(self, metric: str) -> pd.DataFrame:
+        """Each rank's `pct` of its own window, as in devices.csv, and that window. The largest loss is first."""
         devices = self.table("devices")
-        if len(devices) < 2 or metric not in devices or not self.figure("window_ms") > 0:
-            return self.figure(metric)
-        lost = (devices[metric].astype(float) * devices["window_ms"]).groupby(devices["rank"]).mean()
-        return float(lost.max()) / self.figure("window_ms")
+        if len(devices) < 2 or metric not in devices or devices[metric].isna().all():
+            return pd.DataFrame({"pct": [self.figure(metric)], "window_ms": self.figure("window_ms")})
+        if "idle_pct" in devices and (working := devices["idle_pct"] < 100).any():
+            devices = devices[working | ~devices["rank"].isin(devices["rank"][working])]
+        ranks = devices.assign(pct=devices[metric].astype(float)).groupby("rank")[["pct", "window_ms"]].mean()
+        return ranks.loc[(ranks["pct"] * ranks["window_ms"]).sort_values(ascending=False, kind="stable").index]
+
+    def loss(self, metric: str) -> float:
+        """The share of the rank that loses most time to a cause: ranks wait for each other."""
+        return float(self.by_rank(metric)["pct"].iloc[0])
 
     def worded(self, metric: str) -> str:
-        """A share of the time in words, with the worst rank's where that differs."""
-        mean, worst = self.figure(metric), self.loss(metric)
-        if worst > mean + 1:
-            return f"{mean:.1f}% {self.of_the_time} ({worst:.1f}% on the worst rank)"
-        return f"{worst:.1f}% {self.of_the_time}{' on the worst rank' if worst < mean - 1 else ''}"
+        """The run's share of the time in words, with the saving's and the worst rank's where those differ."""
+        mean, shares = self.figure(metric), self.by_rank(metric)["pct"]
+        loss, worst = shares.iloc[0], shares.max()
+        others = [f"{worst:.1f}% on the worst rank"] * bool(worst > mean + 0.5)
+        if loss < worst and abs(loss - mean) > 0.5:
+            others.append(f"{loss:.1f}% on rank {shares.index[0]}, which loses most time to it")
+        return f"{mean:.1f}% {self.of_the_time}" + f" ({', and '.join(others)})" * bool(others)
 
     def share(self, device_ms: float) -> float:
         """Time that was summed over devices, as a share of their windows."""

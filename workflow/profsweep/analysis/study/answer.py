@@ -1,11 +1,19 @@
 """The study's answer in words: the best setting, by how much, how sure, and what to beware of."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from profsweep.analysis.compare.change import BETWEEN_JOBS, CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
 from profsweep.wording import listed, milliseconds, number
+
+# Nsight Compute replays each kernel, so its runs have no steps by design.
+_UNTIMED = ("ncu",)
+# Recomputing activations adds a third to the arithmetic of the same work.
+_MORE_WORK = 1.4
+_MOST_NAMED = 8
+_NO_STEPS = "No run has steps, so nothing is ranked."
 
 
 @dataclass(frozen=True)
@@ -21,17 +29,32 @@ def answers(study: Study, every: list[Ranking]) -> list[Answer]:
     return [_answer(study, ranking) for ranking in deciding(every)]
 
 
+def without_answer(study: Study) -> str:
+    """What stands in the place of an answer where nothing is ranked."""
+    good = [run for run in study.runs if run.good]
+    if not good:
+        return "No run has a result."
+    if all(run.record.profiler in _UNTIMED for run in good):
+        return "These runs measure kernels, and do not time steps."
+    timed = [run for run in good if len(run.steps)]
+    if len(timed) > 1:
+        return "There is no winner: no two of these traces show the same work under the same profiler."
+    return f"Only {timed[0].record.run} has steps, so there is no winner." if timed else _NO_STEPS
+
+
 def cautions(study: Study, every: list[Ranking]) -> list[str]:
     """What limits the answer, the gravest first."""
     contests = [ranking for ranking in deciding(every) if len(ranking.points) > 1]
     ranked = [point for ranking in contests for point in ranking.points]
     notes = [text for texts in profiling_changes_winner(study, every).values() for text in texts]
-    if len(models := dict.fromkeys(run.gpu_name for run in study.runs if run.good and run.gpu_name)) > 1:
-        notes.append(f"The runs used different GPU models ({listed(models)}), so a difference may be the hardware's.")
+    notes += _unequal_work(study, contests)
+    for points in [ranking.points for ranking in contests] if study.several_traces else [study.points]:
+        if len(gpus := dict.fromkeys(r.gpu_name for point in points for r in point.runs if r.good and r.gpu_name)) > 1:
+            notes.append(f"The runs used different GPU models ({listed(gpus)}), so a difference may be the hardware's.")
     if warming := [run.record.run for run in study.runs if any(row["id"] == "warm_up" for row in run.findings)]:
         notes.append(f"Warm-up had not finished in {listed(warming)}: raise steps.skip.")
     notes += _of_windows(every) + _left_out(study, every)
-    if any(not ranking.by_throughput for ranking in contests):
+    if any(not ranking.by_throughput for ranking in contests) and not study.several_traces:
         notes.append(
             "The samples in a step are unknown: set samples_per_step. "
             "Without it the ranking is by step time, which ranks equal work only: "
@@ -88,12 +111,42 @@ def _of_windows(every: list[Ranking]) -> list[str]:
 
 
 def _left_out(study: Study, every: list[Ranking]) -> list[str]:
+    """Each setting that the answer does not speak of, with the reason."""
     ranked = {point.setting for ranking in deciding(every) for point in ranking.points}
-    own = [point for point in study.points if not point.record.trial]
-    missing = {point.setting: point.name(study.axes) for point in own if point.setting not in ranked}
-    if not missing or not ranked:
-        return []
-    return [f"Not ranked, for lack of step times under the same profiler: {listed(missing.values(), '; ')}."]
+    reasons: dict[str, list[str]] = {}
+    for setting, runs in study.settings.items() if ranked else ():
+        runs = [run for run in runs if run.failed or run.record.profiler not in _UNTIMED]
+        if setting in ranked or not runs:
+            continue
+        if all(run.failed for run in runs):
+            reason = "Failed, and so without a result"
+        elif not any(run.good for run in runs):
+            reason = "Not finished"
+        elif not any(len(run.steps) for run in runs):
+            reason = "Not ranked, since no steps were found"
+        elif study.several_traces:
+            reason = "Not ranked, since no other trace shows the same work under the same profiler"
+        else:
+            reason = "Not ranked, for lack of step times under the same profiler"
+        reasons.setdefault(reason, []).append(Point(runs).name(study.axes))
+    return [f"{reason}: {listed(names, '; ', _MOST_NAMED)}." for reason, names in reasons.items()]
+
+
+def _unequal_work(study: Study, contests: list[Ranking]) -> Iterator[str]:
+    for ranking in contests:
+        arithmetic = {
+            gflop * ((point.mean("ranks") or 1) / (point.samples or 1) if ranking.by_throughput else 1): point
+            for point in ranking.points
+            if (gflop := point.mean("gflop_per_step"))
+        }
+        if arithmetic and (ratio := max(arithmetic) / min(arithmetic)) > _MORE_WORK:
+            most, least = (arithmetic[pick(arithmetic)].name(study.axes) for pick in (max, min))
+            yield (
+                f"{most} does {ratio:.1f} times the arithmetic of {least} for each "
+                f"{'sample' if ranking.by_throughput else 'step'}. An axis that changes the work itself has no winner: "
+                "list it under compare_within."
+            )
+            return
 
 
 def _answer(study: Study, ranking: Ranking) -> Answer:

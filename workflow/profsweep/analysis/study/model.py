@@ -47,6 +47,10 @@ class Run:
         return self.record.status in GOOD
 
     @property
+    def failed(self) -> bool:
+        return not self.good and self.record.status != "pending"
+
+    @property
     def unlabelled_point(self) -> str:
         """The point's name without the label in front, which is the same before and after a change."""
         return self.record.point.removeprefix(f"{self.record.label}--") if self.record.label else self.record.point
@@ -120,6 +124,12 @@ class Study:
         for run in self.runs:
             grouped.setdefault((run.record.point, run.record.label, run.record.profiler), []).append(run)
         self.points = [Point(runs) for runs in grouped.values()]
+        self.settings: dict[tuple[str, str], list[Run]] = {}
+        """The runs of each, under all profilers, without the trials of a search."""
+        for run in self.runs:
+            if not run.record.trial:
+                self.settings.setdefault((run.record.point, run.record.label), []).append(run)
+        self.several_traces = self.record.from_traces and len(self.runs) > 1
         self.axes = list(dict.fromkeys([*self.record.axes, *(axis for run in self.runs for axis in run.record.params)]))
         self.within = [
             axis

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from profsweep.analysis.compare.change import CONFIDENCE, Change, change
 from profsweep.analysis.study.model import Point, Study
+from profsweep.analysis.study.work import of_same_work
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Ranking:
     by_throughput: bool
     points: list[Point]
     """In the order of the sweep."""
+    work: str = ""
+    """Names a group of brought traces that show the same work."""
 
     @cached_property
     def order(self) -> list[Point]:
@@ -27,7 +30,7 @@ class Ranking:
 
     @property
     def scope(self) -> str:
-        return ", ".join(f"{axis}={value}" for axis, value in self.within.items())
+        return self.work or ", ".join(f"{axis}={value}" for axis, value in self.within.items())
 
     def cost(self, point: Point) -> float:
         """Mean ms a sample, or a step where the samples are unknown."""
@@ -60,7 +63,19 @@ class Ranking:
 
 
 def rankings(study: Study) -> list[Ranking]:
-    """One ranking for each profiler and each value of the `compare_within` axes."""
+    """One ranking for each profiler and each value of the `compare_within` axes, or for traces of the same work."""
+    if study.several_traces:
+        alike = [group for group in of_same_work([point for point in study.points if point.timed]) if len(group) > 1]
+        return [
+            Ranking(
+                {},
+                group[0].record.profiler,
+                all(point.samples for point in group),
+                group,
+                f"the {len(group)} traces of the same work as {group[0].record.point}" * (len(group) < len(study.runs)),
+            )
+            for group in alike
+        ]
     groups: dict[tuple[tuple[str, ...], str], list[Point]] = {}
     for point in study.points:
         if point.timed and not point.record.trial:

@@ -80,10 +80,7 @@ def points_table(study: Study, every: list[Ranking]) -> pd.DataFrame:
     for point in study.points:
         good = [run for run in point.runs if run.good]
         row = {"point": point.record.point, **_setting(study, (good or point.runs)[0])}
-        row |= {
-            "repeats": len(good),
-            "failed": sum(not run.good and run.record.status != "pending" for run in point.runs),
-        }
+        row |= {"repeats": len(good), "failed": sum(run.failed for run in point.runs)}
         row["place"] = places.get(id(point))
         for name in metrics:
             row[name] = point.mean(name)

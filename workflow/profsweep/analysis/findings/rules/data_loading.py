@@ -10,11 +10,13 @@ def check(facts: Facts) -> Finding | None:
     wait = facts.loss("data_wait_pct")
     if not wait >= WORTH_FIXING_PCT:
         return None
-    waited, whole = wait / 100 * facts.figure("window_ms"), facts.figure("window_ms")
-    steps = facts.figure("steps")
+    ranks = facts.by_rank("data_wait_pct")
+    whole, steps = ranks["window_ms"].iloc[0], facts.figure("steps")
+    waited = wait / 100 * whole
     amount = f"{milliseconds(waited)} of {milliseconds(whole)}"
     if facts.analysis.system.get("window") == "steps" and steps > 1:
         amount += f", or {milliseconds(waited / steps)} a step"
+    amount += f", on rank {ranks.index[0]}" * (len(ranks) > 1)
     who = "The GPU idles while the program waits" if facts.on_gpu else "The program waits"
     return Finding(
         "data_loading",

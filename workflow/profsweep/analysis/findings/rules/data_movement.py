@@ -27,4 +27,5 @@ def check(facts: Facts) -> Finding | None:
         "Busy moving data",
         "" if facts.analysis.setup.get("compiled") else remedy("compile"),
         facts.gpu_lines(kernels["name"]),
+        kernel_ids=facts.kernel_ids(kernels),
     )

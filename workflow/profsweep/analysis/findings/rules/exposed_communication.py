@@ -27,6 +27,7 @@ def check(facts: Facts) -> Finding | None:
         advice += " NCCL_DEBUG=INFO shows whether the fast interconnect is used."
     if (waiting := facts.figure("comm_wait_pct")) >= MOSTLY_WAITING_PCT:
         advice = f"Balance the ranks first: {waiting:.0f}% of collective time only waits for the last one. {advice}"
+    kernels = facts.rows("kernels", family="communication")
     return Finding(
         "exposed_communication",
         exposed,
@@ -34,6 +35,6 @@ def check(facts: Facts) -> Finding | None:
         advice,
         "Communication not hidden",
         sweep("accumulate", "1, 2, 4", "--accumulate {{ accumulate }}"),
-        facts.gpu_lines(facts.rows("kernels", family="communication").get("name", ()))
-        or facts.host_lines("host_ms", phase="wait"),
+        facts.gpu_lines(kernels.get("name", ())) or facts.host_lines("host_ms", phase="wait"),
+        kernel_ids=facts.kernel_ids(kernels),
     )

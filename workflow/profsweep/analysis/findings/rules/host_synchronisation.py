@@ -9,10 +9,11 @@ def check(facts: Facts) -> Finding | None:
     if not idle >= WORTH_FIXING_PCT:
         return None
     evidence = f"The host stops for the GPU, which then has nothing queued for {facts.worded('idle_sync_pct')}."
+    op = ""
     if not syncs.empty:
         worst = syncs.sort_values("idle_ms", ascending=False).iloc[0]
-        named = isinstance(worst["op"], str) and worst["op"][:1] not in ("", "(")
-        caller = f" in {shortened(worst['op'])}" if named else ""
+        op = worst["op"] if isinstance(worst["op"], str) and not worst["op"].startswith("(") else ""
+        caller = f" in {shortened(op)}" if op else ""
         evidence += f" The costliest is {worst['name']}{caller}, with {count(int(worst['calls']), 'call')}."
     return Finding(
         "host_synchronisation",
@@ -23,4 +24,5 @@ def check(facts: Facts) -> Finding | None:
         "The host waits for the GPU",
         sweep("log_every", "1, 50", "--log-every {{ log_every }}"),
         facts.host_lines("gpu_wait_ms"),
+        op,
     )

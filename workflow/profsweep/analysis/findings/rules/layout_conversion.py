@@ -19,4 +19,5 @@ def check(facts: Facts) -> Finding | None:
         "Layout conversions",
         remedy("channels_last"),
         facts.gpu_lines(kernels["name"]),
+        kernel_ids=facts.kernel_ids(kernels),
     )

@@ -45,4 +45,5 @@ def check(facts: Facts) -> Finding | None:
         "Low occupancy",
         sweep("batch_scale", "1, 2, 4", "--batch {{ 32 * batch_scale }}") if limiter == "grid" else "",
         facts.gpu_lines(low["name"]),
+        kernel_ids=facts.kernel_ids(low),
     )

@@ -32,4 +32,5 @@ def check(facts: Facts) -> Finding | None:
         "and convolutions in channels_last.",
         "Shapes far from the GPU's limit",
         lines=facts.gpu_lines(worst["shapes"], "shapes"),
+        operators="; ".join(worst["op"].unique()),
     )

@@ -35,6 +35,7 @@ def check(facts: Facts) -> Finding | None:
         "Shapes block the tensor cores",
         sweep("pad_to", f"1, {MULTIPLE}, 64", "--pad-to {{ pad_to }}"),
         facts.gpu_lines(slow["name"]),
+        kernel_ids=facts.kernel_ids(slow),
     )
 
 

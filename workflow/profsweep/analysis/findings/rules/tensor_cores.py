@@ -35,4 +35,5 @@ def check(facts: Facts) -> Finding | None:
         "Tensor cores unused",
         remedy("bf16") if has_bf16 else sweep("precision", "fp32, fp16", "--precision {{ precision }}"),
         facts.gpu_lines(kernels["name"]),
+        kernel_ids=facts.kernel_ids(kernels),
     )
