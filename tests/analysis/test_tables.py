@@ -2,7 +2,7 @@ import pytest
 
 from profsweep.analysis.rank import operator_type
 from profsweep.analysis.tables import timeline
-from tests.rig.made_traces import TorchTrace, analysed
+from tests.rig.made_traces import ALL_REDUCE, TorchTrace, analysed
 
 
 def rows(table, *columns):
@@ -52,6 +52,35 @@ def test_the_timeline_is_the_median_step_with_every_event_accounted_for(tmp_path
     assert set(table["step"]) == {1}
     assert len(table) <= timeline.MAX_ROWS < on_gpu["events"].sum() == 10_001
     assert rows(on_gpu[-1:], "name", "start_ms", "duration_ms", "events") == [["long", 44, 10, 1]]
+
+
+def test_the_timeline_names_each_events_thread_and_each_kernels_operator(tmp_path):
+    trace = TorchTrace().range("ahead", 0, 50, tid=3).op("aten::mm", 1, 9).kernel(10, 20, "a", launch=2)
+    trace.kernel(30, 40, "b", launch=22, tid=2)
+    table = analysed(trace.save(tmp_path / "t.json"), window="gpu").tables["timeline"].fillna({"thread": 0})
+    assert rows(table, "kind", "name", "thread", "op") == [
+        ["range", "ahead", 3, ""],
+        ["call", "cudaLaunchKernel", 2, ""],
+        ["kernel", "a", 0, "aten::mm"],
+        ["kernel", "b", 0, "(no operator)"],
+    ]
+
+
+def test_the_timeline_has_the_first_ranks_and_the_straggler(tmp_path):
+    for rank in range(11):
+        trace = TorchTrace(distributedInfo={"rank": rank}).steps(0, 100, 200, 300)
+        for start in (0, 100, 200):
+            trace.kernel(start + (80 if rank == 9 else 10), start + 90, ALL_REDUCE, launch=start + 1)
+        trace.save(tmp_path / f"{rank}.json")
+    assert list(analysed(tmp_path).tables["timeline"]["rank"].unique()) == [*range(timeline.FIRST_RANKS), 9]
+
+
+def test_what_a_line_launched_adds_up_to_its_gpu_time_and_to_each_kernels(shared):
+    tables = analysed(shared / "traces/kineto/mi300-resnet-ddp.pt.trace.json.gz").tables
+    launched, lines = tables["line_kernels"], tables["lines"].query("gpu_ms > 0")
+    by_line = launched.groupby(["file", "function"])["gpu_ms"].sum()
+    assert dict(by_line) == pytest.approx(dict(lines.groupby(["file", "function"])["gpu_ms"].sum()), abs=1e-3)
+    assert list(launched.groupby("kernel_id")["gpu_ms"].sum()) == pytest.approx(list(tables["kernels"]["total_ms"]))
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def write_page(path: Path, study: Study, data: dict[str, Any], templates: Path |
     folders = [TEMPLATES / "report", *([templates / "report"] if templates else [])]
     budget = min(MOST_RUN_BYTES, RUNS_BYTES // max(sum(bool(run.metrics) for run in study.runs), 1))
     blocks = {"study": packed(data), "plotly": packed_plotly()}
-    blocks |= {f"run-{index}": run_block(run, budget) for index, run in enumerate(study.runs)}
+    blocks |= {f"run-{index}": run_block(run, path.parent, budget) for index, run in enumerate(study.runs)}
     # Each panel gets a scope of its own, so that two of them may use one name.
     panels = [f"{{\n{text}}}" for kind in ("study", "run") for text in _texts(folders, f"{kind}/*.js")]
     defined = {name: [column.label, column.meaning, column.unit] for name, column in columns.every().items()}

@@ -4,7 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from profsweep.analysis.kernel_names import short_name
 from profsweep.analysis.study.model import Run
+from profsweep.analysis.tables import timeline
 from profsweep.report.packing import packed
 from profsweep.results import columns
 from profsweep.results.rows import Rows, read_rows
@@ -12,9 +14,15 @@ from profsweep.wording import shortened
 
 # Tables come sorted by time, so their first rows are the ones that matter. These are the most that a page holds.
 MOST_ROWS = 2000
+# This one repeats its kernels for each step, so it needs more rows, and they pack well.
+_TIMES_AS_MANY = {"step_kernels": 5}
 # Tables that are charted in time order make sense only whole, so they are cut last.
 CHARTED = ("timeline", "steps", "memory", "samples", "ranks", "devices", "ipu_tile_map", "ipu_liveness", "ipu_samples")
-MOST_CHARTED_ROWS = 20_000
+MOST_CHARTED_ROWS = 25_000
+# The columns that a table is in order of, where a cut takes away steps and not just small rows.
+_ORDER = {"steps": ["step"], "step_kernels": ["step"], "device_steps": ["rank", "device", "step"]}
+# The columns of whole kernel names that have no short ones beside them.
+_KERNEL_NAMES = {"kernel_counters": "name", "dlprof_kernels": "kernel"}
 # Templated kernel names run to thousands of characters.
 MOST_CHARACTERS = 400
 LOG_BYTES = 6000
@@ -22,12 +30,14 @@ LOG_BYTES = 6000
 _PRIVATE = ("sources", "capture_key", "settings_key", "files")
 
 
-def run_block(run: Run, budget: int) -> str:
+def run_block(run: Run, results: Path, budget: int) -> str:
     record = {key: value for key, value in asdict(run.record).items() if key not in _PRIVATE}
     # A log or script that is known to hold a credential stays out of a file that is made to be passed on.
     shareable = not run.record.leaked_secrets
     data: dict[str, Any] = {
         "record": record,
+        "folder": run.folder.relative_to(results).as_posix(),
+        "hasRaw": any(run.folder.glob("raw/*")),
         "warnings": run.warnings,
         "system": run.system,
         "findings": run.findings,
@@ -35,14 +45,17 @@ def run_block(run: Run, budget: int) -> str:
         "log": _text(run.folder / "job.log", LOG_BYTES) if shareable and not run.good else "",
     }
     # A row takes some tens of bytes when packed, and a run has about five long tables.
-    rows = min(MOST_ROWS, max(budget // 300, 20))
+    rows, charted = min(MOST_ROWS, max(budget // 300, 20)), MOST_CHARTED_ROWS
+
+    def most(name: str) -> int:
+        if name == "timeline":  # A small budget holds the first rank's only.
+            return min(charted, max(timeline.MAX_ROWS, budget // 40))
+        return charted if name in CHARTED else rows * _TIMES_AS_MANY.get(name, 1)
+
     paths = [path for path in sorted(run.folder.glob("*.csv")) if run.metrics and path.stem != "findings"]
-    tables = {path.stem: read_rows(path, MOST_CHARTED_ROWS if path.stem in CHARTED else rows) for path in paths}
-    charted = MOST_CHARTED_ROWS
+    tables = {path.stem: _with_short_names(path.stem, read_rows(path, most(path.stem) + 1)) for path in paths}
     while True:
-        data["tables"] = {
-            name: _cut(name, table, charted if name in CHARTED else rows) for name, table in tables.items()
-        }
+        data["tables"] = {name: _cut(name, table, most(name)) for name, table in tables.items()}
         block = packed(data)
         if len(block) <= budget or charted <= 20:
             return block
@@ -52,18 +65,33 @@ def run_block(run: Run, budget: int) -> str:
         charted = max(int(min(charted, longest) * shrink), 20) if rows <= 100 else charted
 
 
+def _with_short_names(name: str, table: Rows) -> Rows:
+    if _KERNEL_NAMES.get(name) not in table.columns:
+        return table
+    whole = table.columns.index(_KERNEL_NAMES[name])
+    return Rows(["short_name", *table.columns], [[short_name(row[whole]), *row] for row in table.cells], table.total)
+
+
 def _cut(name: str, table: Rows, most: int) -> dict[str, Any]:
-    rows = table.cells
+    rows, missing = table.cells, {}
     if len(rows) > most and name == "timeline":
+        if table.total > len(rows):
+            rows = [row for row in rows if row[0] != rows[-1][0]] or rows
         duration = table.columns.index("duration_ms")
         rows = sorted(rows, key=lambda row: -float(row[duration]))
+    elif len(rows) > most and name in _ORDER:
+        places = {key: table.columns.index(key) for key in _ORDER[name]}
+        missing = {key: rows[most][place] for key, place in places.items()}
+        # A part of a step would pass for all of it.
+        while most and all(rows[most - 1][place] == missing[key] for key, place in places.items()):
+            most -= 1
     rows = [
         row if len("".join(row)) <= MOST_CHARACTERS else [shortened(cell, MOST_CHARACTERS) for cell in row]
         for row in rows[:most]
     ]
-    text = [column for column in table.columns if columns.is_text(name, column)]
+    text = [column for column in table.columns if columns.is_text(name, column) or column == "short_name"]
     own = {key: [one.label, one.meaning] for key, one in columns.of(name).items() if one != columns.every()[key]}
-    return {"columns": table.columns, "text": text, "own": own, "data": rows, "total": table.total}
+    return {"columns": table.columns, "text": text, "own": own, "data": rows, "total": table.total, "missing": missing}
 
 
 def _text(path: Path, last_bytes: int | None = None) -> str:

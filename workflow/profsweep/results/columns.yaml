@@ -486,6 +486,10 @@ lines:
       meaning: "Time there in a call that waits for the busy GPU. Without a trace, all the time in which the GPU still had earlier work."}
     text: {type: text, label: Source, meaning: "The line as it was when the run was captured."}
 
+line_kernels:
+  row: line, operator, and kernel or copy that they launched
+  columns: {file: , line: , function: , op: , kernel: {meaning: "The kernel's short name, or the copy's."}, kernel_id: , gpu_ms: }
+
 call_tree:
   row: line and the path of lines that led to it, with the time of all that it calls. It is the report's flame graph
   columns:
@@ -564,9 +568,10 @@ counters:
     mean: {label: Mean, meaning: The mean of its samples in the window.}
     max: {label: Max, meaning: The highest of them.}
     samples: {type: integer, label: Samples, meaning: How many there are.}
+    unit: {type: text, label: Unit, meaning: "That of the mean and the max, such as % of the most possible. Empty where it is not known."}
 
 timeline:
-  row: event of the first rank's median step, at most 3,000
+  row: event of a rank's median step. The first eight ranks have at most 3,000 each, and a later straggler 300
   columns:
     rank:
     step:
@@ -576,6 +581,8 @@ timeline:
     start_ms: {meaning: From the start of the step.}
     duration_ms: {unit: ms, label: Duration, meaning: Its length.}
     events: {type: integer, label: Events, meaning: How many short neighbours were merged into it.}
+    thread: {type: integer, label: Thread, meaning: "The host's thread, for what is not on the GPU or a phase."}
+    op: {meaning: The operator that launched it on the GPU.}
 
 samples:
   row: sample of a GPU or of a rank's processes, at most 400 of each

@@ -35,3 +35,8 @@ counters:
   counter_tensor_active_pct: ['^Tensor Active( \[Throughput %\])?$']
   counter_sm_active_pct: ['^SMs? Active( \[Throughput %\])?$']
   counter_warps_in_flight_pct: ['^Compute Warps in Flight( \[Throughput %\])?$']
+
+# Older versions name no unit. All their counters but the clocks are shares of the most that the GPU can do.
+counter_units:
+  "%": ['%\]$', '(Throughput|Bandwidth|Active|Issue|in Flight|Active SMs|(User|Protocol) Data)$']
+  Hz: ['Clock Frequency$']

@@ -11,6 +11,7 @@ from profsweep.analysis.kernel_names import KernelClass, classify, short_name
 from profsweep.analysis.occupancy import LIMITERS
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.tables import Frames, added, largest_first
+from profsweep.analysis.tables.lines import line_kernels
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names
 
 _SHAPE = ["limiter", "blocks", "threads", "registers", "shared_bytes"]
@@ -64,6 +65,7 @@ def of_run(frames: Frames) -> Frames:
         "kernels": kernels,
         "families": added(families, ["family"], ["total_ms"]),
         "op_kernels": by_op.join(kernels[["family", "tensor_cores"]], on="kernel_id"),
+        "line_kernels": line_kernels(frames["from_lines"], kernels),
         "step_kernels": by_step.sort_values("step", kind="stable", ignore_index=True),
     }
 

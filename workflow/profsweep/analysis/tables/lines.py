@@ -1,4 +1,4 @@
-"""lines and call_tree."""
+"""lines, call_tree and line_kernels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from profsweep.analysis.grouping import NS_PER_MS, ratio
 from profsweep.analysis.intervals import Spans
 from profsweep.analysis.markers import spans_of
 from profsweep.analysis.rank import Rank
-from profsweep.analysis.tables import Frames
+from profsweep.analysis.tables import Frames, added
+from profsweep.analysis.tables.operators import launcher_labels, launcher_names
 from profsweep.analysis.whereabouts import Line, users_lines
 from profsweep.trace.model import UNKNOWN, Array
 
@@ -67,14 +68,25 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
 def _launched(rank: Rank) -> pd.DataFrame:
     """The training thread waits in `backward` while autograd's launches. What other threads launch is no line's."""
     if not (course := rank.whereabouts.stacks):
-        return pd.DataFrame({"stack": "", "name": "", "shapes": "", "gpu_ms": 0.0}, index=[])
+        return pd.DataFrame({"stack": "", "name": "", "shapes": "", "op": "", "gpu_ms": 0.0}, index=[])
     rows = np.flatnonzero(rank.in_window)
     stacks = course.at(rank.launches.start_ns[rows])
     stacks[~(rank.launches.tied[rows] & np.isin(rank.launches.thread[rows], rank.driving_threads))] = ""
     shapes = np.r_[rank.operators.ranges.shapes, UNKNOWN][rank.operator[rows]]
     keys = {"stack": stacks, "name": rank.names[rank.work.name[rows]], "shapes": rank.names[shapes]}
+    keys["op"] = launcher_labels(rank, launcher_names(rank, rows))
     frame = pd.DataFrame(keys | {"gpu_ms": rank.duration_ns[rows] / NS_PER_MS})
     return frame.groupby(list(keys), as_index=False).sum()
+
+
+def line_kernels(launched: pd.DataFrame, kernels: pd.DataFrame) -> pd.DataFrame:
+    places = [(users_lines(stack) or [Line("", 0, REMAINDER)])[0] for stack in launched["stack"]]
+    table = pd.DataFrame(places, launched.index, Line._fields).join(launched[["rank", "op", "name", "gpu_ms"]])
+    table = added(table, [*Line._fields, "op", "name"], ["gpu_ms"])
+    found = kernels.set_index("name").reindex(table["name"]).set_axis(table.index)
+    table.insert(4, "kernel", found["short_name"].fillna(table.pop("name")))
+    table.insert(5, "kernel_id", found["id"].astype("Int64"))
+    return table.assign(line=table["line"].astype("Int64").mask(table["file"] == ""))
 
 
 def of_run(frames: Frames) -> Frames:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from profsweep.analysis import knowledge
 from profsweep.analysis.activity import Activity
 from profsweep.analysis.grouping import BYTES_PER_MB, NS_PER_MS, group, sums
 from profsweep.analysis.rank import Rank
@@ -56,6 +57,9 @@ def _counters(rank: Rank) -> pd.DataFrame:
         "mean": sums(codes, counters.value, len(sample)) / samples,
         "max": highest.astype(float),
         "samples": samples,
+        "unit": rank.names.map(
+            counters.name[sample], lambda name: knowledge.first_match("gpus", "counter_units", name)
+        ),
     }
     return pd.DataFrame(table).sort_values(["device", "name"])
 
