@@ -1,7 +1,7 @@
 # The only declared output is a marker, because Snakemake deletes the outputs of a job that fails.
 rule capture:
     input:
-        pipeline.planned,
+        pipeline.after_its_trace,
     output:
         touch(pipeline.path("captured/{run}")),
     log:

@@ -32,6 +32,10 @@ class ProgramTask:
         self._plan = self._control.plan()
         if self._plan.window:
             args.window, (args.skip, args.record) = "steps", self._plan.window
+        self._replays = profilers.load(args.profiler).replays
+        if self._replays:
+            args.trace_ranks, args.no_lines, args.no_inspection = (args.trace_ranks or [0])[:1], True, True
+            args.sample_seconds = 0
         self._rank_variables = protocol.launcher_variables(args.launcher, os.environ)
         self._rank = int(self._rank_variables.get("RANK", 0))
         self._report = Report(
@@ -95,7 +99,7 @@ class ProgramTask:
         alone = args.launcher != "none" and not (args.launcher == "srun" and tasks < (self._plan.ranks or 1))
         traced = not args.collect and (not alone or args.trace_ranks is None or self._rank in args.trace_ranks)
         first = traced and self._control.claim(f"host-{report.host}")
-        setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [], first)
+        setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [], first, args.out)
         profiler = self._profiler = profilers.load(args.profiler if traced else "none")(setup)
         command, variables = self._prepare(folder)
 
@@ -280,6 +284,8 @@ class ProgramTask:
 
     def _publish(self, rank: int, record: dict[str, Any]) -> None:
         self._published[rank] = record
+        if self._replays:
+            return
         folder = self._args.out / "probe"
         folder.mkdir(exist_ok=True)
         about = {"format_version": RECORD_VERSION, "rank": rank, "host": self._report.host}

@@ -300,6 +300,7 @@ def _missing_files(job: Job) -> list[int]:
     for report in job.programs if job.profiler.artefact else ():
         whole = report.clock_opened or not job.profiler.needs_steps
         ranks = [process["rank"] for process in report.processes] or [report.rank or 0] * whole
+        ranks = [rank for rank in ranks if not job.processes.get(rank, {}).get("untraced")]
         for rank in ranks:
             pattern = job.profiler.artefact.format(rank=rank, task=report.rank)
             found = any(file.stat().st_size for file in job.raw.glob(pattern))

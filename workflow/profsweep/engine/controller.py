@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profsweep import paths
-from profsweep.engine import attempts, edits, locks, staleness
+from profsweep.engine import attempts, edits, locks, measuring, staleness
 from profsweep.engine.kubernetes import ledger, preflight
 from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
@@ -78,6 +78,7 @@ def draft(
     capture = [name for name in specs if needs[name] == "capture"]
     specs |= {spec.name: spec for spec in staleness.outdated_beside(plan)}
     orders = Orders(capture, list(specs), on_slurm, plan.max_queued, plan.command_suffix, plan.on_kubernetes)
+    specs = {spec.name: spec for spec in plan.runs if spec.name in {own.traced for own in specs.values()}} | specs
     return Work(folder or new_folder(plan), orders, specs)
 
 
@@ -121,6 +122,7 @@ def conclude(plan: Plan, say: Say, interrupted: bool = False) -> "Collected":
     from profsweep.postprocess.study_tables import collect  # pandas stays out of the Snakefile's start-up
 
     reconcile(plan, say, "CANCELLED" if interrupted else "")
+    measuring.fail_the_blocked(plan)
     edits.list_earlier(Results(plan.results))
     collected = collect(plan.results, plan.folder / "templates")
     # Runs under another label are shown, but are not this invocation's to answer for.

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profsweep import paths
-from profsweep.engine import attempts, edits, environment, locks
+from profsweep.engine import attempts, edits, environment, locks, measuring
 from profsweep.engine.kubernetes.capture import capture_in_pod
 from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
@@ -45,6 +45,8 @@ def capture(work: Work, spec: RunSpec, lock: int | None) -> str:
             return ""
 
     attempt = attempts.begin(results, spec, job)
+    if spec.traced:
+        measuring.hand_over(results.run(spec.traced), attempt)
     if spec.manifest:
         record = capture_in_pod(work, spec, attempt)
     else:
@@ -71,6 +73,12 @@ def _keep_memory_tables(attempt: Path, record: RunRecord) -> None:
 
 
 def analyse(work: Work, spec: RunSpec, lock: int | None) -> str:
+    error = _analyse_one(work, spec, lock)
+    traced = standing(work.results.run(spec.traced)) if spec.traced and not error else None
+    return _analyse_one(work, work.spec(spec.traced), lock) if traced and traced.status in GOOD else error
+
+
+def _analyse_one(work: Work, spec: RunSpec, lock: int | None) -> str:
     folder = work.results.run(spec.name)
     # Written first, because a process that is killed cannot say so afterwards.
     record = replace(RunRecord.load(folder), analysis_key="", analysis_error=ANALYSIS_UNFINISHED)

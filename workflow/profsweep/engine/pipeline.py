@@ -75,6 +75,13 @@ class Pipeline:
     def capture_if_stale(self, wildcards: Any) -> list[str]:
         if wildcards.run in self._work.to_capture:
             return [self.path("captured/{run}").format(run=wildcards.run)]
+        return self.after_its_trace(wildcards)
+
+    def after_its_trace(self, wildcards: Any) -> list[str]:
+        """A run under `ncu` waits for the tables of the traced run."""
+        traced = self._work.spec(wildcards.run).traced if self._workflow.is_main_process else ""
+        if traced in self._work.orders.analyse:
+            return [self.path("analysed/{run}").format(run=traced)]
         return self.planned(wildcards)
 
     def command(self, step: str) -> Callable[[Any], str]:

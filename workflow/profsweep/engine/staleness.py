@@ -22,9 +22,8 @@ Need = Literal["capture", "analyse", "nothing"]
 def needs(plan: Plan, on_slurm: bool, rerun: Sequence[str] = ()) -> dict[str, Need]:
     forced = matching(plan, rerun)
     results, edits = Results(plan.results), Edits(plan)
-    return {
-        spec.name: "capture" if spec.name in forced else _need(results, spec, on_slurm, edits) for spec in plan.runs
-    }
+    own = {run.name: "capture" if run.name in forced else _need(results, run, on_slurm, edits) for run in plan.runs}
+    return {run.name: "capture" if own.get(run.traced) == "capture" else own[run.name] for run in plan.runs}
 
 
 def matching(plan: Plan, patterns: Sequence[str]) -> set[str]:

@@ -157,7 +157,7 @@ class JaxClock(HostClock):
     def __init__(self, jax: Any) -> None:
         super().__init__()
         self._device = jax.local_devices()[0]
-        self._tick = jax.jit(lambda count: count + 1)
+        self._tick = jax.jit(profsweep_clock)
         self._count = self._tick(self._tick(jax.device_put(0, self._device)))
         self._pending: queue.Queue[tuple[int, Any]] = queue.Queue()
         threading.Thread(target=self._watch, name="profsweep-clock", daemon=True).start()
@@ -200,6 +200,11 @@ class JaxClock(HostClock):
         }
 
 
+def profsweep_clock(count: Any) -> Any:
+    """The readers of traces know it by this name."""
+    return count + 1
+
+
 class TensorFlowClock(HostClock):
     """TensorFlow has no events either. Draining at the window's edges keeps the total right."""
 
@@ -224,12 +229,15 @@ def choose_clock(torch_device: Any) -> HostClock:
             return TorchClock(api, torch_device.index if getattr(torch_device, "type", "") == kind else None)
     if jax_is_running():
         return JaxClock(sys.modules["jax"])
-    eager = sys.modules.get("tensorflow.python.eager.context")
-    if getattr(getattr(eager, "_context", None), "_initialized", False):
-        tensorflow = sys.modules["tensorflow"]
-        if tensorflow.config.get_visible_devices("GPU"):
-            return TensorFlowClock(tensorflow)
+    if other_framework() and sys.modules["tensorflow"].config.get_visible_devices("GPU"):
+        return TensorFlowClock(sys.modules["tensorflow"])
     return HostClock()
+
+
+def other_framework() -> str:
+    """JAX or TensorFlow, if it has computed anything. A JAX program may get its data from TensorFlow."""
+    context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
+    return "jax" if jax_is_running() else "tensorflow" * getattr(context, "_initialized", False)
 
 
 def jax_is_running() -> bool:

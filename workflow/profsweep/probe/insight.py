@@ -34,9 +34,8 @@ class Insight:
         if self._code:
             self._record.update(self.sampler.read(timeline, self._code))
 
-    def goes_on(self, count: int, has_optimizer: bool) -> bool:
-        """Every rank gives the same answer. A program of another framework may have only its loader from PyTorch."""
-        is_torchs = has_optimizer or {"torch", "jax", "tensorflow"} & set(sys.modules) == {"torch"}
+    def goes_on(self, count: int, is_torchs: bool) -> bool:
+        """Every rank gives the same answer."""
         if self._settings.inspect and is_torchs and self._settings.window not in ("epoch", "seconds"):
             self.last_step = count + protocol.INSPECTED_STEPS
             self._record.update(ran_on=True, inspecting=self._record["rank"] == 0)

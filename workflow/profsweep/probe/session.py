@@ -12,12 +12,12 @@ from types import FrameType
 from typing import Any
 
 from . import cycle, identity, protocol
-from .clocks import HostClock, choose_clock
+from .clocks import HostClock, choose_clock, other_framework
 from .insight import Insight
 from .link import Link
 from .progress import Progress
 from .timeline import PAUSES, Timeline
-from .tracers import Tracer, load_tracer
+from .tracers import NEEDS, Tracer, load_tracer
 
 _NEVER = sys.maxsize
 # After one of these, every call to the device raises it again. The probe's own calls, to events, cause none.
@@ -39,6 +39,7 @@ class Session:
         """What the program has set and accepts, which advice must heed."""
         self.may_train = False
         """It has an optimizer, so steps may yet come."""
+        self.has_torch_optimizer = False
         self.torch_device: Any = None
         self.epoch_owner = ""
         """The framework whose word on epochs counts: one that wraps another knows better."""
@@ -264,11 +265,21 @@ class Session:
     def _prepare(self) -> None:
         chosen = self.settings.trace_ranks
         traced = chosen is None or self._record["rank"] in chosen
+        if traced and self.settings.options.get("if_pytorch") and not self._uses_torch():
+            traced, self._record["untraced"], suits = False, True, "xprof" if other_framework() else "nsys"
+            self.warn(
+                "The program does not compute with PyTorch, so this run was only timed. To trace it, "
+                f"set `profilers: [none, {suits}]`."
+            )
         self._tracer = load_tracer(self.settings.tracer if traced else "", self.settings.options, self._link.raw)
         self._save(in_tracer=True)
         self._tracer.prepare()
         self.attempt("sampling the lines", self._insight.prepare)
         self._save()
+
+    def _uses_torch(self) -> bool:
+        """Another framework's program may import PyTorch for its loader."""
+        return self.has_torch_optimizer or ("torch" in sys.modules and not other_framework())
 
     def _start_tracer(self) -> Tracer:
         assert self._tracer
@@ -319,7 +330,7 @@ class Session:
                 state == protocol.DONE
                 and whole
                 and not self._halt
-                and self._insight.goes_on(self.count, self.may_train)
+                and self._insight.goes_on(self.count, self._uses_torch())
             ):
                 self._save()
                 self.attempt("timing the modules", self._inspect)
@@ -388,7 +399,7 @@ class Session:
         self.register()
 
     def _trace_without_steps(self) -> None:
-        if self.settings.tracer == "pytorch" and "torch.profiler" in sys.modules and self._claim():
+        if any(name in sys.modules for name in NEEDS.get(self.settings.tracer, ())) and self._claim():
             self._prepare()
             self._start_tracer()
 

@@ -107,7 +107,19 @@
 - match: ['ERR_NVGPUCTRPERM', '(?<!If you see )CUPTI_ERROR_INSUFFICIENT_PRIVILEGES']
   captured: warns
   cause: The GPU's hardware counters are restricted on this node.
-  remedy: Trace without GPU metrics, or ask the admins for access to the counters.
+  remedy: Do without `ncu` and nsys's GPU metrics, or ask the admins for access to the counters.
+
+- match: ['==ERROR== .*driver resource was unavailable']
+  cause: Another tool holds the GPU's hardware counters.
+  remedy: Ask the admins how to pause DCGM for a job, as with `dcgmi profile --pause` in `before`.
+
+- match: ['==ERROR== .*(?:failed to connect to the CUDA driver|[dD]river is not compatible)']
+  cause: Nsight Compute found no NVIDIA driver that it can use.
+  remedy: Run on a node with an NVIDIA GPU, with an Nsight Compute that is no newer than its driver.
+
+- match: ['Only one profile may be run at a time', 'Another profiler is running']
+  cause: The program starts a profiler of its own, and only one can run.
+  remedy: Turn that off, or give the trace that it writes to `profsweep analyze`.
 
 - match: ['CUPTI initialization failed', 'CUDA injection initialization failed']
   captured: warns

@@ -134,6 +134,14 @@ run_figures:
     comm_wait_pct: {unit: "%", label: Waiting for the last rank,
       meaning: Share of the time in matched collectives that only waits for the last rank to arrive.}
     comm_wait_ms: {unit: ms, label: Wait for the last rank, meaning: A rank's mean wait in matched collectives over the window.}
+    measured_kernel_pct: {unit: "%", label: Measured kernels,
+      meaning: Share of the trace's compute-kernel time in kernels that Nsight Compute measured.}
+    achieved_occupancy_pct: {unit: "%", label: Occupancy (measured),
+      meaning: "Measured by Nsight Compute: resident warps as a share of the most possible. For a run, over the measured kernels, by their time."}
+    tensor_active_pct: {unit: "%", label: Tensor active (measured),
+      meaning: "Measured likewise: share of cycles in which the tensor pipes were active."}
+    shared_pipe_pct: {unit: "%", label: Shared memory (measured),
+      meaning: "Measured likewise: traffic to shared memory as a share of its peak."}
     counter_tensor_active_pct: {unit: "%", label: Tensor active (counter),
       meaning: "Sampled from the hardware over the window, idle time included: share of cycles in which the tensor pipes were active."}
     counter_sm_active_pct: {unit: "%", label: SM active (counter),
@@ -349,13 +357,25 @@ kernels:
     tensor_cores: {type: text, label: Tensor cores,
       meaning: "For a kernel, whether it uses them. For an operator: using them, eligible but not using them, or ineligible."}
     precision: {type: text, label: Precision, meaning: "The kernel's number format, judged from its name."}
-    rule: {type: text, label: Rule, meaning: The rule that decided the kernel's family and tensor-core use.}
+    rule: {type: text, label: Rule, meaning: "The rule that decided the kernel's family and tensor-core use, and `measured` where a counter settled the latter."}
     occupancy_pct:
     limiter: {type: text, label: Limiter, meaning: What caps the kernel's occupancy.}
     blocks: {type: integer, label: Blocks, meaning: "In the grid, of the launch shape that took most time."}
     threads: {type: integer, label: Threads, meaning: In each block of that shape.}
     registers: {type: integer, label: Registers, meaning: Of each thread of that shape.}
     shared_bytes: {type: integer, label: Shared bytes, meaning: Shared memory of each block of that shape.}
+    sm_pct: {unit: "%", label: SM busy (measured),
+      meaning: "Measured by Nsight Compute: the busiest part of the multiprocessors, as a share of its peak."}
+    memory_pct: {unit: "%", label: Memory busy (measured), meaning: The same for the caches and memory.}
+    achieved_occupancy_pct:
+    tensor_active_pct:
+    l1_hit_pct: {unit: "%", label: L1 hits (measured), meaning: Share of the accesses that the first cache served.}
+    shared_pipe_pct:
+
+kernel_counters:
+  row: kernel name that Nsight Compute measured. Its times are those of replayed launches
+  columns: {name: , calls: , total_ms: , sm_pct: , memory_pct: , achieved_occupancy_pct: , tensor_active_pct: , l1_hit_pct: ,
+            shared_pipe_pct: , short_name: }
 
 families:
   row: family of kernels

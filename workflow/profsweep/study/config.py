@@ -26,6 +26,11 @@ class Study:
     sweep: sweep.Sweep
 
     @property
+    def names_profilers(self) -> bool:
+        named = merge(self.layers[1:]).get(Scalar("profilers"))
+        return isinstance(named, list)
+
+    @property
     def max_queued(self) -> int:
         wanted: int = self.settings.get("slurm", {}).get("max_queued", sweep.MAX_RUNS)
         return min(wanted, self.site.limits.get("max_queued", wanted))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials
+from profsweep.capture.profilers import ncu
 from profsweep.capture.profilers.nsys import reserved_flag
 from profsweep.errors import ProfsweepError
 from profsweep.study import ranks, shell
@@ -108,6 +109,8 @@ def check(settings: dict[str, Any], layout: Layout, profiler_options: list[str])
         )
     if "nsys" in settings and (flag := next(filter(None, map(reserved_flag, profiler_options)), "")):
         raise ProfsweepError(f"`nsys` cannot hold `{flag}`: profsweep names the report, and `steps` sets the window.")
+    if "ncu" in settings and (own := next(filter(None, map(ncu.RESERVED.match, profiler_options)), None)):
+        raise ProfsweepError(f"`ncu` cannot hold `{own[0]}`: profsweep names the report, and chooses what is measured.")
     literal = {name: str(value) for name, value in settings.get("env", {}).items() if not shell.RESERVED.search(value)}
     found = credentials.find_secrets(literal, capture.get("secrets", ()), capture.get("not_secrets", ()))
     for name in credentials.searchable(found):

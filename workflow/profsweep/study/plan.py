@@ -29,6 +29,7 @@ from profsweep.study.values import Values
 from profsweep.study.watch import Watcher
 
 _STUDY_WIDE = ("site", "sweep", "include", "exclude", "compare_within", "repeats", "profilers")
+_NO_KERNELS = ("none", "ncu", "popvision")
 _USED_BY_THE_CONTROLLER = ("resources", "slurm", "watch", "analysis")
 
 
@@ -115,6 +116,7 @@ def template_context(study: Study, setting: Setting, run: str, results: Path) ->
     return {
         "run": run,
         "profiler": setting.profiler,
+        "profilers_named": study.names_profilers,
         "site": study.site.name,
         "params": for_template(setting.point),
         "config": setting.settings,
@@ -231,7 +233,9 @@ def _run(
     """Adds the overrides that it renders to `own_templates`."""
     settings = setting.settings
     point = "--".join(filter(None, [label, sweep.name(setting.point)]))
-    name = f"{point}_{setting.profiler}" + (f"_r{repeat}" if repeat > 1 else "")
+    names = {one: f"{point}_{one}" + (f"_r{repeat}" if repeat > 1 else "") for one in study.settings["profilers"]}
+    name = names[setting.profiler]
+    tracers = [one for one in names if one not in _NO_KERNELS] if setting.profiler == "ncu" else []
     context = template_context(study, setting, name, results)
     current, first_release = templates
     script, manifest = current.render("job.sh.j2", context), kubernetes.manifest(current, context)
@@ -275,6 +279,7 @@ def _run(
         settings=settings,
         manifest=manifest,
         first_release_key=first_release_key,
+        traced=names[tracers[0]] if tracers else "",
     )
 
 

@@ -28,6 +28,8 @@ class RunSpec:
     """The IPUJob in which the script runs, on a Kubernetes site."""
     first_release_key: str = ""
     """The `capture_key` that 0.1.0 would give it, where the stored run may be one of 0.1.0."""
+    traced: str = ""
+    """Under `ncu`: the run that says which kernels to measure, and whose tables get their counters."""
 
     @property
     def name(self) -> str:

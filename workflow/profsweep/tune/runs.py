@@ -36,7 +36,7 @@ class NotStoredError(Exception):
 
 
 def tracer(study: Study) -> str:
-    return next((name for name in study.settings["profilers"] if name != "none"), "")
+    return next((name for name in study.settings["profilers"] if name not in ("none", "ncu")), "")
 
 
 def plan_of(study: Study, points: list[Point], results: Path, label: str = "", *more: dict[str, Any]) -> Plan:

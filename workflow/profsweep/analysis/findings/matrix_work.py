@@ -3,6 +3,7 @@
 import pandas as pd
 
 from profsweep.analysis.findings.finding import Facts
+from profsweep.analysis.measured import MEASURED
 
 ELIGIBLE = ("matmul", "convolution", "attention")
 HALF_PRECISIONS = ("fp16", "bf16", "fp8", "int8")
@@ -20,3 +21,10 @@ def off_tensor_cores(facts: Facts) -> pd.DataFrame:
     kernels = facts.rows("kernels", family=ELIGIBLE, tensor_cores="no")
     # A depthwise convolution has no matrix product in it, whatever its precision and sizes.
     return kernels if kernels.empty else kernels[~kernels["name"].str.contains("depthwise", case=False)]
+
+
+def how_known(kernels: pd.DataFrame) -> str:
+    measured = kernels["rule"].fillna("").str.endswith(MEASURED) if "rule" in kernels else pd.Series([False])
+    if measured.all() or not measured.any():
+        return "as measured" if measured.any() else "judged from their names"
+    return f"as measured for {kernels['total_ms'][measured].sum() / kernels['total_ms'].sum():.0%} of that time"

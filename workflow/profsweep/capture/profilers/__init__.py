@@ -26,6 +26,8 @@ class Setup(NamedTuple):
     """Each is `--flag=value`, for the profiler's own command line, or `key=value`."""
     first_on_host: bool = True
     """Among the tasks that are traced. Only one can sample what the whole host shares."""
+    out: Path = Path()
+    """The run's folder."""
 
 
 class Profiler:
@@ -47,6 +49,8 @@ class Profiler:
     """False for one that records from the program's start, and so cannot wait for it to settle."""
     needs_exit = False
     """True for one whose files are whole only once the program has ended: see `Settings.leave`."""
+    replays = False
+    """True for one that runs kernels again and again. It is given one rank, and the steps' times are not kept."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -160,7 +160,7 @@ class _Optimizers:
 
     def _adopt(self, original: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
-        self._session.may_train = True
+        self._session.may_train = self._session.has_torch_optimizer = True
         self._session.progress.prepare()
         if not self._classes:
             self._forward.begin_at_first_call()

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+NEEDS = {"pytorch": ("torch.profiler",), "xprof": ("jax", "tensorflow"), "ncu": ("torch", "jax", "tensorflow")}
+"""The tracers that the probe starts even in a program without steps, once one of these has been imported."""
+
 
 class Tracer:
     """Traces nothing, as under profiler `none`."""

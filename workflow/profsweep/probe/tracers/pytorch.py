@@ -16,9 +16,11 @@ class TorchTracer(Tracer):
 
     def __init__(self, options: Mapping[str, Any], raw: str) -> None:
         if "torch" not in sys.modules:
-            raise RuntimeError("profiler `torch` needs a PyTorch program; use `nsys` or `none` for this one")
+            raise RuntimeError(
+                "profiler `torch` needs a PyTorch program; use `xprof` for JAX or TensorFlow, else `nsys`"
+            )
         self._torch, self._raw = sys.modules["torch"], raw
-        options = dict(options)
+        options = {name: value for name, value in options.items() if name != "if_pytorch"}
         self._takes_snapshot = options.pop("memory_snapshot", False)
         self._profile = self._torch.profiler.profile(**options)
         self._ranges: list[Any] = []

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from profsweep.capture import profilers
+from profsweep.probe.tracers import NEEDS
 from profsweep.study import ranks
 from profsweep.study.calls import LAUNCHERS, Call, read, stages
 from profsweep.study.faults import Fault, place
@@ -64,11 +65,11 @@ def _without_probe(
 ) -> Iterator[Fault]:
     steps = settings.get("steps")
     by_clock = isinstance(steps, dict) and "duration" in steps
-    # PyTorch's profiler is started by the probe in any window.
+    # Some profilers are started by the probe in any window.
     if (
         "collect" in settings[profiler]
         or not profilers.load(profiler).needs_steps
-        or (by_clock and profiler != "torch")
+        or (by_clock and profilers.load(profiler).tracer not in NEEDS)
     ):
         return
     lost = [(call, how) for call in programs if (how := _loses_probe(call))]

@@ -1,5 +1,8 @@
 """Kernels keep too few threads resident to hide memory latency."""
 
+import numpy as np
+import pandas as pd
+
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
 from profsweep.wording import shortened
 
@@ -24,7 +27,17 @@ _LIMITERS = {
 
 
 def check(facts: Facts) -> Finding | None:
-    occupancy, kernels = facts.figure("occupancy_pct"), facts.rows("kernels", limiter=tuple(_LIMITERS))
+    kernels = facts.table("kernels")
+    if "limiter" not in kernels:
+        return None
+    measured = kernels.get("achieved_occupancy_pct", pd.Series(np.nan, kernels.index))
+    kernels = kernels.assign(occupancy_pct=measured.fillna(kernels["occupancy_pct"].astype(float)))
+    occupancy, basis = facts.figure("occupancy_pct"), "Estimated occupancy"
+    if measured.notna().any():
+        known = kernels[kernels["occupancy_pct"].notna() & (kernels["family"] != "communication")]
+        occupancy = (known["occupancy_pct"] * known["total_ms"]).sum() / known["total_ms"].sum()
+        basis = f"Occupancy, measured for {facts.figure('measured_kernel_pct'):.0f}% of kernel time and else estimated,"
+    kernels = kernels[kernels["limiter"].isin(list(_LIMITERS))]
     if not occupancy < TARGET_PCT or kernels.empty:
         return None
     # Tensor-core kernels trade occupancy for registers and shared memory on purpose, and are fastest that way.
@@ -39,7 +52,7 @@ def check(facts: Facts) -> Finding | None:
     return Finding(
         "low_occupancy",
         facts.compute_share(low["saved_ms"].sum()),
-        f"Occupancy is {occupancy:.1f}%, under the {TARGET_PCT:.0f}% aimed for. The main limiter is {cause}, as in "
+        f"{basis} is {occupancy:.1f}%, under the {TARGET_PCT:.0f}% aimed for. The main limiter is {cause}, as in "
         f"{shortened(worst['short_name'])} ({worst['occupancy_pct']:.2g}%).",
         advice,
         "Low occupancy",

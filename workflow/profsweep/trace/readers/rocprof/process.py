@@ -56,6 +56,10 @@ class Process:
             ranges = Ranges.of(start_ns=markers["start"], end_ns=markers["end"], thread=markers["thread"], **own)
         trace = Trace("rocprofv3", list(names), Work.join([launched, copied]), calls, ranges, devices=self.devices)
         trace.process, trace.system = self.id, {"host": self.host} if self.host else {}
+        if copies.empty:
+            trace.warnings.append(
+                "the trace has no memory copies: without --memory-copy-trace, they count as idle time"
+            )
         return trace
 
 

@@ -1,0 +1,37 @@
+"""What a run under `ncu` needs of the traced run of its point."""
+
+import csv
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from profsweep.capture.profilers.ncu import TRACED
+from profsweep.errors import ProfsweepError
+from profsweep.results import analysed
+from profsweep.results.files import write_record
+from profsweep.results.layout import Results, latest, standing
+from profsweep.results.record import GOOD, RunRecord
+from profsweep.study.spec import Plan
+
+_MOST_KERNELS = 1000
+
+
+def hand_over(traced: Path, attempt: Path) -> None:
+    """Without its tables, ncu takes the step's first launches."""
+    with suppress(OSError, ProfsweepError), (traced / "kernels.csv").open(newline="", encoding="utf-8") as file:
+        record, metrics = RunRecord.load(traced), analysed.read(traced)["metrics"]
+        passes = (metrics.get("steps") or 1) * (metrics.get("ranks") or 1)
+        rows = (row for row in islice(csv.DictReader(file), _MOST_KERNELS) if row["family"] != "communication")
+        kernels = [{"short_name": row["short_name"], "calls": int(row["calls"]) / passes} for row in rows]
+        write_record(attempt / TRACED, {"run": record.run, "started": record.started, "kernels": kernels})
+
+
+def fail_the_blocked(plan: Plan) -> None:
+    """Snakemake starts no job after one that it needs has failed."""
+    results = Results(plan.results)
+    for spec in plan.runs:
+        traced, own = (standing(results.run(name)) if spec.traced else None for name in (spec.traced, spec.name))
+        if traced and own and own.status == "pending" and traced.status not in (*GOOD, "pending"):
+            error = f"It takes its kernels from {traced.run}, which failed. Fix that, or leave out `{traced.profiler}`."
+            replace(own, status="failed", error=error).save(latest(results.run(spec.name)))
