@@ -25,7 +25,20 @@ async function loadStudy() {
   return { ...study, runs: records(study.summary), points: records(study.points) };
 }
 
-async function loadRun(study, index) {
+const loaded = new Map();
+function loadRun(study, index) {
+  if (!loaded.has(index)) loaded.set(index, readRun(study, index));
+  return loaded.get(index);
+}
+
+/** What a table that is cut lacks, in words. */
+function lacking(name, { missing: { rank, device, step } }, rows) {
+  if (name === "timeline") return `It has the longest events of rank ${unique(rows.map((row) => row.rank)).sort((a, b) => a - b).join(", ")}.`;
+  if (step == null) return "";
+  return rank == null ? `The steps from ${step} on are missing.` : `Missing are the steps from ${step} on of rank ${rank}${device ? `, GPU ${device}` : ""}, and all that follow that one.`;
+}
+
+async function readRun(study, index) {
   const run = JSON.parse(await unpacked(`run-${index}`));
   const tables = new Map(Object.entries(run.tables).map(([name, table]) => [name, typedRows(table)]));
   return {
@@ -43,7 +56,7 @@ async function loadRun(study, index) {
       const table = run.tables[name];
       if (!table || table.total === table.data.length) return null;
       const kept = `${WHOLE.format(table.data.length)} of ${count(table.total, "row")}`;
-      return h("p.soft", `To stay small, this page holds ${kept}. All are in runs/${run.record.run}/${name}.csv.`);
+      return h("p.soft", `To stay small, this page holds ${kept}. All are in ${run.folder}/${name}.csv. ${lacking(name, table, tables.get(name))}`);
     },
   };
 }

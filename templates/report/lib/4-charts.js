@@ -19,33 +19,55 @@ const hover = (...lines) => lines.filter(Boolean).map((line) => literal(shortene
 
 /** Each chart is drawn in a task of its own, so that the page answers clicks in between. */
 let lastTurn = Promise.resolve();
-const turn = () => (lastTurn = lastTurn.then(() => new Promise((resolve) => setTimeout(resolve))));
+function drawSoon(element) {
+  lastTurn = lastTurn.then(loadPlotly).then(() => new Promise((resolve) => setTimeout(resolve)));
+  lastTurn.then(() => drawers.get(element)?.());
+}
 
 const drawers = new Map();
 const nearing = new IntersectionObserver(
-  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => drawers.get(entry.target)?.()),
+  (entries) => {
+    for (const { isIntersecting, target } of entries) if (isIntersecting) drawSoon(target);
+  },
   { rootMargin: "500px" },
 );
 
-/** Draws the charts that nobody has scrolled to, as before printing. */
-const drawAll = () => [...drawers.values()].forEach((draw) => draw());
+/** Draws the charts that nobody has scrolled to, and at once if it can. */
+function drawAll() {
+  if (!window.Plotly) return loadPlotly().then(drawAll);
+  for (const draw of [...drawers.values()]) draw();
+}
 
 function forgetCharts() {
   nearing.disconnect();
   drawers.clear();
-  document.querySelectorAll(".js-plotly-plot").forEach((plot) => window.Plotly.purge(plot));
+  for (const plot of document.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(plot);
 }
 
-/** Options: height in px, zoom, and ready(element), which is called once the chart is drawn. The rest is Plotly's layout. */
-function chart(traces, { height = 240, zoom = false, ready, xaxis, yaxis, ...layout } = {}) {
-  const element = h(".chart", { style: `height: ${height}px` });
+/** Gives a chart the range of x that the address has under `key`, and keeps it there. */
+function keepZoom(plot, key) {
+  const [whole, kept] = [[...plot.layout.xaxis.range], (recalled(key) ?? "").split(",").map(Number)];
+  if (kept[0] < kept[1]) Plotly.relayout(plot, { "xaxis.range": kept });
+  plot.on("plotly_relayout", (change) => {
+    const { range } = plot.layout.xaxis;
+    const zoomed = range[1] - range[0] < 0.999 * (whole[1] - whole[0]);
+    const text = zoomed ? range.map((edge) => Number(edge.toFixed(6))).join() : null;
+    if (plot.isConnected && text !== recalled(key) && Object.keys(change).some((name) => name.startsWith("xaxis"))) remember({ [key]: text });
+  });
+}
+
+/**
+ * Options: height in px, zoom (its key in the address), click(point), and ready(element), which is called once the
+ * chart is drawn. The rest is Plotly's layout.
+ */
+function chart(traces, { height = 240, zoom = false, click, ready, xaxis, yaxis, ...layout } = {}) {
+  const element = h(".chart", { style: `height: ${height}px`, role: "img", "aria-label": "Chart" });
   const axis = { gridcolor: colour("line"), zerolinecolor: colour("idle"), automargin: true, fixedrange: true, ticklabelstandoff: 4 };
   drawers.set(element, async () => {
     drawers.delete(element);
     nearing.unobserve(element);
-    const Plotly = await loadPlotly();
-    await turn();
     if (!element.isConnected) return;
+    element.ariaLabel = `Chart: ${(element.closest(".titled") ?? element.closest("section"))?.querySelector("h2, h3")?.textContent ?? ""}`;
     await Plotly.newPlot(
       element,
       traces.map((trace) => ({ hoverinfo: "text", ...trace })),
@@ -63,8 +85,12 @@ function chart(traces, { height = 240, zoom = false, ready, xaxis, yaxis, ...lay
         yaxis: { ...axis, ...yaxis },
         ...layout,
       },
-      { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" },
+      { displayModeBar: false, responsive: !page.printing, showTips: false, doubleClick: "reset" },
     );
+    // The page may have been drawn anew meanwhile.
+    if (!element.on) return;
+    if (click) element.on("plotly_click", ({ points }) => click(points[0]));
+    if (zoom) keepZoom(element, zoom);
     ready?.(element);
   });
   nearing.observe(element);
@@ -132,4 +158,4 @@ function seriesLegend(names) {
   return names.length > 1 && legend(names.map((label, index) => ({ label, colour: seriesColour(index) })));
 }
 
-const titled = (heading, content) => h("div", h("h3", heading), content);
+const titled = (heading, content) => h(".titled", h("h3", heading), content);

@@ -1,71 +1,74 @@
 // A table that sorts on a click and filters as you type.
 
 const NATURAL = new Intl.Collator("en", { numeric: true });
+const COLUMNS_ON_PAPER = 8;
 
 function compareCells(a, b) {
   const [x, y] = [Number(a), Number(b)];
   return Number.isFinite(x) && Number.isFinite(y) ? x - y : NATURAL.compare(String(a), String(b));
 }
 
-/** Every word must be in the row. `column=text`, `column>5` and `column<5` look at one column. */
-function rowFilter(query, keys) {
-  const tests = query.toLowerCase().split(/\s+/).filter(Boolean).map((word) => {
-    const [, name, sign, wanted] = word.match(/^([\w.]+)([=<>])(.+)$/) ?? [];
-    const key = keys.find((key) => [name, `param.${name}`].includes(key.toLowerCase()));
-    if (!key) return (row) => keys.some((key) => cellText(key, row[key]).toLowerCase().includes(word));
-    if (sign === "=") return (row) => String(row[key]).toLowerCase() === wanted;
-    return (row) => row[key] != null && (sign === ">" ? Number(row[key]) > Number(wanted) : Number(row[key]) < Number(wanted));
-  });
-  return (row) => tests.every((test) => test(row));
+/** Paper does not scroll, so a wide table is printed in parts, which each begin with its first column. */
+function onPaper([first, ...rest]) {
+  const size = Math.ceil(rest.length / Math.ceil(rest.length / (COLUMNS_ON_PAPER - 1)));
+  return rest.length ? [...grouped(rest, (key) => Math.floor(rest.indexOf(key) / size)).values()].map((part) => [first, ...part]) : [[first]];
 }
 
 /**
- * Options: keys (the columns, of which the empty are dropped), cells (key -> function of a row, for cells that are not plain text),
- * meter (a column drawn as bars), search, page (rows shown at first), controls (more of them), pick (called with a clicked row),
- * and own (key -> its label and meaning in this table).
+ * Options: id (its name in the address; by default its panel's), keys (the columns, of which the empty are dropped),
+ * cells (key -> function of a row, for cells that are not plain text), meter (a column drawn as bars), search,
+ * page (rows shown at first), controls (more of them), and own (key -> its label and meaning in this table).
  */
-function dataTable(rows, { keys = Object.keys(rows[0] ?? {}), cells = {}, meter, search = true, page = 15, controls, pick, own = {} } = {}) {
+function dataTable(rows, { id = page.drawing, keys = Object.keys(rows[0] ?? {}), cells = {}, meter, search = true, page: first = 15, controls, own = {} } = {}) {
   keys = keys.filter((key) => rows.some((row) => row[key] != null && row[key] !== ""));
   const numeric = new Set(keys.filter((key) => rows.some((row) => typeof row[key] === "number")));
   const largest = rows.reduce((most, row) => Math.max(most, row[meter] ?? 0), 0);
-  const state = { query: "", key: null, direction: 1, shown: rows.length <= 1.4 * page ? rows.length : page };
-  const [head, body, tally] = [h("tr"), h("tbody"), h("span.soft")];
-  const more = h("button", { onclick: () => update({ shown: state.shown + 200 }) }, "Show more");
+  const shown = () => Number(recalled(`${id}.rows`)) || (rows.length <= 1.4 * first ? rows.length : first);
+  const [tally, faults] = [h("span.soft", { role: "status" }), h(".faults", { role: "status" })];
+  const more = h("button", { onclick: () => update("rows", shown() + 200) }, "Show more");
+  const rest = h("span.soft");
 
   function cell(row, key) {
     if (Object.hasOwn(cells, key)) return cells[key](row);
     const text = cellText(key, row[key]);
     if (key === meter && largest) return h("td.number.meter", { style: `--share: ${(100 * row[key]) / largest}%` }, text);
-    if (numeric.has(key)) return h("td.number", text);
-    const long = text.length > 40 && { "data-tip": shortened(text, 600), onclick: (event) => event.target.classList.toggle("open") };
-    return h("td.text", long || {}, text);
+    // A cell that is cut short opens when it has the focus.
+    return numeric.has(key) ? h("td.number", text) : h("td.text", { tabindex: text.length > 55 && 0 }, text);
   }
 
   function heading(key) {
-    const first = numeric.has(key) ? -1 : 1;
-    const sort = () => update({ key, direction: state.key === key ? -state.direction : first });
-    const attributes = { onclick: sort, onkeydown: (event) => event.key === "Enter" && sort(), tabindex: 0, "data-key": key };
-    return h(`th.${numeric.has(key) ? "number" : ""}`, { ...attributes, "data-tip": [own[key]?.[1] ?? meaningOf(key), `(${key})`].filter(Boolean).join(" ") }, headingOf(key, own[key]?.[0]));
+    const [usual, reversed] = numeric.has(key) ? [`-${key}`, key] : [key, `-${key}`];
+    const onclick = () => update("sort", recalled(`${id}.sort`) === usual ? reversed : usual);
+    const tip = [own[key]?.[1] ?? meaningOf(key), `(${key})`].filter(Boolean).join(" ");
+    const button = h("button", { "data-tip": tip }, headingOf(key, own[key]?.[0]));
+    return h(`th.${numeric.has(key) ? "number" : ""}`, { scope: "col", "data-key": key, onclick }, button);
   }
 
-  function update(change) {
-    const { query, key, direction, shown } = Object.assign(state, change);
-    const matches = rows.filter(rowFilter(query, keys));
+  function update(setting, value) {
+    if (setting) remember({ [`${id}.${setting}`]: value });
+    const found = filtered(rows, search ? box.value : "", keys, own);
+    const [, descending, key] = (recalled(`${id}.sort`) ?? "").match(/^(-?)(.*)/);
     const blank = (row) => row[key] == null || row[key] === "";
-    if (key) matches.sort((a, b) => blank(a) - blank(b) || direction * compareCells(a[key], b[key]));
-    for (const th of head.children) th.ariaSort = th.dataset.key !== key ? null : direction > 0 ? "ascending" : "descending";
-    const line = (row) => h("tr", pick ? { onclick: () => pick(row), style: "cursor: pointer" } : {}, keys.map((key) => cell(row, key)));
-    fill(body, matches.slice(0, shown).map(line));
-    tally.textContent = matches.length === rows.length ? count(rows.length, "row") : `${matches.length} of ${count(rows.length, "row")}`;
-    more.parentElement.hidden = matches.length <= shown;
+    const matches = keys.includes(key) ? found.matches.sort((a, b) => blank(a) - blank(b) || (descending ? -1 : 1) * compareCells(a[key], b[key])) : found.matches;
+    for (const { columns, head, body } of parts) {
+      for (const th of head.children) th.ariaSort = th.dataset.key !== key ? null : descending ? "descending" : "ascending";
+      fill(body, matches.slice(0, shown()).map((row) => h("tr", columns.map((key) => cell(row, key)))));
+    }
+    const all = count(rows.length, "row");
+    tally.textContent = matches.length === rows.length ? all : matches.length ? `${WHOLE.format(matches.length)} of ${all}` : `None of the ${all} matches.`;
+    fill(faults, notes("bad", found.faults));
+    box.ariaInvalid = found.faults.length > 0;
+    rest.textContent = `${count(matches.length - shown(), "more row")}`;
+    more.parentElement.hidden = matches.length <= shown();
   }
 
   const box = h("input", {
-    type: "search", placeholder: "Filter: words, or column>5", "aria-label": "Filter the rows",
-    oninput: (event) => update({ query: event.target.value }),
+    type: "search", placeholder: `Filter: words, or ${meter ?? [...numeric][0] ?? "column"} > 5`, "aria-label": "Filter the rows",
+    value: recalled(`${id}.filter`), oninput: () => update("filter", box.value),
   });
-  const element = h(".stack", search && h(".controls", box, controls, tally), h(".scroll", h("table", h("thead", head), body)), h(".controls", more));
-  fill(head, keys.map(heading));
-  update({});
+  const parts = (page.printing ? onPaper(keys) : [keys]).map((columns) => ({ columns, head: h("tr", columns.map(heading)), body: h("tbody") }));
+  const tables = parts.map(({ head, body }) => h(".scroll", h("table", h("thead", head), body)));
+  const element = h(".stack", search && [h(".controls", box, controls, tally), faults], tables, h(".controls", more, rest));
+  update();
   return element;
 }

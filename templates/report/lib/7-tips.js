@@ -1,10 +1,17 @@
 // One tooltip for every element that has data-tip.
 
+function hideTip() {
+  document.getElementById("tip").hidden = true;
+  document.querySelector("[aria-describedby=tip]")?.removeAttribute("aria-describedby");
+}
+
 function showTip(event) {
   const tip = document.getElementById("tip");
-  const target = event.type === "scroll" ? document.querySelector("[data-tip]:hover") : event.target.closest?.("[data-tip]");
-  tip.hidden = !target;
+  const target = event.type === "scroll" ? document.querySelector("[data-tip]:hover, [data-tip]:focus-visible") : event.target.closest?.("[data-tip]");
+  hideTip();
   if (!target) return;
+  tip.hidden = false;
+  target.setAttribute("aria-describedby", "tip");
   tip.textContent = target.dataset.tip;
   const [box, size] = [target.getBoundingClientRect(), tip.getBoundingClientRect()];
   const below = box.bottom + 6 + size.height < innerHeight;
@@ -13,3 +20,4 @@ function showTip(event) {
 }
 
 for (const type of ["mouseover", "focusin", "scroll"]) document.addEventListener(type, showTip);
+document.addEventListener("keydown", (event) => event.key === "Escape" && hideTip());

@@ -1,6 +1,5 @@
 // Where one run's time goes: by phase, module and line, and as a flame graph. Both the study and the run show it.
 
-const placeOf = (row) => (row.file ? `${row.file}:${row.line}` : row.function);
 const hasBreakdown = (run) => ["lines", "modules"].some((name) => run.table(name).length > 0);
 
 function byPhase(run) {
@@ -10,7 +9,7 @@ function byPhase(run) {
   const shown = rows.map((row) => ({ phase: row.phase, host_ms: each(row.host_ms), gpu_ms: each(row.gpu_ms) }));
   const rest = each(run.metrics.window_ms) - total(shown, "host_ms");
   if (rest > 0) shown.push({ phase: "the rest", host_ms: rest });
-  return rows.length ? dataTable(shown, { keys: ["phase", "host_ms", "gpu_ms"], meter: "host_ms", search: false }) : empty("No phases are marked.");
+  return rows.length ? dataTable(shown, { id: "by-phase", keys: ["phase", "host_ms", "gpu_ms"], meter: "host_ms", search: false }) : empty("No phases are marked.");
 }
 
 function byModule(run) {
@@ -24,18 +23,14 @@ function byModule(run) {
   const notable = all.filter((row) => time(row) >= most / 50);
   const depth = notable.map((row) => row.depth).sort((a, b) => a - b)[14] ?? Infinity;
   const rows = notable.filter((row) => row.depth < Math.max(depth, 2));
-  return dataTable(rows, { keys, cells: { module: name }, meter: known(rows, "gpu_ms") ? "gpu_ms" : "forward_ms", search: false });
+  return dataTable(rows, { id: "by-module", keys, cells: { module: name }, meter: known(rows, "gpu_ms") ? "gpu_ms" : "forward_ms", search: false });
 }
 
 function byLine(run) {
   const rows = run.table("lines");
   if (!rows.length) return empty("The trace has no stacks. Record it with `with_stack=True`, or capture the program with profsweep.");
-  const cells = {
-    file: (row) => h("td.text", { title: placeOf(row) }, row.file && placeOf(row)),
-    text: (row) => h("td.text", { title: row.text }, row.text && h("code", row.text)),
-  };
-  const keys = ["file", "function", "text", "host_pct", "host_ms", "gpu_ms", "gpu_idle_ms", "gpu_wait_ms"];
-  return dataTable(rows, { keys, cells, meter: "host_pct", page: 8, search: false, own: run.definitions("lines") });
+  const keys = ["place", "function", "text", "host_pct", "host_ms", "gpu_ms", "gpu_idle_ms", "gpu_wait_ms"];
+  return runTable(run, "lines", withPlaces(rows), { id: "by-line", keys, meter: "host_pct", page: 8, search: false });
 }
 
 function flameGraph(run, key) {
@@ -47,15 +42,17 @@ function flameGraph(run, key) {
   const texts = new Map(run.table("lines").map((row) => [placeOf(row), row.text]));
   const files = unique(rows.map((row) => row.file));
   const trace = {
-    type: "icicle", tiling: { orientation: "v" }, pathbar: { visible: false }, textinfo: "label", root: { color: colour("sunk") },
+    type: "icicle", tiling: { orientation: "v" }, pathbar: { visible: false }, textinfo: "label", textfont: { color: "#10141b" }, outsidetextfont: { color: "#10141b" }, root: { color: colour("sunk") },
     leaf: { opacity: 1 }, marker: { colors: rows.map((row) => colour(seriesColour(files.indexOf(row.file)))), line: { color: colour("card"), width: 1 } },
+    level: recalled("flame") ?? "",
     ids: rows.map((row) => `n${row.node}`),
     parents: rows.map((row) => (row.parent == null ? "" : `n${row.parent}`)),
     labels: rows.map((row) => literal(`${row.function} ${placeOf(row).split("/").at(-1)}`)),
     values: rows.map((row) => Math.max(row[key] - total(children.get(row.node) ?? [], key), 0)),
     hovertext: rows.map((row) => hover(`${placeOf(row)} in ${row.function}`, texts.get(placeOf(row)), `${labelOf(key)}: ${figure(key, row[key])}`)),
   };
-  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)) });
+  const ready = (plot) => plot.on("plotly_icicleclick", ({ nextLevel }) => nextLevel === undefined || remember({ flame: /^n\d+$/.test(nextLevel) ? nextLevel : null }));
+  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)), ready });
 }
 
 function whereTimeGoes(run) {

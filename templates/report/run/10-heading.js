@@ -1,6 +1,7 @@
 // The run in a sentence, or why it failed.
 
-function sentence({ metrics, findings }) {
+function sentence({ metrics, findings, record, tables }) {
+  if (record.profiler === "ncu" && tables.kernel_counters) return `Nsight Compute measured ${count(tables.kernel_counters.total, "kernel")}, whose launches take ${duration(metrics.kernel_ms)}.`;
   if (metrics.tiles_out_of_memory > 0) return `The model does not fit: its fullest tile needs ${percent(metrics.tile_memory_pct)} of a tile's memory.`;
   if (metrics.step_ms_mean == null && metrics.window_ms == null) return metrics.peak_memory_mb && `Tensors held ${figure("peak_memory_mb", metrics.peak_memory_mb)} at the peak.`;
   const speed = metrics.samples_per_s == null ? "" : `, at ${number(metrics.samples_per_s)} samples/s`;
@@ -10,6 +11,11 @@ function sentence({ metrics, findings }) {
   const [first] = findings;
   if (first?.saving_pct == null) return time;
   return `${time} Fix first: ${first.title.replace(/^./, (letter) => letter.toLowerCase())}, for up to ${roughly(first.saving_pct)}.`;
+}
+
+function overhead({ metrics }) {
+  if (!(metrics.overhead_pct >= HEAVY_OVERHEAD_PCT)) return [];
+  return [`The profiler made this run ${roughly(metrics.overhead_pct)} slower, which shifts its shares. Take the speed, and any saving that they show too, from the runs under none.`];
 }
 
 runPanel({
@@ -24,8 +30,8 @@ runPanel({
       h(".controls", h("b", record.run), statusPill(record.status), h("span.soft", about.filter(Boolean).join(" · "))),
       h("h1", sentence(run) ?? silent),
       notes("bad", [record.error].filter(Boolean)),
-      notes("warn", run.warnings),
-      siblings.length > 0 && h("p.soft", "The same setting: ", siblings.map((other, index) => [index > 0 && " · ", runLink(other.run)])),
+      notes("warn", [...run.warnings, ...overhead(run)]),
+      siblings.length > 0 && h("p.soft", "The same setting: ", parted(siblings.map((other) => runLink(other.run)), " · ")),
     ];
   },
 });

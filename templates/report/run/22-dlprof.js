@@ -48,7 +48,7 @@ runPanel({
         gpus > 1 ? `, and its utilisation is averaged over ${gpus} GPUs.` : ".",
         both && ` Ours cover ${ourRange(run)}.`,
       ),
-      h(".scroll", h("table", h("thead", h("tr", h("th"), h("th.number", "DLProf"), both && h("th.number", "profsweep"))), h("tbody", keys.map(line)))),
+      h(".scroll", h("table", h("thead", h("tr", h("th", "Figure"), h("th.number", "DLProf"), both && h("th.number", "profsweep"))), h("tbody", keys.map(line)))),
     ];
   },
 });
@@ -69,9 +69,10 @@ runPanel({
   title: "DLProf's Expert Systems",
   tip: "DLProf's advice in its own words, about its own range.",
   when: underDlprof,
-  missing: (run) => (run.system.dlprof_reports?.includes("expert_systems") ? "DLProf found no problem." : "Its advice was not kept. DLProf writes it with --reports=expert_systems."),
+  missing: "Its advice was not kept. DLProf writes it with --reports=expert_systems.",
   draw(run) {
     const advice = run.table("dlprof_advice");
-    return advice.length > 0 && h(".tiles", advice.map((row) => h(".tile", h("p", h("b", String(row.problem ?? ""))), h("p.soft", { style: "overflow-wrap: anywhere" }, String(row.recommendation ?? "")))));
+    if (!advice.length) return run.system.dlprof_reports?.includes("expert_systems") && empty("DLProf found no problem.");
+    return h(".tiles", advice.map((row) => h(".tile", h("p", h("b", String(row.problem ?? ""))), h("p.soft", { style: "overflow-wrap: anywhere" }, String(row.recommendation ?? "")))));
   },
 });

@@ -57,7 +57,7 @@ split({
 });
 
 runPanel({
-  title: "GPU utilisation, op and kernel GPU time, tensor-core efficiency",
+  title: "GPU time",
   when: (run) => hasFiguresOffIpu(run) && !onGpu(run),
   missing: needsGpuTrace,
   draw: () => null,

@@ -15,7 +15,7 @@ function roofs(rows, peaks) {
   });
 }
 
-function roofline(rows, peaks) {
+function roofline(run, rows, peaks) {
   const longest = Math.max(...rows.map((row) => row.gpu_ms));
   const describe = (row) => hover(`${row.op} in ${row.precision}`, row.shapes, `${number(row.tflops)} TFLOP/s in ${duration(row.gpu_ms)}`);
   const dots = {
@@ -25,7 +25,7 @@ function roofline(rows, peaks) {
   const axis = (title) => ({ ...axisTitle(title), type: "log", dtick: 1 });
   return [
     legend(unique(rows.map((row) => row.kind)).map((kind) => ({ label: kind, colour: KINDS[kind] }))),
-    chart([...roofs(rows, peaks), dots], { height: 320, xaxis: axis("FLOP a byte"), yaxis: axis("TFLOP/s"), margin: { l: 8, r: 12, t: 22, b: 8 } }),
+    chart([...roofs(rows, peaks), dots], { height: 320, click: ({ pointIndex }) => pick(run, "op", rows[pointIndex].op), xaxis: axis("FLOP a byte"), yaxis: axis("TFLOP/s"), margin: { l: 8, r: 12, t: 22, b: 8 } }),
   ];
 }
 
@@ -41,8 +41,8 @@ runPanel({
     return [
       uncounted > 0 && empty(`The run has no total, since ${roughly(uncounted)} of its matrix work's time is in calls that cannot be counted.`),
       run.metrics.gpu_name && !peaks && empty("This GPU's peaks are not known. Give them under `analysis.peaks`."),
-      timed.length > 0 && roofline(timed, peaks ?? {}),
-      dataTable(run.table("roofline"), { keys, meter: timed.length ? "gpu_ms" : "gflop", page: 6, search: false, own: run.definitions("roofline") }),
+      timed.length > 0 && roofline(run, timed, peaks ?? {}),
+      runTable(run, "roofline", run.table("roofline"), { id: "shapes", keys, meter: timed.length ? "gpu_ms" : "gflop", page: 6, search: false }),
     ];
   },
 });

@@ -1,6 +1,6 @@
 // A bar for each step. Those outside the selected range are hatched.
 
-function bars(steps, parts) {
+function bars(run, steps, parts) {
   const [inside, outside] = [true, false].map((selected) => steps.filter((step) => step.selected === selected));
   const trace = (rows, key, marker, describe) => ({
     type: "bar", x: rows.map((step) => step.step), y: rows.map((step) => step[key]), marker,
@@ -15,11 +15,12 @@ function bars(steps, parts) {
   const clipped = tallestInside > 0 && tallest > 2 * tallestInside;
   const yaxis = { ...axisTitle("ms"), ...(clipped && { range: [0, 2 * tallestInside] }) };
   const xaxis = { ...axisTitle("Step"), showgrid: false, zeroline: false, tickformat: "d", ...(steps.length <= 20 && { dtick: 1 }) };
+  const click = hasStepKernels(run) && (({ x }) => pick(run, "step", x));
   const selection = `Selected: ${unique([inside[0]?.step ?? "none", inside.at(-1)?.step ?? "none"]).join(" to ")}`;
   return [
     legend([...parts, outside.length > 0 && { label: "Not selected (hatched)", colour: "line" }].filter(Boolean)),
-    chart(traces, { height: 270, barmode: "stack", bargap: steps.length < 5 ? 0.6 : steps.length > 100 ? 0 : 0.2, xaxis, yaxis, zoom: steps.length > 50 }),
-    h("p.soft", `${selection} (${inside.length} of ${count(steps.length, "step")}). Choose others with --iter-start and --iter-stop.`, clipped && " The tallest hatched bars are cut off."),
+    chart(traces, { height: 270, barmode: "stack", bargap: steps.length < 5 ? 0.6 : steps.length > 100 ? 0 : 0.2, xaxis, yaxis, zoom: steps.length > 50 && "steps.zoom", click }),
+    h("p.soft", `${selection} (${inside.length} of ${count(steps.length, "step")}). Choose others with --iter-start and --iter-stop.`, clipped && " The tallest hatched bars are cut off.", click && " Click a step for its kernels."),
   ];
 }
 
@@ -37,8 +38,8 @@ runPanel({
     const rest = (step) => Math.max(0, host.reduce((left, part) => left - (step[part.key] ?? 0), step.step_ms));
     const steps = run.table("steps").map((step) => ({ ...step, rest_ms: rest(step) }));
     const parts = onGpu(run)
-      ? [partOf("tensor_core_ms", "tensor"), partOf("other_gpu_ms", "compute"), partOf("non_gpu_ms", "idle")]
+      ? [partOf("tensor_core_ms", "tensor"), partOf("other_gpu_ms", "compute"), partOf("idle_ms", "idle")]
       : [...host, { key: "rest_ms", colour: host.length > 1 ? "idle" : "compute", label: host.length ? "The rest" : "Step time" }];
-    return steps.length > 0 && [bars(steps, parts), run.leftOut("steps")];
+    return steps.length > 0 && [bars(run, steps, parts), run.leftOut("steps")];
   },
 });

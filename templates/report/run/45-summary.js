@@ -13,6 +13,6 @@ runPanel({
   draw({ metrics }) {
     const list = (keys) => facts(keys.map((key) => [term(key), figure(key, metrics[key])]));
     const others = Object.keys(metrics).filter((key) => !MAIN.includes(key) && !ELSEWHERE.test(key) && metrics[key] != null);
-    return [list(MAIN), others.length > 0 && h("details", h("summary.soft", `${others.length} more`), list(others))];
+    return [list(MAIN), others.length > 0 && disclosure("summary.all", `${others.length} more`, list(others))];
   },
 });

@@ -27,7 +27,7 @@ runPanel({
         ranks.length > 1 && titled("Time in collectives", waits(ranks, names)),
       ),
       run.table("devices").length > MOST_ROWS && h("p.soft", `The charts show the first ${MOST_ROWS}.`),
-      ranks.length > 1 && dataTable(run.table("ranks"), { keys: Object.keys(ranks[0]).filter((key) => key !== "source"), search: ranks.length > 16, page: 16 }),
+      ranks.length > 1 && dataTable(run.table("ranks"), { id: "by-rank", keys: Object.keys(ranks[0]).filter((key) => key !== "source"), search: ranks.length > 16, page: 16 }),
     ];
   },
 });

@@ -1,6 +1,8 @@
 // Memory, power and load over the window.
 
 const MOST_LINES = 8;
+const NO_MEMORY = "For device memory, capture a GPU run with `torch: {profile_memory: true}` or `nsys: {cuda_memory_usage: true}`.";
+const NO_POWER = "Power is sampled when profsweep makes the capture on a node with NVML or nvidia-smi.";
 
 /** A line for each device or rank, or nothing if the column is empty. */
 function overTime(rows, key, time, title) {
@@ -23,6 +25,7 @@ runPanel({
   tip: "Tensor memory comes from the trace or the probe. The rest is sampled beside the capture.",
   menu: "Memory",
   when: hasFiguresOffIpu,
+  missing: `${NO_MEMORY} ${NO_POWER}`,
   draw(run) {
     const sampled = (key, title) => overTime(run.table("samples"), key, "time_s", title);
     const tensors = overTime(run.table("memory"), "allocated_mb", "time_ms");
@@ -30,10 +33,7 @@ runPanel({
     const power = sampled("power_w");
     const others = ["gpu_util_pct", "temperature_c", "cpu_pct", "host_memory_mb"].map((key) => sampled(key));
     const charts = [tensors, device, power, ...others].filter(Boolean);
-    const missing = [
-      !tensors && !device && "For device memory, capture a GPU run with `torch: {profile_memory: true}` or `nsys: {cuda_memory_usage: true}`.",
-      !power && "Power is sampled when profsweep makes the capture on a node with NVML or nvidia-smi.",
-    ].filter(Boolean);
-    return [charts.length > 0 && h(".multiples", charts), missing.length > 0 && empty(missing.join(" ")), run.leftOut("memory"), run.leftOut("samples")];
+    const missing = [!tensors && !device && NO_MEMORY, !power && NO_POWER].filter(Boolean);
+    return charts.length > 0 && [h(".multiples", charts), missing.length > 0 && empty(missing.join(" ")), run.leftOut("memory"), run.leftOut("samples")];
   },
 });

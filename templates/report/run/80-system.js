@@ -7,7 +7,7 @@ runPanel({
     const pairs = (object) => Object.entries(object).filter(([, value]) => text(value) && value !== 0).map(([key, value]) => `${key} ${text(value)}`).join(", ");
     const { host, slurm_job, started, resources, modules, versions, git } = record;
     const given = Object.entries({ host, slurm_job, started, resources, modules, versions, git }).filter(([, value]) => text(value));
-    const all = { gpu_name: metrics.gpu_name, gpu_memory_mb: metrics.gpu_memory_mb && WHOLE.format(metrics.gpu_memory_mb) + " MB", ...system, ...Object.fromEntries(given) };
+    const all = { gpu_name: metrics.gpu_name, gpu_memory_mb: metrics.gpu_memory_mb && `${WHOLE.format(metrics.gpu_memory_mb)} MB`, ...system, ...Object.fromEntries(given) };
     return facts(Object.entries(all).map(([key, value]) => [term(key), shortened(text(value), 300)]));
   },
 });

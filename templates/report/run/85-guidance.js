@@ -10,10 +10,11 @@ const IPU_LINKS = [["PopVision tools", "https://www.graphcore.ai/developer/popvi
 runPanel({
   title: "Guidance",
   width: 6,
-  draw: ({ record }) => [
-    h("p", "Change one thing at a time, starting with the first recommendation. To check a fix, run the study again under a label and compare:"),
-    h("pre", "profsweep run --label after\nprofsweep compare results results@after"),
-    record.started && record.profiler !== "none" && h("p.soft", `The profiler's own files are in runs/${record.run}/raw, for its viewer.`),
+  when: hasFigures,
+  draw: ({ record, findings, folder, hasRaw, study }) => [
+    h("p", `Change one thing at a time${findings.length ? ", starting with the first recommendation" : ""}. To check a change, ${study.fromTraces ? "trace the program again" : "run the study again under a label"} and compare:`),
+    h("pre", study.fromTraces ? "profsweep compare BEFORE AFTER" : "profsweep run --label after\nprofsweep compare results results@after"),
+    hasRaw && h("p.soft", `The profiler's own files are in ${folder}/raw, for its viewer.`),
     h("ul.links", (onIpu({ record }) ? IPU_LINKS : LINKS).map(([title, href, topic]) => h("li", h("a", { href, target: "_blank", rel: "noreferrer" }, title), h("span.soft", `: ${topic}`)))),
   ],
 });

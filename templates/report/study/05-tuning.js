@@ -19,7 +19,7 @@ studyPanel({
     const keys = tuning.edits.columns.filter((key) => key !== "remedies");
     return [
       h("h1", tuning.answer),
-      tuning.edits.data.length > 0 && dataTable(records(tuning.edits), { keys, cells, own, search: false }),
+      tuning.edits.data.length > 0 && dataTable(records(tuning.edits), { id: "edits", keys, cells, own, search: false }),
       notes("warn", tuning.cautions),
       h("p.soft", `${number(tuning.minutes)} minutes of trials · `, h("code", command)),
     ];

@@ -14,11 +14,10 @@ studyPanel({
   draw(study) {
     const { answers, runs } = study;
     const said = answers.map((answer) => h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, answer.headline), h("p", answer.certainty)));
-    const unranked = runs.some((run) => ["ok", "partial"].includes(run.status)) ? "No run has steps, so nothing is ranked." : "No run has a result.";
     const about = [tally(study), ...unique(runs.map((run) => run.gpu_name)), study.site && `site ${study.site}`].filter(Boolean);
     return [
-      said.length ? said.slice(0, MOST_ANSWERS) : h("h1", unranked),
-      said.length > MOST_ANSWERS && h("details", h("summary", `${said.length - MOST_ANSWERS} more`), h(".stack", said.slice(MOST_ANSWERS))),
+      said.length ? said.slice(0, MOST_ANSWERS) : h("h1", study.withoutAnswer),
+      said.length > MOST_ANSWERS && disclosure("answers", `${said.length - MOST_ANSWERS} more`, h(".stack", said.slice(MOST_ANSWERS))),
       notes("warn", study.cautions),
       h("p.soft", about.join(" · "), study.command && [" · ", h("code", study.command)]),
     ];

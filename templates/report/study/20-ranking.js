@@ -29,7 +29,7 @@ function ranking({ order, metric, profiler }) {
       height: Math.max(230, 56 + 28 * shown.length), bargap: shown.length < 4 ? 0.45 : 0.3, annotations,
       xaxis: { ...axisTitle(`${headingOf(metric)} (${better} is better)`), range: [0, 1.17 * Math.max(...shown.map(furthest))] },
       yaxis: rowsAxis(shown.map((entry) => entry.name), 36),
-      ready: (plot) => plot.on("plotly_click", ({ points }) => (location.hash = runAddress(shown[points[0].y].run))),
+      click: ({ y }) => go(shown[y].run, {}),
     }),
     h("p.soft", remarks.filter(Boolean).join(" ")),
   ];

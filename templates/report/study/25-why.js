@@ -3,7 +3,7 @@
 const COLOURS = { compute: "compute", communication: "comm", copies: "copy", data_loading: "data", launch: "launch", synchronisation: "sync" };
 const MOST_MOVERS = 3;
 
-function why(study, { why, rival, order, explained }) {
+function why(study, { why, rival, order, explained, shortNames }) {
   if (!explained) return empty("Left out to keep the report quick to write. Give two run folders to profsweep compare.");
   if (!why) return empty("The traced runs of these two settings show no gain to explain.");
   const { causes, phases, operators, kernels } = why.explanation;
@@ -12,7 +12,7 @@ function why(study, { why, rival, order, explained }) {
   const rows = ["base_ms", "new_ms"].map((side) => Object.fromEntries(ordered.map((cause) => [`${cause.name}_ms`, cause[side]])));
   const [kind, moves] = [["Operator", operators], ["Kernel", kernels], ["Phase", phases]].find(([, moves]) => moves.length) ?? [];
   const movers = moves?.slice(0, MOST_MOVERS).map((move) => [
-    shortened(move.name, 56), `${number(move.base_ms)} → ${number(move.new_ms)} ms`,
+    shortened(new Map(shortNames).get(move.name) ?? move.name, 56), `${number(move.base_ms)} → ${number(move.new_ms)} ms`,
   ]);
   const unit = why.samples ? `ms for ${count(why.samples, "sample")}` : "ms a step";
   return [

@@ -15,7 +15,11 @@ function axesOf(study) {
   return study.variedAxes;
 }
 
-function variedAxes({ axes, within, points }) {
+/** A setting without a result has nothing to chart, and so no tick and no entry in a legend. */
+const withResults = (study) => study.points.filter((point) => point.repeats);
+
+function variedAxes(study) {
+  const [{ axes, within }, points] = [study, withResults(study)];
   const ranked = axes.filter((axis) => !within.includes(axis));
   const varied = [...[...ranked, ...within].map((axis) => `param.${axis}`), "label"].filter((key) => unique(points.map((point) => point[key])).length > 1);
   return varied.length ? varied : ["point"];
@@ -23,7 +27,9 @@ function variedAxes({ axes, within, points }) {
 
 function multiple(study, metric, axis, profiler) {
   const measured = study.points.filter((point) => point[metric] != null);
-  // Never across profilers: a chart is of one. Unless one is chosen, that is the unprofiled runs wherever they have the figure.
+  // Brought traces stand side by side whatever made them.
+  if (study.fromTraces && !profiler) return measured.length > 0 && titled(term(metric, headingOf(metric)), barsByPoint(measured, metric));
+  // A sweep's chart is of one profiler. Unless one is chosen, that is the unprofiled runs wherever they have the figure.
   const byProfiler = grouped(measured, (point) => point.profiler);
   const used = profiler ?? (byProfiler.has("none") ? "none" : [...byProfiler].sort((a, b) => b[1].length - a[1].length)[0]?.[0]);
   if (!byProfiler.has(used)) return null;
@@ -41,7 +47,7 @@ function barsByPoint(points, metric) {
 }
 
 function linesByAxis(study, points, metric, axis) {
-  const values = unique(study.points.map((point) => point[axis]));
+  const values = unique(withResults(study).map((point) => point[axis]));
   if (values.every((value) => Number.isFinite(Number(value)))) values.sort((a, b) => a - b);
   const at = (point) => values.indexOf(point[axis]);
   const series = new Map(seriesNames(study, axis).map((name) => [name, []]));
@@ -62,32 +68,30 @@ function linesByAxis(study, points, metric, axis) {
 function seriesName(study, axis, point) {
   return axesOf(study).filter((key) => key !== axis).map((key) => `${labelOf(key)}=${point[key]}`).join(", ");
 }
-const seriesNames = (study, axis) => unique(study.points.map((point) => seriesName(study, axis, point)));
+const seriesNames = (study, axis) => unique(withResults(study).map((point) => seriesName(study, axis, point)));
 
 studyPanel({
-  title: "Metrics against the sweep",
+  title: "Metrics",
   tip: "Means over repeats. Whiskers reach the lowest and highest repeat.",
   menu: "Metrics",
-  when: (study) => (!study.tuning || study.answers.length > 0) && unique(study.points.filter((point) => point.repeats).map((point) => `${point.point} ${point.label}`)).length > 1,
+  when: (study) => (!study.tuning || study.answers.length > 0) && unique(withResults(study).map((point) => `${point.point} ${point.label}`)).length > 1,
   draw(study) {
     const numeric = (key) => !NOT_METRICS.test(key) && study.points.some((point) => typeof point[key] === "number");
     const metrics = unique([...FIRST, ...study.points.flatMap(Object.keys)]).filter(numeric);
     const first = Math.max(1, Math.min(AT_FIRST, FIRST.filter(numeric).length));
-    const [axes, profilers] = [axesOf(study), unique(study.points.map((point) => point.profiler))];
-    const state = { axis: axes[0], profiler: null, all: false };
+    const [axes, profilers] = [axesOf(study), unique(withResults(study).map((point) => point.profiler))];
     const body = h(".stack");
-    const more = h("button", { onclick: () => update({ all: !state.all }) });
-    function update(change) {
-      const { axis, profiler, all } = Object.assign(state, change);
-      const charts = (all ? metrics : metrics.slice(0, first)).map((metric) => multiple(study, metric, axis, profiler));
+    function update() {
+      const [axis, profiler] = [axes[picked("metrics.against", axes.map(labelOf))], profilers.find((name) => name === recalled("metrics.profiler"))];
+      const charts = (recalled("metrics.all") ? metrics : metrics.slice(0, first)).map((metric) => multiple(study, metric, axis, profiler));
       fill(body, seriesLegend(seriesNames(study, axis)), h(axis === "point" ? ".halves" : ".multiples", charts));
-      more.textContent = all ? "Main metrics" : `All ${metrics.length} metrics`;
     }
-    update({});
+    update();
     const controls = [
-      picker("Against", axes.map(labelOf), (index) => update({ axis: axes[index] })),
-      profilers.length > 1 && picker("Profiler", ["least intrusive", ...profilers], (index) => update({ profiler: profilers[index - 1] })),
+      picker("metrics.against", "Against", axes.map(labelOf), update),
+      profilers.length > 1 && picker("metrics.profiler", "Profiler", [study.fromTraces ? "all" : "least intrusive", ...profilers], update),
+      toggle("metrics.all", `All ${metrics.length} metrics`, "Main metrics", update),
     ];
-    return [h(".controls", controls, more), body];
+    return [h(".controls", controls), body];
   },
 });

@@ -14,7 +14,7 @@ function growth([axis, rows]) {
   return [
     seriesLegend([...series.keys()]),
     h(".halves", plot("step_ms_mean", "time_ratio"), plot("peak_memory_mb", "memory_ratio")),
-    dataTable(table, { keys: Object.keys(table[0]).filter((key) => key !== "axis"), search: false, page: 8 }),
+    dataTable(table, { id: "growth", keys: Object.keys(table[0]).filter((key) => key !== "axis"), search: false, page: 8 }),
   ];
 }
 

@@ -13,5 +13,5 @@ studyPanel({
   title: "Where the GPU's time goes",
   tip: "Each instant is counted once, so a bar adds up to 100%.",
   when: (study) => traced(study).length > 1,
-  draw: (study) => chosen("Profiler", [...grouped(traced(study), (point) => point.profiler)], ([profiler]) => profiler, shares),
+  draw: (study) => study.fromTraces ? shares([null, traced(study)]) : chosen("Profiler", [...grouped(traced(study), (point) => point.profiler)], ([profiler]) => profiler, shares),
 });

@@ -1,6 +1,6 @@
 // summary.csv, and the runs that failed.
 
-const MAIN = ["steps", "step_ms_mean", "step_ms", "steady", "epoch_s", "samples_per_s", "overhead_pct", "gpu_util_pct", "ipu_compute_pct", "tile_memory_pct", "data_wait_pct", "tensor_core_pct", "peak_memory_mb", "finding"];
+const MAIN = ["steps", "step_ms_mean", "step_ms", "steady", "epoch_s", "samples_per_s", "overhead_pct", "gpu_util_pct", "ipu_compute_pct", "tile_memory_pct", "data_wait_pct", "tensor_core_pct", "peak_memory_mb", "finding", "finding_saving_pct"];
 const cells = {
   run: (row) => h("td.text", runLink(row.run)),
   status: (row) => h("td", { "data-tip": row.error || null }, statusPill(row.status)),
@@ -10,20 +10,22 @@ studyPanel({
   title: "Runs",
   tip: "Click a heading to sort, and a run to open it.",
   menu: "Runs",
-  draw({ runs, axes }) {
+  draw({ runs, axes, firstFixes }) {
     const varied = ["label", "profiler", "gpu_name"].filter((key) => unique(runs.map((run) => run[key]).filter(Boolean)).length > (key === "label" ? 0 : 1));
     const main = ["run", "status", ...axes.map((axis) => `param.${axis}`), ...varied, ...MAIN];
+    const titles = new Map(firstFixes.map((fix) => [fix.run, fix.title]));
+    const finding = (row) => h("td.text", titles.get(row.run) || row.finding);
     const body = h("div");
-    function update(all) {
-      const controls = h("button", { onclick: () => update(!all) }, all ? "Main columns" : "All columns");
-      fill(body, dataTable(runs, { keys: all ? undefined : main, cells, controls, page: 25 }));
-    }
-    update(false);
-    return body;
+    const controls = toggle("runs.all", "All columns", "Main columns", () => {
+      update();
+      controls.focus();
+    });
+    const update = () => fill(body, dataTable(runs, { id: "runs", keys: recalled("runs.all") ? undefined : main, cells: { ...cells, finding }, controls, page: 25 }));
+    return update();
   },
 });
 
-const failures = (study) => study.runs.filter((run) => !["ok", "partial", "pending"].includes(run.status));
+const failures = (study) => study.runs.filter((run) => !isGood(run) && run.status !== "pending");
 
 studyPanel({
   title: "Failures",

@@ -21,8 +21,6 @@ CHARTED = ("timeline", "steps", "memory", "samples", "ranks", "devices", "ipu_ti
 MOST_CHARTED_ROWS = 25_000
 # The columns that a table is in order of, where a cut takes away steps and not just small rows.
 _ORDER = {"steps": ["step"], "step_kernels": ["step"], "device_steps": ["rank", "device", "step"]}
-# The columns of whole kernel names that have no short ones beside them.
-_KERNEL_NAMES = {"kernel_counters": "name", "dlprof_kernels": "kernel"}
 # Templated kernel names run to thousands of characters.
 MOST_CHARACTERS = 400
 LOG_BYTES = 6000
@@ -66,9 +64,10 @@ def run_block(run: Run, results: Path, budget: int) -> str:
 
 
 def _with_short_names(name: str, table: Rows) -> Rows:
-    if _KERNEL_NAMES.get(name) not in table.columns:
+    """DLProf's is the one table of kernels that has none."""
+    if name != "dlprof_kernels" or "kernel" not in table.columns:
         return table
-    whole = table.columns.index(_KERNEL_NAMES[name])
+    whole = table.columns.index("kernel")
     return Rows(["short_name", *table.columns], [[short_name(row[whole]), *row] for row in table.cells], table.total)
 
 

@@ -29,9 +29,10 @@ def study_data(
         "axes": study.axes,
         "within": study.within,
         "sizes": len({run.workers for run in study.runs if run.good and run.workers}),
+        "severalTraces": study.several_traces,
         "fromTraces": study.record.from_traces,
         "withoutAnswer": "" if answers else without_answer(study),
-        "firstFixes": {run.record.run: run.findings[0] for run in study.runs if study.several_traces and run.findings},
+        "firstFixes": [run.findings[0] | {"run": run.record.run} for run in study.runs if run.findings],
         "cautions": cautions,
         "causeWords": CAUSE_WORDS,
         "answers": [_answer(study, answer, index < MOST_EXPLAINED) for index, answer in enumerate(answers)],
@@ -87,7 +88,7 @@ def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
         "explained": explained,
         "why": why and asdict(why),
         "findings": fixes(study.settings[ranking.best.setting]),
-        "shortNames": {move.name: short_name(move.name) for move in why.explanation.kernels} if why else {},
+        "shortNames": [(move.name, short_name(move.name)) for move in why.explanation.kernels] if why else [],
     }
 
 
