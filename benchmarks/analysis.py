@@ -8,6 +8,7 @@ nsys on PATH, a package index the first time (for HTA), and 5 GB of disk.
 
 import argparse
 import csv
+import math
 import os
 import platform
 import statistics
@@ -25,7 +26,8 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tests.rig.peers import hta_python  # noqa: E402
+from tests.rig.made_xplanes import tile  # noqa: E402
+from tests.rig.peers import hta_python, xprof_python  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
 MB = 1e6
@@ -36,6 +38,11 @@ analysis = TraceAnalysis(trace_dir=sys.argv[1])
 analysis.get_temporal_breakdown(visualize=False)
 analysis.get_comm_comp_overlap(visualize=False)
 analysis.get_gpu_kernel_breakdown(visualize=False)
+"""
+XPROF = """
+import sys
+from xprof.convert.raw_to_tool_data import xspace_to_tool_data
+assert xspace_to_tool_data(sys.argv[1:], "kernel_stats", {"use_saved_result": False})[0]
 """
 NSYS_REPORTS = "cuda_gpu_kern_sum,cuda_gpu_mem_time_sum,cuda_api_sum,nvtx_sum,nvtx_kern_sum"
 
@@ -53,12 +60,15 @@ class Case:
     def peer_command(self, trace: Path) -> list[object]:
         if self.peer == "HTA":
             return [hta_python(), "-c", HTA, trace.parent]
+        if self.peer == "XProf":
+            return [xprof_python(), "-c", XPROF, trace]
         return ["nsys", "stats", "--report", NSYS_REPORTS, "--format", "csv", trace]
 
 
 CASES = [
     Case("PyTorch JSON", "kineto/a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 25, "rank0.json", "HTA", 10, 0.5),
     Case("nsys SQLite", "nsys/a100-transformer-nvtx.sqlite", 140, "rank0.sqlite", "`nsys stats`", 2.5, 1),
+    Case("XProf, a million events", "xprof/v100-tf-bert.xplane.pb", 45, "rank0.xplane.pb", "XProf", 1, math.inf),
 ]
 
 
@@ -106,7 +116,10 @@ def tiled(case: Case, copies: int, work: Path) -> Path:
         trace.parent.mkdir(parents=True, exist_ok=True)
         unfinished = work / "unfinished"
         tool = [sys.executable, SHARED / "tools" / "tile_trace.py"]
-        subprocess.run([*tool, SHARED / "traces" / case.source, unfinished, str(copies)], check=True)
+        if case.peer == "XProf":
+            assert tile(SHARED / "traces" / case.source, unfinished, copies) >= 10**6
+        else:
+            subprocess.run([*tool, SHARED / "traces" / case.source, unfinished, str(copies)], check=True)
         unfinished.rename(trace)
         os.sync()
     return trace
@@ -135,10 +148,10 @@ def run(case: Case, work: Path, repeats: int, large: bool) -> list[tuple[str, bo
         return f"{case.title}, {trace.stat().st_size / MB:,.0f} MB, {kernels_counted(work):,} kernels"
 
     result = f"{speed_up:.1f} times as fast, in {share:.0%} of the memory"
-    target = f"{case.speed_up:g} times, {case.memory_share:.0%}"
+    target = f"{case.speed_up:g} times" + f", {case.memory_share:.0%}" * math.isfinite(case.memory_share)
     met = speed_up >= case.speed_up and share <= case.memory_share
     rows = [(f"| {described(trace)} | {we} | {case.peer}: {peer} | {result} | {target} |", met)]
-    if large:
+    if large and case.peer != "XProf":
         trace = tiled(case, 10 * case.copies, work)
         big = typical([ours(trace, work) for _ in range(repeats)])
         growth, share = big.seconds / we.seconds, big.memory / trace.stat().st_size

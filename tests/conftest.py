@@ -63,6 +63,11 @@ def nsys():
 
 
 @pytest.fixture(scope="session")
+def ncu():
+    return Path(shutil.which("ncu") or pytest.skip("needs Nsight Compute (ncu) on PATH"))
+
+
+@pytest.fixture(scope="session")
 def lmod():
     """Lmod's initialisation script for bash."""
     return LMOD_INIT if LMOD_INIT.exists() else pytest.skip("needs Lmod")

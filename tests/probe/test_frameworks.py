@@ -169,3 +169,12 @@ def test_the_pytorch_profiler_is_refused_for_another_framework(tmp_path):
     run = Capture(tmp_path, "python loop.py", "torch", "--marker loop:work").expect("failed")
 
     assert "needs a PyTorch program" in run.outcome.error
+
+
+def test_without_named_profilers_a_program_of_another_framework_is_timed_and_told_its_profiler(tmp_path):
+    command = [sys.executable, PROGRAMS / "with_jax.py"]
+    task = "--skip=1 --record=3 --marker=with_jax:train_step --option=if_pytorch=true"
+    run = Capture(tmp_path, command, "torch", task).expect()
+
+    assert (run.analysis.metrics["steps"], run.raw) == (3, [])
+    assert any("profilers: [none, xprof]" in warning for warning in run.outcome.warnings)

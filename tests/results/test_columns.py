@@ -10,7 +10,7 @@ from profsweep.results import columns
 from profsweep.results.files import write_record
 from tests.rig import poplar
 from tests.rig.dlprof import reports
-from tests.rig.made_traces import TorchTrace
+from tests.rig.made_traces import SGEMM, TorchTrace, ncu_table
 
 UNITS = {"pct": "%", "ms": "ms", "us": "µs", "kb": "KB", "mb": "MB", "w": "W", "c": "°C"}
 
@@ -18,15 +18,16 @@ UNITS = {"pct": "%", "ms": "ms", "us": "µs", "kb": "KB", "mb": "MB", "w": "W", 
 def test_every_column_that_is_written_is_declared_and_no_other(tmp_path, monkeypatch):
     for name, value in poplar.enabled(os.environ["PATH"]).items():
         monkeypatch.setenv(name, value)
-    gpu = TorchTrace().steps(0, 100, 200).op("aten::mm", 1, 9).kernel(10, 20, launch=2).save(tmp_path / "gpu.json")
+    gpu = TorchTrace().steps(0, 100, 200).op("aten::mm", 1, 9).kernel(10, 20, launch=2).save(tmp_path / "gpu/t.json")
     dlprof = reports.write(tmp_path / "dlprof", *reports.texts())
     ipu = poplar.make_profile(tmp_path / "ipu/raw").parents[2]
     write_record(ipu / "ipu/processes-0.json", {})
     write_record(ipu / "run.json", {})
     (snapshot := tmp_path / "memory.pickle").write_bytes(pickle.dumps({"segments": []}))
+    (gpu.parent / "ncu.csv").write_text(ncu_table({SGEMM: {"sm": 50}}))
     study = shutil.copytree(paths.ROOT / "tests/released/v0_1_0/study", tmp_path / "study")
     folders = [
-        profsweep.analyze([gpu, dlprof, ipu, snapshot], tmp_path / "out").folder,
+        profsweep.analyze([gpu.parent, dlprof, ipu, snapshot], tmp_path / "out").folder,
         profsweep.run(study, quiet=True).folder,
     ]
 

@@ -93,3 +93,18 @@ def nsys_export(path, strings=(), **tables):
             marks = ", ".join("?" * len(columns))
             database.executemany(f"INSERT INTO {table} VALUES ({marks})", [list(map(row.get, columns)) for row in rows])
     return path
+
+
+def ncu_table(*launches):
+    """The raw page of Nsight Compute. A launch is {name: figures}, and takes 100 µs unless they say otherwise."""
+    metrics = {
+        "us": "gpu__time_duration.sum",
+        "sm": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+        "memory": "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed",
+        "occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
+        "tensor": "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+    }
+    rows = [["ID", "Process ID", "Kernel Name", *metrics.values()], ["", "", "", "usecond", *"%%%%"]]
+    for number, (name, figures) in enumerate(pair for launch in launches for pair in launch.items()):
+        rows.append([number, 1, name, *(({"us": 100} | figures).get(key, "n/a") for key in metrics)])
+    return "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in rows)

@@ -16,6 +16,7 @@ from profsweep.doctor.selftest.cases import Case
 from profsweep.engine import progress
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.run_tables import analyse_into
+from profsweep.postprocess.supplements import ncu
 from profsweep.results import analysed
 from profsweep.results.files import read_record
 from profsweep.results.layout import Results, latest, stored
@@ -100,8 +101,9 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
         # Beside other cases on its node, it might not even start within its short time limit.
         alone = [case for case in chosen if case.name == "time_limit"]
         timed = [case for case in chosen[1:] if case not in alone]
-        rounds = ("timed", timed, ["none"]), ("traced", chosen, tracers), ("alone", alone, ["none"])
-        for label, group, profilers in rounds:
+        traced = [case for case in chosen if "ncu" not in case.profilers]
+        rounds = ("timed", timed, ["none"]), ("traced", traced, tracers), ("measured", chosen, ["ncu", "torch"])
+        for label, group, profilers in (*rounds, ("alone", alone, ["none"])):
             if able := [case for case in group if profilers[0] in case.profilers and not case.lacks("", machine)]:
                 folders |= study(label, able, profilers, machine)
     return folders
@@ -134,6 +136,7 @@ def _load(folder: Path) -> answers.Run:
         read_record(account)["seconds"] if account.exists() else 0,
         {} if record.analysis_error else analysed.last(folder).get("metrics", {}),
         {path.stem: read_table(path) for path in folder.glob("*.csv")},
+        bool(ncu.elsewhere(folder)),
     )
 
 

@@ -60,7 +60,7 @@ def read_launches(path: Path) -> pd.DataFrame:
     metrics = _from_report(path) if is_report else _from_table(path)
     if metrics.empty:
         raise ProfsweepError(f"{path} is empty: Nsight Compute measured no kernel.")
-    launches = metrics.reindex(columns=["name", _GPU]).set_axis(["name", "gpu"], axis=1).fillna("")
+    launches = metrics.reindex(columns=["name", _GPU]).set_axis(["name", "gpu"], axis=1).astype(object).fillna("")
     for figure, names in _METRICS.items():
         launches[figure] = metrics.reindex(columns=names).astype(float).bfill(axis=1).iloc[:, 0]
     if launches["ns"].isna().any():
@@ -81,7 +81,7 @@ def _from_report(path: Path) -> pd.DataFrame:
 
 
 def _results(path: Path) -> Iterator[dict[str, Any]]:
-    """The file is a header and then blocks, of source files and results. Each adds to one table of names."""
+    """The file is a header and then blocks, of source files and results. Any adds to one table of names."""
     size = path.stat().st_size
     with path.open("rb") as file:
 
@@ -97,17 +97,18 @@ def _results(path: Path) -> Iterator[dict[str, Any]]:
             raise EOFError
         message()
         names: list[str] = []
+        results = []
         while file.tell() < size:
             block = _KINDS.Block.FromString(message())
             names += [text.decode(errors="replace") for text in block.strings.texts]
             end = file.tell() + block.bytes
             for _ in range(block.sources):
                 message()
-            for _ in range(block.results):
-                result = _KINDS.Result.FromString(message())
-                values = {names[one.name]: _value(one.value) for one in result.metrics if names[one.name] in _WANTED}
-                yield values | {"name": CAST.sub("", (result.name or result.function).decode(errors="replace"))}
+            results += [_KINDS.Result.FromString(message()) for _ in range(block.results)]
             take(max(end - file.tell(), 0))
+    for result in results:
+        values = {names[one.name]: _value(one.value) for one in result.metrics if names[one.name] in _WANTED}
+        yield values | {"name": CAST.sub("", (result.name or result.function).decode(errors="replace"))}
 
 
 def _value(value: Any) -> object:

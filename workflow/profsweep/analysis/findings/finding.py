@@ -152,6 +152,11 @@ class Facts:
         whole = self.figure("compute_kernel_ms")
         return 100 * kernel_ms / whole if whole else math.nan
 
+    def of_kernel_time(self, kernel_ms: float) -> str:
+        """In words. Kernels that were only replayed have no share of a step."""
+        of_all = f", or {self.compute_share(kernel_ms):.1f}% {self.of_the_time}" * self.on_gpu
+        return f"{self.kernel_share(kernel_ms):.1f}% of compute-kernel time{of_all}"
+
     def kernel_waste_matters(self, wasted_ms: float) -> bool:
         """Kernels say little about a run that does most of its work inside CUDA graphs."""
         seen = not self.figure("graph_pct") > self.figure("compute_pct") / 2

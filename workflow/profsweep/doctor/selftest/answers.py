@@ -24,6 +24,8 @@ class Run:
     seconds: float = 0
     metrics: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    has_counters: bool = False
+    """A run under ncu took its kernels from this one."""
 
     def column(self, table: str, name: str) -> list[Any]:
         return list(self.tables.get(table, pd.DataFrame()).get(name, ()))
@@ -38,13 +40,17 @@ class Answer(NamedTuple):
 
 def check(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) -> Iterator[Answer]:
     wanted = _STATUS.get(case.name, "ok")
-    if run.status != wanted or (wanted == "ok" and not run.metrics):
+    if profiler == "ncu" and "ERR_NVGPUCTRPERM" in run.log:
+        yield Answer("", "", "the GPU's counters are not permitted on this node", "skipped")
+    elif run.status != wanted or (wanted == "ok" and not run.metrics):
         yield Answer("status", wanted, f"{run.status}. {run.error}".strip(), "missed")
     elif case.name == "bad_index":
         yield _equal("blamed", "the program", "the program" if run.error.startswith("The program") else run.error)
         yield _between("seconds to stop", 0, 30, run.seconds - sum(said(run.log, "failing")))
     elif wanted != "ok":
         yield _equal("status", wanted, run.status)
+    elif case.name == "counters":
+        yield from _counters(profiler, run)
     else:
         yield from _figures(case, profiler, run, machine)
 
@@ -97,6 +103,19 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
         yield from _samples(case, run, on_gpu)
     if name == "straggler":
         yield _equal("straggler_rank", 1, run.metrics.get("straggler_rank"))
+
+
+def _counters(profiler: str, run: Run) -> Iterator[Answer]:
+    """A step has four large products in bf16. Only in a study does the traced run get their counters."""
+    if profiler == "ncu":
+        yield _equal("launches of the product", 4, next(iter(run.column("kernel_counters", "calls")), None))
+        yield _between("tensor_active_pct", 30, 100, run.metrics.get("tensor_active_pct"))
+        yield _between("achieved_occupancy_pct", 5, 100, run.metrics.get("achieved_occupancy_pct"))
+        yield _equal("steps", "none", run.metrics.get("steps") or "none")
+    elif run.has_counters:
+        yield _between("measured_kernel_pct", 90, 100, run.metrics.get("measured_kernel_pct"))
+    else:
+        yield Answer("measured_kernel_pct", "", "needs a good run under ncu in the same study", "skipped")
 
 
 def _samples(case: Case, run: Run, on_gpu: bool) -> Iterator[Answer]:

@@ -18,6 +18,7 @@ _LACKING = {
     "scaler": "needs a GPU, or PyTorch 2.4",
     "pair": "needs two GPUs; on Slurm, add --set resources.gpus=2",
     "nsys": "nsys is not on the job's PATH",
+    "ncu": "needs ncu on the job's PATH, and an NVIDIA GPU of compute capability 8.0 or later",
 }
 
 
@@ -34,7 +35,9 @@ class Case(NamedTuple):
 
     def lacks(self, profiler: str, machine: dict[str, Any]) -> str:
         """Why it cannot run on the machine that program.py has described."""
-        return next((why for need, why in _LACKING.items() if need in (self.needs, profiler) and not machine[need]), "")
+        return next(
+            (why for need, why in _LACKING.items() if need in (self.needs, profiler) and not machine.get(need)), ""
+        )
 
     def minutes(self, machine: dict[str, Any]) -> int:
         return math.ceil((machine["start_s"] * 2 + 35) / 60) if self.name == "time_limit" else 10
@@ -46,6 +49,7 @@ CASES = (
     Case("loader", profilers=("none", *TRACERS)),
     *(Case(name, "ampere", TRACERS, record=5) for name in ("bf16", "tf32", "fp32")),
     Case("remedy_tf32", "ampere", ("torch",), record=5, apply=("tf32",)),
+    Case("counters", "ncu", ("ncu", "torch"), record=3),
     Case("remedies", apply=("pin_memory", "cudnn_benchmark", "channels_last", "fused_optimizer", "bf16")),
     Case("memory", "gpu"),
     Case("too_much"),

@@ -36,6 +36,7 @@ def describe() -> dict[str, Any]:
         "scaler": ON_GPU or torch.__version__ >= "2.4",
         "pair": torch.cuda.device_count() != 1,
         "nsys": bool(shutil.which("nsys")),
+        "ncu": bool(gpu and gpu.major >= 8 and not torch.version.hip and shutil.which("ncu")),
         "start_s": time.monotonic() - STARTED,
     }
 
@@ -104,6 +105,7 @@ def products(kind: Any, tf32: bool) -> None:
 
 
 bf16, tf32 = partial(products, torch.bfloat16, False), partial(products, torch.float32, True)
+counters = bf16
 fp32 = remedy_tf32 = partial(products, torch.float32, False)
 
 

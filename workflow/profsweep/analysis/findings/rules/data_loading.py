@@ -31,6 +31,11 @@ def check(facts: Facts) -> Finding | None:
 
 def _advice(facts: Facts) -> str:
     setup = facts.analysis.setup
+    if facts.analysis.system.get("profiler") == "xprof" and setup.get("workers", -1) < 0:
+        return (
+            "Load batches in the background: end the tf.data pipeline with prefetch, and give map and interleave "
+            "num_parallel_calls=tf.data.AUTOTUNE. If that does not help, decode ahead of time, or use cache."
+        )
     if _at_epoch_starts(facts):
         return "The wait is at the start of each epoch, when the workers are started again: set persistent_workers."
     unset = ["pin_memory"] * (facts.on_gpu and not setup.get("pinned")) + ["persistent_workers"] * (

@@ -11,8 +11,7 @@ def check(facts: Facts) -> Finding | None:
     return Finding(
         "layout_conversion",
         facts.compute_share(spent),
-        f"Conversions between NCHW and NHWC take {facts.kernel_share(spent):.1f}% of compute-kernel time, or "
-        f"{facts.compute_share(spent):.1f}% {facts.of_the_time}, in {kernels['calls'].sum():,} calls. "
+        f"Conversions between NCHW and NHWC take {facts.of_kernel_time(spent)}, in {kernels['calls'].sum():,} calls. "
         f"The largest is {largest(kernels)}.",
         "Keep the model and its inputs in the layout that the convolutions use: "
         "model.to(memory_format=torch.channels_last), and the same for each batch.",

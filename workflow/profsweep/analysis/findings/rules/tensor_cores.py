@@ -25,12 +25,11 @@ def check(facts: Facts) -> Finding | None:
         advice += " To stay in float32, allow TF32 with torch.set_float32_matmul_precision('high')."
     families = kernels.groupby("family")["total_ms"].sum().sort_values(ascending=False)
     work = f"{precision} {' and '.join(_WORK[name] for name in families.index[families >= spent / 10])}".strip()
-    of_time = f", or {facts.compute_share(spent):.1f}% {facts.of_the_time}" * facts.on_gpu
     return Finding(
         "tensor_cores",
         facts.compute_share(saved),
-        f"{work[:1].upper()}{work[1:]} leave the tensor cores unused for {facts.kernel_share(spent):.1f}% of "
-        f"compute-kernel time{of_time}, {how_known(kernels)}. The largest is {largest(kernels)}.",
+        f"{work[:1].upper()}{work[1:]} leave the tensor cores unused for {facts.of_kernel_time(spent)}, "
+        f"{how_known(kernels)}. The largest is {largest(kernels)}.",
         advice,
         "Tensor cores unused",
         remedy("bf16") if has_bf16 else sweep("precision", "fp32, fp16", "--precision {{ precision }}"),
