@@ -68,7 +68,7 @@ class Case:
 CASES = [
     Case("PyTorch JSON", "kineto/a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 25, "rank0.json", "HTA", 10, 0.5),
     Case("nsys SQLite", "nsys/a100-transformer-nvtx.sqlite", 140, "rank0.sqlite", "`nsys stats`", 2.5, 1),
-    Case("XProf, a million events", "xprof/v100-tf-bert.xplane.pb", 45, "rank0.xplane.pb", "XProf", 1, math.inf),
+    Case("XProf, a million events", "xprof/v100-tf-bert.xplane.pb", 60, "rank0.xplane.pb", "XProf", 1, math.inf),
 ]
 
 

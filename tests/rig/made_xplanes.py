@@ -24,7 +24,7 @@ class Plane:
     def add(self, line, label, start, end, shown="", **stats):
         if line not in self.lines:
             self.lines[line] = self.message.lines.add(id=len(self.lines) + 1, name=line, start_ns=1000)
-        times = {"offset_ps": round(start * 1e6), "duration_ps": round((end - start) * 1e6)}
+        times = {"offset_ps": round(start * 1e6), "duration_ps": round((end - start) * 1e6) or None}
         self._fill(self.lines[line].events.add(name=self.events[label, shown] + 1, **times).stats, stats)
         return self
 
