@@ -60,7 +60,7 @@ function draw() {
   const name = recalled("run");
   const cards = drawPanels(PANELS[shown === study ? "study" : "run"], shown);
   const lost = shown === study && name != null && h(".card.lost", { role: "alert" }, `This report has no run “${name}”. Its runs are in the menu above, and in the table below.`);
-  fill(main, lost, cards).ariaBusy = false;
+  fill(main, lost, cards);
   fill(sections, cards.filter((card) => card.dataset.menu).map((card) => link(name, { at: card.dataset.panel }, card.dataset.menu)));
   menu.selectedIndex = indexOf(name) + 1;
   openButton.hidden = true;
@@ -80,6 +80,7 @@ async function show() {
   const [view, top] = [currentView(), history.state?.top];
   if (view !== page.drawn) {
     const index = indexOf(recalled("run"));
+    main.ariaBusy = true;
     const data = index < 0 ? study : await loadRun(study, index);
     if (index < 0 && study.onlyRun) study.only = await loadRun(study, indexOf(study.onlyRun));
     if (view !== currentView()) return;
@@ -88,6 +89,9 @@ async function show() {
     page.touched = null;
     draw();
   }
+  main.ariaBusy = false;
+  // Printing cannot wait for it.
+  if (drawers.size) loadPlotly();
   const card = [...main.querySelectorAll("[data-panel]")].find((card) => card.dataset.panel === recalled("at"));
   if (card && top == null) card.scrollIntoView();
   else scrollTo(0, top ?? 0);
@@ -125,4 +129,3 @@ addEventListener("hashchange", show);
 // A study of one run has nothing to rank, so it opens on that run.
 if (!location.hash && study.runs.length === 1) history.replaceState(history.state, "", addressWith({ run: study.runs[0].run }));
 await show();
-loadPlotly();

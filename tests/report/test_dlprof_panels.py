@@ -1,8 +1,7 @@
-# ruff: noqa: F401, F811  (the fixtures are those of the page's own tests)
 import shutil
 
 import profsweep
-from tests.report.test_page import browser, draw_every_chart, expect, panel, visit
+from tests.report.pages import draw_every_chart, expect, panel, serious_faults
 from tests.rig.dlprof import reports
 
 
@@ -19,13 +18,14 @@ def test_dlprofs_figures_stand_beside_ours_with_the_range_that_each_covers(visit
         ["GPU utilisation", "25.0%", ours]
     )
     expect(panel(page, "DLProf's Expert Systems")).to_contain_text("=No DALI ops <b>detected</b>")
+    assert serious_faults(page) == []
 
 
 def test_a_summary_alone_fills_what_it_can_and_says_what_is_missing(visit, tmp_path):
     page = visit(profsweep.analyze(reports.write(tmp_path / "kept", "summary"), tmp_path / "out").report, "#run=kept")
     draw_every_chart(page)
     expect(page.locator("h1")).to_have_text("The mean step takes 10.0 ms. Fix first: waiting for data, for up to 40%.")
-    expect(panel(page, "DLProf's figures").locator("th")).to_have_text(["", "DLProf"])
+    expect(panel(page, "DLProf's figures").locator("th")).to_have_text(["Figure", "DLProf"])
     expect(panel(page, "DLProf's wall clock")).to_contain_text("Data loader40.0%")
     expect(panel(page, "GPU utilisation")).to_contain_text("None runs75.0%")
     expect(panel(page, "DLProf's Expert Systems")).to_contain_text("--reports=expert_systems")

@@ -5,12 +5,10 @@ import os
 import pytest
 
 import profsweep
-from tests.report.test_page import MARKUP, browser, draw_every_chart, expect, panel, visit  # noqa: F401
+from tests.report.pages import MARKUP, draw_every_chart, expect, panel, serious_faults
 from tests.rig import poplar
 
 pytestmark = pytest.mark.slow
-
-# ruff: noqa: F811
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +36,7 @@ def test_an_ipu_run_shows_its_cycles_memory_and_findings_and_no_gpu_panel(visit,
     for tab in page.get_by_role("tab").all():
         tab.click()
         expect(page.get_by_role("tabpanel").locator("tbody tr").first).to_be_visible()
+    assert serious_faults(page) == []
 
 
 def test_a_model_that_does_not_fit_shows_its_memory_and_says_that_it_never_ran(visit, report):

@@ -1,90 +1,11 @@
 """report.html in real Chromium, opened from a file with the network off."""
 
-import shutil
-
-import pytest
-
 import profsweep
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
+from tests.report.pages import MARKUP, RESNET, draw_every_chart, expect, panel, serious_faults
 from tests.rig.made_results import finding, run, write_study
 from tests.rig.made_traces import TorchTrace
-
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-PATIENCE_MS = 30_000
-MARKUP = '</script><img src=x onerror="window.hit=1"><a href="x">%{x}</a>&amp;'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report. The test fails on any console error, and on any request for another file or host."""
-    context = browser.new_context(offline=True, viewport={"width": 1366, "height": 768})
-    context.set_default_timeout(PATIENCE_MS)
-    page, faults = context.new_page(), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-
-    def visit(report, fragment=""):
-        page.goto(report.as_uri() + fragment)
-        expect(page.locator("main")).to_have_attribute("aria-busy", "false")
-        return page
-
-    yield visit
-    context.close()
-    assert not faults
-
-
-def panel(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def draw_every_chart(page):
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(page.locator(".chart:not(:has(.cartesianlayer, .pielayer, .iciclelayer))")).to_have_count(0)
-
-
-@pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
-    runs = [
-        run(
-            {"rollout": rollout, "gpus": gpus},
-            rollout * (90 + 10 * gpus),
-            data_ms=5.0 * gpus,
-            samples_per_step=8 * gpus,
-            resources={"gpus": gpus},
-            tables={"findings": finding("data_loading", 12)},
-        )
-        for rollout in (1, 2)
-        for gpus in (1, 2, 16)
-    ]
-    runs.append(run({"rollout": 4, "gpus": 1}, None, status="out_of_memory", error="The point is too large."))
-    folder = write_study(tmp_path_factory.mktemp("sweep"), runs, compare_within=["rollout"])
-    (folder / "runs/rollout-4_gpus-1_none_1/job.log").write_text("CUDA out of memory.\n")
-    (folder / "runs/rollout-1_gpus-1_none_1/job.sh").write_text("python train.py\n")
-    return collect(folder).report
-
-
-@pytest.fixture(scope="module")
-def traces(shared, tmp_path_factory):
-    names = [
-        "kineto/v100-resnet50-workers0-2021.pt.trace.json.gz",
-        "kineto/dlrm-8rank",
-        "kineto/negative-cpu-only.pt.trace.json.gz",
-    ]
-    names += ["nsys/a100-compile-cudagraph.sqlite"]
-    return profsweep.analyze(
-        [shared / "traces" / name for name in names], tmp_path_factory.mktemp("traces") / "results"
-    )
 
 
 def test_the_study_page_leads_with_the_answer_and_shows_scaling_growth_and_failures(visit, sweep):
@@ -115,13 +36,15 @@ def test_runs_sort_by_value_filter_and_open(visit, sweep):
     names.get_by_role("link").click()
     expect(panel(page, "End of the log")).to_contain_text("CUDA out of memory.")
     page.go_back()
+    expect(runs.get_by_role("searchbox")).to_have_value("memory")
+    runs.get_by_role("searchbox").clear()
     runs.get_by_role("link", name="rollout-1_gpus-1_none_1").click()
     expect(panel(page, "Job script")).to_contain_text("python train.py")
     expect(panel(page, "Scorecard")).to_contain_text("Add torch or nsys to")
 
 
 def test_a_gpu_run_has_every_dashboard_panel_and_detail_view(visit, traces):
-    page = visit(traces.report, f"#run={traces.summary['run'][0]}")
+    page = visit(traces.report, f"#run={RESNET}")
     draw_every_chart(page)
     expect(panel(page, "Scorecard").locator(".tile")).to_have_count(5)
     for title in ("GPU utilisation", "Op GPU time", "Kernel GPU time", "Tensor-core efficiency", "Iteration summary"):
@@ -143,7 +66,7 @@ def test_a_gpu_run_has_every_dashboard_panel_and_detail_view(visit, traces):
 
 
 def test_the_timeline_zooms_by_dragging_and_by_its_buttons(visit, traces):
-    page = visit(traces.report, f"#run={traces.summary['run'][0]}")
+    page = visit(traces.report, f"#run={RESNET}")
     timeline = panel(page, "Timeline of a typical step")
     timeline.scroll_into_view_if_needed()
     area = timeline.locator(".nsewdrag")
@@ -167,7 +90,7 @@ def test_the_timeline_zooms_by_dragging_and_by_its_buttons(visit, traces):
 
 
 def test_ranks_cpu_runs_and_cuda_graphs_draw_in_the_dark_and_say_what_is_missing(visit, traces):
-    _, ranks, cpu, graphs = (f"#run={name}" for name in traces.summary["run"])
+    ranks, cpu, graphs = (f"#run={name}" for name in ("dlrm-8rank", "negative-cpu-only", "a100-compile-cudagraph"))
     page = visit(traces.report, ranks)
     page.get_by_role("button", name="Dark").click()
     expect(page.get_by_role("button", name="Light")).to_be_visible()
@@ -244,6 +167,7 @@ def test_sampled_power_is_a_line_for_each_gpu(visit, tmp_path):
     draw_every_chart(page)
     expect(panel(page, "Memory and power over time").locator(".scatterlayer .trace")).to_have_count(2)
     expect(panel(page, "Memory and power over time")).to_contain_text("n1, GPU 1")
+    assert serious_faults(page) == []
 
 
 def test_a_trace_with_stacks_and_shapes_shows_its_lines_modules_flame_graph_and_roofline(visit, shared, tmp_path):

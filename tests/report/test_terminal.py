@@ -61,7 +61,7 @@ def test_markup_and_escape_sequences_in_a_cause_stay_harmless_text(tmp_path, cap
 def test_a_narrow_terminal_loses_columns_and_never_digits(tmp_path, capsys, monkeypatch):
     figures = dict.fromkeys(["gpu_util_pct", "tensor_core_pct", "occupancy_pct", "peak_memory_mb", "kernel_ms"], 55.5)
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    monkeypatch.setattr("shutil.get_terminal_size", lambda: os.terminal_size((60, 24)))
+    monkeypatch.setattr("shutil.get_terminal_size", lambda **_: os.terminal_size((60, 24)))
     out = printed(tmp_path, [run({"a_rather_long_axis": 1}, 1234, samples_per_step=123_400, metrics=figures)], capsys)
     (row,) = (line for line in out.splitlines() if "a_rather_long_axis-1" in line)
     assert "1,234" in row

@@ -9,7 +9,8 @@ import pytest
 
 import profsweep
 from profsweep.results import columns
-from tests.report.test_page import browser, panel, visit  # noqa: F401
+from tests.report.conftest import browser, visit  # noqa: F401
+from tests.report.pages import panel, serious_faults
 from tests.rig.captures import PROGRAMS
 from tests.rig.studies import Study
 from tests.rig.waiting import wait_for
@@ -82,6 +83,7 @@ def test_with_nothing_to_gain_none_is_confirmed_and_the_report_has_every_trial(t
     page = visit(tuned.report)
     assert page.locator("h1").inner_text() == tuned.answer
     assert panel(page, "Trials").locator("tbody tr").count() == len(tuned.trials)
+    assert serious_faults(page) == []
 
 
 def test_two_ranks_are_tuned_in_one_slurm_job_and_an_unsharded_stream_gets_no_second_worker(slurm, tmp_path):

@@ -7,7 +7,7 @@ function picker(key, label, options, choose) {
     remember({ [key]: index ? options[index] : null });
     choose(index);
   }
-  return options.length > 1 && h("label", label, h("select", { onchange }, items));
+  return options.length > 1 && h("label", label, h("select", { onchange, "aria-label": label }, items));
 }
 
 /** The index that a picker or a row of tabs is at. */

@@ -35,7 +35,7 @@ function loadRun(study, index) {
 function lacking(name, { missing: { rank, device, step } }, rows) {
   if (name === "timeline") return `It has the longest events of rank ${unique(rows.map((row) => row.rank)).sort((a, b) => a - b).join(", ")}.`;
   if (step == null) return "";
-  return rank == null ? `The steps from ${step} on are missing.` : `Missing are the steps from ${step} on of rank ${rank}${device ? `, GPU ${device}` : ""}, and all that follow that one.`;
+  return rank == null ? `The steps from ${step} on are missing.` : `It stops before step ${step} of rank ${rank}${device ? `, GPU ${device}` : ""}.`;
 }
 
 async function readRun(study, index) {

@@ -1,0 +1,127 @@
+"""One thing in the report leads to the next, and the address holds the view."""
+
+import pandas as pd
+
+from tests.report.pages import RESNET, column, expect, panel
+
+ZOOM = "() => document.querySelector('[data-panel=timeline] .chart').layout?.xaxis.range"
+
+
+def table(traces, run, name):
+    return pd.read_csv(traces.folder / "runs" / run / f"{name}.csv")
+
+
+def part(page, heading):
+    return panel(page, "Selection").locator(".titled", has=page.get_by_role("heading", name=heading, exact=True))
+
+
+def test_a_finding_leads_to_its_kernels_a_kernel_to_its_operator_and_line_and_those_back(visit, traces):
+    page = visit(traces.report, f"#run={RESNET}")
+    subject = panel(page, "Selection").locator(".subject")
+    page.locator("[data-finding=tensor_cores]").get_by_role("link", name="with their operators and lines").click()
+    expect(subject).to_have_text("Tensor cores unused")
+    expect(panel(page, "Selection")).to_be_focused()
+    expect(panel(page, "Selection")).to_be_in_viewport()
+    expect(part(page, "Operators")).to_contain_text("aten::cudnn_convolution_backward_input")
+    expect(part(page, "Lines")).to_contain_text("resnet50_profiler_api.py:54")
+
+    part(page, "Kernels").get_by_role("link", name="dgrad_engine").first.click()
+    expect(subject).to_have_text("Kernel dgrad_engine")
+    kernel = table(traces, RESNET, "kernels").query("short_name == 'dgrad_engine'").iloc[0]
+    expect(panel(page, "Selection").locator("pre")).to_have_text(kernel["name"])
+    time = f"{kernel['total_ms']:.1f}"
+    launcher = "aten::cudnn_convolution_backward_input"
+    expect(part(page, "Operators").locator("td")).to_have_text([launcher, str(kernel["calls"]), time])
+    expect(part(page, "Lines").locator("td")).to_have_text(["resnet50_profiler_api.py:54", "<module>", time])
+
+    part(page, "Operators").get_by_role("link").click()
+    expect(subject).to_have_text(f"Operator {launcher}")
+    expect(part(page, "Kernels").locator("tbody tr").first).to_contain_text("dgrad_engine")
+    part(page, "Lines").get_by_role("link").click()
+    expect(subject).to_have_text("Line resnet50_profiler_api.py:54 in <module>")
+    expect(part(page, "Operators")).to_contain_text(launcher)
+    expect(part(page, "Kernels")).to_contain_text("dgrad_engine")
+    page.go_back()
+    expect(subject).to_have_text(f"Operator {launcher}")
+
+    page.locator("[data-finding=tensor_cores]").get_by_role("link", name="py:46 in").click()
+    expect(subject).to_contain_text("py:46")
+    page.locator("[data-finding=data_loading]").get_by_role("link", name="the table Iterations").click()
+    column(page.get_by_role("tabpanel", name="Iterations")).get_by_role("link", name="3").click()
+    expect(subject).to_have_text("Step 3")
+    longest = table(traces, RESNET, "step_kernels").query("step == 3").groupby("kernel_id")["total_ms"].sum().max()
+    expect(part(page, "Kernels").locator("td.meter").first).to_have_text(f"{longest:.1f}")
+
+
+def test_the_timeline_has_each_rank_and_thread_and_a_kernel_in_it_names_its_operator(visit, traces):
+    page = visit(traces.report, "#run=dlrm-8rank&at=timeline")
+    timeline = panel(page, "Timeline of a typical step")
+    timeline.get_by_label("Rank", exact=True).select_option("7 (straggler)")
+    expect(timeline).to_contain_text("of rank 7")
+    events = table(traces, "dlrm-8rank", "timeline").query("rank == 7")
+    threads = sorted(events["thread"].dropna().unique())
+    assert len(threads) > 1
+    for thread in threads:
+        expect(timeline.get_by_text(f"thread {thread:.0f}", exact=True)).to_be_visible()
+
+    longest = events.query("kind == 'communication'").nlargest(1, "duration_ms").iloc[0]
+    start, end = page.evaluate(ZOOM)
+    area, lane = (one.bounding_box() for one in (timeline.locator(".nsewdrag"), timeline.get_by_text(longest["lane"])))
+    share = (longest["start_ms"] + longest["duration_ms"] / 2 - start) / (end - start)
+    page.mouse.move(area["x"] + share * area["width"], lane["y"] + lane["height"] / 2)
+    expect(timeline.locator(".hovertext")).to_contain_text(f"{longest['name']}Launched by {longest['op']}")
+    page.mouse.down()
+    page.mouse.up()
+    expect(panel(page, "Selection").locator(".subject")).to_have_text(f"Kernel {longest['name']}")
+
+
+def test_theme_reload_back_and_a_copied_link_keep_tab_sort_filter_rank_and_zoom(visit, traces):
+    page = visit(traces.report, "#run=dlrm-8rank&at=timeline")
+    timeline, details = panel(page, "Timeline of a typical step"), panel(page, "Details")
+    timeline.get_by_label("Rank", exact=True).select_option("3")
+    expect(timeline.locator(".textpoint")).not_to_have_count(0)
+    timeline.get_by_role("button", name="Zoom in").click()
+    page.wait_for_url("**timeline.zoom=**")
+    zoom = page.evaluate(ZOOM)
+    details.get_by_role("tab", name="Kernels", exact=True).click()
+    # Only the short name has these two parts side by side.
+    details.get_by_role("searchbox").fill("elementwise_kernel<CUDAFunctor")
+    details.get_by_role("button", name="Calls").click()
+    kernels = table(traces, "dlrm-8rank", "kernels").sort_values("calls", ascending=False, kind="stable")
+    names = [name for name in kernels["short_name"] if "elementwise_kernel<CUDAFunctor" in name]
+    assert len(names) > 1
+
+    def expect_the_view():
+        expect(column(page.get_by_role("tabpanel", name="Kernels", exact=True))).to_have_text(names)
+        expect(details).to_be_in_viewport()
+        expect(timeline).to_contain_text("of rank 3")
+        timeline.scroll_into_view_if_needed()
+        page.wait_for_function(f"() => Math.abs(({ZOOM})()?.[0] - {zoom[0]}) < 1e-5")
+        details.scroll_into_view_if_needed()
+
+    copied = page.url.partition("#")[2]
+    page.get_by_role("button", name="Dark").click()
+    expect_the_view()
+    page.get_by_role("link", name="results", exact=True).click()
+    expect(panel(page, "Runs")).to_be_visible()
+    page.go_back()
+    expect_the_view()
+    page.reload()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    expect_the_view()
+    page.goto("about:blank")
+    visit(traces.report, f"#{copied}")
+    expect_the_view()
+
+
+def test_panels_without_data_share_one_line_and_an_unknown_run_or_kernel_is_said_to_be(visit, sweep):
+    page = visit(sweep, "#run=rollout-1_gpus-1_none_1&pick=kernel:7")
+    folded = page.locator(".folded")
+    expect(folded.locator("summary")).to_contain_text(["Scorecard", "Timeline of a typical step", "Top ten ops"])
+    assert folded.bounding_box()["height"] < 50
+    folded.get_by_text("Scorecard").click()
+    expect(panel(page, "Scorecard").get_by_text("This run was only timed")).to_be_visible()
+    expect(panel(page, "Selection")).to_contain_text("This page holds no kernel 7 of this run.")
+    visit(sweep, "#run=<b>gone</b>")
+    expect(page.get_by_role("alert")).to_contain_text("This report has no run “<b>gone</b>”.")
+    expect(panel(page, "Runs")).to_be_visible()
