@@ -51,7 +51,6 @@ const [menu, openButton] = runMenu();
 const sections = h("nav", { "aria-label": "Sections" });
 const themeButton = h("button", { onclick: changeTheme });
 fill(bar, h("span.brand", "profsweep"), link(null, {}, study.name), menu, openButton, sections, themeButton);
-new ResizeObserver(() => root.style.setProperty("--bar", `${bar.offsetHeight}px`)).observe(bar);
 
 function draw() {
   root.dataset.theme = page.printing ? "light" : (theme ?? (prefersDark.matches ? "dark" : "light"));
@@ -93,6 +92,7 @@ async function show() {
   // Printing cannot wait for it.
   if (drawers.size) loadPlotly();
   const card = [...main.querySelectorAll("[data-panel]")].find((card) => card.dataset.panel === recalled("at"));
+  root.style.setProperty("--bar", `${bar.offsetHeight}px`);
   if (card && top == null) card.scrollIntoView();
   else scrollTo(0, top ?? 0);
   if (document.activeElement !== menu) (card ?? main).focus({ preventScroll: true });

@@ -46,6 +46,10 @@ def test_a_finding_leads_to_its_kernels_a_kernel_to_its_operator_and_line_and_th
 
     page.locator("[data-finding=tensor_cores]").get_by_role("link", name="py:46 in").click()
     expect(subject).to_contain_text("py:46")
+    bar = panel(page, "Iteration summary").locator(".chart")
+    bar.scroll_into_view_if_needed()
+    bar.locator(".barlayer .trace").nth(1).locator(".point").first.click(force=True, delay=150)
+    expect(subject).to_have_text("Step 1")
     page.locator("[data-finding=data_loading]").get_by_role("link", name="the table Iterations").click()
     column(page.get_by_role("tabpanel", name="Iterations")).get_by_role("link", name="3").click()
     expect(subject).to_have_text("Step 3")

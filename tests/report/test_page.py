@@ -179,6 +179,10 @@ def test_a_trace_with_stacks_and_shapes_shows_its_lines_modules_flame_graph_and_
     expect(panel(page, "Where the time goes")).to_contain_text("ResNet_0")
     expect(panel(page, "Where the time goes").locator(".iciclelayer")).to_contain_text("train_step train_ddp.py:82")
     expect(panel(page, "Roofline").locator(".chart")).to_contain_text("bf16: 1307.4")
+    page.locator(".slice", has_text="ddp_worker").locator("path").click(force=True, delay=150)
+    page.wait_for_url("**flame=**")
+    page.reload()
+    expect(page.locator(".slice")).to_have_count(2)
     page = visit(results.report, f"#run={results.summary['run'][1]}")
     expect(panel(page, "Memory at its peak")).to_contain_text("model.py:39")
 

@@ -28,7 +28,7 @@ function remember(changes) {
 function go(run, changes) {
   const base = run === recalled("run") ? address() : new URLSearchParams();
   if ("pick" in changes) for (const key of [...base.keys()]) if (key.startsWith("picked")) base.delete(key);
-  const target = addressWith({ run, ...changes }, base);
+  const target = addressWith({ run, at: null, ...changes }, base);
   history.replaceState({ top: scrollY }, "");
   history[target === location.hash ? "replaceState" : "pushState"](null, "", target);
   dispatchEvent(new Event("hashchange"));

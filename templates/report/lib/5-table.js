@@ -9,9 +9,14 @@ function compareCells(a, b) {
 }
 
 /** Paper does not scroll, so a wide table is printed in parts, which each begin with its first column. */
-function onPaper([first, ...rest]) {
-  const size = Math.ceil(rest.length / Math.ceil(rest.length / (COLUMNS_ON_PAPER - 1)));
-  return rest.length ? [...grouped(rest, (key) => Math.floor(rest.indexOf(key) / size)).values()].map((part) => [first, ...part]) : [[first]];
+function onPaper(keys, rows) {
+  if (keys.length <= COLUMNS_ON_PAPER) return [keys];
+  const [first, ...rest] = keys;
+  const long = rest.filter((key) => rows.some((row) => row[key]?.length > 150));
+  const short = rest.filter((key) => !long.includes(key));
+  const size = Math.ceil(short.length / Math.ceil(short.length / (COLUMNS_ON_PAPER - 1)));
+  const parts = [...grouped(short, (key) => Math.floor(short.indexOf(key) / size)).values(), ...long.map((key) => [key])];
+  return parts.map((part) => [first, ...part]);
 }
 
 /**
@@ -66,7 +71,7 @@ function dataTable(rows, { id = page.drawing, keys = Object.keys(rows[0] ?? {}),
     type: "search", placeholder: `Filter: words, or ${meter ?? [...numeric][0] ?? "column"} > 5`, "aria-label": "Filter the rows",
     value: recalled(`${id}.filter`), oninput: () => update("filter", box.value),
   });
-  const parts = (page.printing ? onPaper(keys) : [keys]).map((columns) => ({ columns, head: h("tr", columns.map(heading)), body: h("tbody") }));
+  const parts = (page.printing ? onPaper(keys, rows) : [keys]).map((columns) => ({ columns, head: h("tr", columns.map(heading)), body: h("tbody") }));
   const tables = parts.map(({ head, body }) => h(".scroll", h("table", h("thead", head), body)));
   const element = h(".stack", search && [h(".controls", box, controls, tally), faults], tables, h(".controls", more, rest));
   update();

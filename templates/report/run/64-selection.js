@@ -4,7 +4,10 @@ const KERNEL_FACTS = [
   "calls", "total_ms", "share_pct", "mean_us", "family", "precision", "tensor_cores", "occupancy_pct", "limiter",
   "achieved_occupancy_pct", "sm_pct", "memory_pct", "tensor_active_pct", "l1_hit_pct", "shared_pipe_pct",
 ];
-const OWN = { total_ms: ["GPU time", "Summed over the window, of what belongs to the selection."] };
+const OWN = {
+  calls: ["Launches", "Of the kernels that belong to the selection."],
+  total_ms: ["GPU time", "Summed duration of what belongs to the selection."],
+};
 
 function figures(run, table, row, keys) {
   const own = run.definitions(table);
