@@ -1,16 +1,19 @@
-"""Time and memory of `profsweep analyze` beside HTA and `nsys stats`, as whole processes on two cores.
+"""Time and memory of `profsweep analyze` beside HTA, `nsys stats` and XProf, as whole processes on two cores.
 
     python benchmarks/analysis.py
 
 Prints the table of docs/benchmarks.md, and exits 1 if a target is missed. It needs the real traces in ../shared,
-nsys on PATH, a package index the first time (for HTA), and 5 GB of disk.
+nsys on PATH, a package index the first time (for the peers), and 5 GB of disk.
 """
 
 import argparse
 import csv
+import gzip
 import math
 import os
 import platform
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -77,6 +80,7 @@ class Cost:
     seconds: float
     memory: float
     """Peak resident bytes of the process and its children together."""
+    busy_cores: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.memory / MB:,.0f} MB"
@@ -103,7 +107,7 @@ def measure(command: list[object]) -> Cost:
         if process.returncode:
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read().decode(errors='replace')[-2000:]}")
-    return Cost(seconds, max(*seen, usage.ru_maxrss * 1024))
+    return Cost(seconds, max(*seen, usage.ru_maxrss * 1024), (usage.ru_utime + usage.ru_stime) / seconds)
 
 
 def typical(costs: list[Cost]) -> Cost:
@@ -125,7 +129,9 @@ def tiled(case: Case, copies: int, work: Path) -> Path:
     return trace
 
 
-def ours(trace: Path, work: Path) -> Cost:
+def ours(trace: Path, work: Path, again: bool = False) -> Cost:
+    if not again:
+        shutil.rmtree(work / "out", ignore_errors=True)
     cost = measure([sys.executable, "-m", "profsweep", "analyze", trace, "-o", work / "out"])
     assert (work / "out" / "report.html").stat().st_size
     return cost
@@ -162,6 +168,30 @@ def run(case: Case, work: Path, repeats: int, large: bool) -> list[tuple[str, bo
     return rows
 
 
+def of_ranks(source: str, ranks: int, work: Path) -> Path:
+    """A folder in which each rank has the same real trace."""
+    if not (folder := work / f"ranks-x{ranks}").exists():
+        (work / "unfinished").mkdir()
+        text = gzip.decompress((SHARED / "traces/kineto" / source).read_bytes())
+        for rank in range(ranks):
+            own = re.sub(rb'"rank": ?\d+', b'"rank": %d' % rank, text, count=1)
+            (work / "unfinished" / f"rank{rank}.pt.trace.json.gz").write_bytes(gzip.compress(own, 1))
+        (work / "unfinished").rename(folder)
+    return folder
+
+
+def many_ranks(work: Path) -> list[tuple[str, bool]]:
+    folder = of_ranks("a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 64, work)
+    first, second = ours(folder, work), ours(folder, work, again=True)
+    many = ours(of_ranks("dlrm-8rank/worker0.pt.trace.json.gz", 1024, work), work)
+    share = second.seconds / first.seconds
+    return [
+        (f"| 64 ranks of a ResNet | {first} | | {first.busy_cores:.2f} cores busy | 1.6 |", first.busy_cores >= 1.6),
+        (f"| The same again | {second} | | {share:.0%} of the first call's time | 25% |", share <= 0.25),
+        (f"| 1,024 ranks of DLRM | {many} | | | 1,000 MB |", many.memory <= 1000 * MB),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--repeats", type=int, default=3, help="the median time of so many runs is given")
@@ -174,8 +204,9 @@ def main() -> None:
     print("| Input | profsweep | Peer | Result | Target |\n|---|---|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        for case in CASES:
-            for row, met in run(case, options.keep or Path(scratch), options.repeats, not options.small):
+        work = options.keep or Path(scratch)
+        for case in (*CASES, None):
+            for row, met in run(case, work, options.repeats, not options.small) if case else many_ranks(work):
                 print(row if met else f"{row} MISSED", flush=True)
                 missed |= not met
     models = [line.partition(":")[2] for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line]

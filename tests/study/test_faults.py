@@ -54,6 +54,7 @@ def test_what_can_never_have_worked_is_refused_with_its_line(planned, write, con
         ("command: train\nenv: {OUT: '{run_dir}/x'}", "config.yaml:2: `{run_dir}` is not filled in"),
         ("command: train $b\nsweep:\n  b: [1, 2]", "config.yaml:3: `sweep.b` reaches no job"),
         ("command: train\nsweep: {b: [1, 2]}\nsamples_per_step: '{{ b }}'", "`sweep.b` reaches no job"),
+        ("command: train\nsteps: {record: 20000}", "config.yaml:2: Under `torch`, a window of over 500 steps"),
         ("command: bash job.sh", "job.sh:3: Its #SBATCH lines are ignored"),
         ("command: python job.py\nsteps: {duration: 5}", "`profsweep init DIR --from job.py`"),
         ("command: sbatch other.sh; python t.py", "`sbatch` would submit"),

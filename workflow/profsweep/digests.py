@@ -3,6 +3,7 @@
 import hashlib
 import json
 from functools import cache
+from typing import Any
 
 from profsweep import paths
 
@@ -16,3 +17,8 @@ def of_code(*packages: str) -> str:
     """A version number would miss what changes between two installs from git."""
     files = [path for name in packages for path in (paths.PACKAGE / name).rglob("*") if path.suffix in (".py", ".yaml")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
+
+
+def of_analysis(options: dict[str, Any], samples_per_step: float | None) -> str:
+    """A release that analyses differently gives another, and so redoes the tables of stored runs."""
+    return of(options, samples_per_step, of_code("trace", "analysis", "postprocess", "results"))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from profsweep import ProfsweepError
+from profsweep import ProfsweepError, workers
 from profsweep.trace.readers.pytorch import json_stream
 from profsweep.trace.readers.pytorch import parts as pytorch_parts
 from tests.rig.made_traces import TorchTrace, analysed, traces_of
@@ -125,22 +125,18 @@ def test_layout_and_lookalikes_of_events_need_no_repair(tmp_path, monkeypatch, s
     assert (len(trace.work), len(trace.ranges), trace.warnings) == (KERNELS, KERNELS, [])
 
 
-@pytest.mark.parametrize("workers_run", [True, False])
-def test_reading_in_parts_gives_the_same_tables(tmp_path, monkeypatch, workers_run):
+def test_reading_in_parts_gives_the_same_tables(tmp_path, monkeypatch):
     text = long_trace().text().replace('"kernel2900"', '"kernel\\w"')
     path = tmp_path / "t.json"
     path.write_text(text[:-30])
     whole = analysed(path)
 
     monkeypatch.setattr(pytorch_parts, "BYTES_PER_WORKER", 1000)
-    monkeypatch.setattr(pytorch_parts, "usable_cores", lambda: 3)
-    here, read_part = [], pytorch_parts.read_part
-    monkeypatch.setattr(pytorch_parts, "read_part", lambda *given: here.append(given) or read_part(*given))
-    if not workers_run:
-        monkeypatch.setattr(pytorch_parts, "_WORKER", "raise SystemExit(1)")
+    monkeypatch.setattr(workers, "usable_cores", lambda: 3)
+    joined, join = [], pytorch_parts._joined
+    monkeypatch.setattr(pytorch_parts, "_joined", lambda parts: joined.extend(parts) or join(parts))
     parted = analysed(path)
-    assert len(here) == (1 if workers_run else 3)
-    assert here[0][2] < len(text) / 2
+    assert len(joined) > 2
     assert (parted.metrics, parted.warnings) == (whole.metrics, whole.warnings)
     assert len(whole.warnings) == 3
     for name, table in whole.tables.items():

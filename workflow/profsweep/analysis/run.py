@@ -27,7 +27,7 @@ _COMPLETE = 0.8
 
 
 @dataclass
-class _Reduced:
+class Reduced:
     """What is kept of one rank."""
 
     rank: int
@@ -40,11 +40,12 @@ class _Reduced:
 
 
 def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float | None = None) -> Analysis:
-    """Takes one trace at a time, and may reorder its rows."""
-    ranks: list[_Reduced] = []
-    for trace in traces:
-        ranks.append(_reduce(trace, options, first=not ranks))
-        del trace
+    """May reorder the traces' rows."""
+    ranks = [reduce(trace, options, first=not place) for place, trace in enumerate(traces)]
+    return combine(ranks, samples_per_step)
+
+
+def combine(ranks: list[Reduced], samples_per_step: float | None) -> Analysis:
     if not ranks:
         raise ProfsweepError("There is no trace to analyse.")
     if all(rank.refusal for rank in ranks):
@@ -73,7 +74,7 @@ def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float |
     )
 
 
-def _reduce(trace: Trace, options: Options, first: bool) -> _Reduced:
+def reduce(trace: Trace, options: Options, first: bool) -> Reduced:
     rank = Rank(trace, options, first)
     frames = {"ranks": pd.DataFrame([{"host": trace.system.get("host", ""), "source": trace.source}])}
     blocking = blocking_calls(rank)
@@ -96,7 +97,7 @@ def _reduce(trace: Trace, options: Options, first: bool) -> _Reduced:
     }
     system = {key: value or None for key, value in system.items()} | trace.system
     warnings = [*trace.warnings, *_cautions(rank, options, frames)]
-    return _Reduced(rank.number, trace.source, frames, system, trace.timing_source, warnings, rank.refusal)
+    return Reduced(rank.number, trace.source, frames, system, trace.timing_source, warnings, rank.refusal)
 
 
 def _cautions(rank: Rank, options: Options, frames: Frames) -> Iterable[str]:
@@ -154,7 +155,7 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _warnings(ranks: list[_Reduced]) -> list[str]:
+def _warnings(ranks: list[Reduced]) -> list[str]:
     """One that only some ranks have says which."""
     holders = defaultdict(list)
     for rank in ranks:

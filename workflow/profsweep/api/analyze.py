@@ -5,15 +5,15 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
 from profsweep.analysis.options import Options
 from profsweep.errors import ProfsweepError
-from profsweep.postprocess.inputs import brought
-from profsweep.postprocess.run_tables import analyse_into
+from profsweep.postprocess import brought_runs
 from profsweep.postprocess.study_tables import Collected, collect
 from profsweep.results.record import RunRecord, StudyRecord
 from profsweep.trace.readers import forms, readers
@@ -37,7 +37,7 @@ def analyze(
 
     A path that cannot be read becomes a failed row, with its cause in `error`. If none can be, this raises
     ProfsweepError with a line for each, and `out` stays as it was. `out` may hold an earlier analysis, which is
-    replaced, but not the results of a study.
+    replaced, but not the results of a study. Input that has not changed since then is not read again.
     """
     inputs = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     options = asdict(Options(window, key_node, iter_start, iter_stop))
@@ -48,38 +48,33 @@ def analyze(
     out = Path(out)
     earlier = _replaceable_runs(out, inputs)
 
-    created = [folder for folder in (out, *out.parents) if not folder.exists()]
-    staging = out / f".analyze-{uuid.uuid4().hex[:8]}"
-    staging.mkdir(parents=True)
-    try:
-        records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]
-        for path, record in zip(inputs, records, strict=True):
-            _analyse(path, record, staging / record.run, options)
+    records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]
+    with _staging(out) as staging:
+        brought_runs.analyse_all(inputs, records, options, staging / "runs", out / "runs")
+        records = [RunRecord.load(staging / "runs" / record.run) for record in records]
         if all(record.error for record in records):
             raise ProfsweepError("\n".join(record.error for record in records))
-        _publish(staging, out, [record.run for record in records], earlier)
+        StudyRecord(out.resolve().name, [record.run for record in records], from_traces=True).save(staging)
+        collected = collect(staging)
+        _publish(staging, out, earlier)
+    return replace(collected, folder=out)
+
+
+@contextmanager
+def _staging(out: Path) -> Iterator[Path]:
+    """A results folder inside `out`, which is gone afterwards. So is any that a killed analysis left."""
+    created = [folder for folder in (out, *out.parents) if not folder.exists()]
+    staging = out / f".analyze-{uuid.uuid4().hex[:8]}"
+    for left in out.glob(".analyze-*"):
+        shutil.rmtree(left, ignore_errors=True)
+    try:
+        (staging / "runs").mkdir(parents=True)
+        yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         for folder in created:
-            if not any(folder.iterdir()):
+            with suppress(OSError):
                 folder.rmdir()
-    return collect(out)
-
-
-def _analyse(path: Path, record: RunRecord, folder: Path, options: dict[str, object]) -> None:
-    folder.mkdir()
-    try:
-        inputs = brought(path)
-        record.sources = [str(file.absolute()) for file in inputs.files]
-        analysis = analyse_into(folder, record, options, inputs)
-        record.status, record.profiler = "ok", analysis.system["profiler"]
-        if (ranks := analysis.tables.get("ranks")) is not None:
-            record.ranks, record.host = len(ranks), ", ".join(sorted(set(ranks["host"]) - {""}))
-    except ProfsweepError as error:
-        for unfinished in folder.iterdir():
-            unfinished.unlink()
-        record.status, record.error = "failed", " ".join(str(error).splitlines())
-    record.save(folder)
 
 
 def _replaceable_runs(out: Path, inputs: list[Path]) -> list[str]:
@@ -102,19 +97,20 @@ def _replaceable_runs(out: Path, inputs: list[Path]) -> list[str]:
     return []
 
 
-def _publish(staging: Path, out: Path, runs: list[str], earlier: list[str]) -> None:
-    present = {entry.name for entry in (out / "runs").glob("*")}
-    if foreign := sorted(present.intersection(runs).difference(earlier)):
+def _publish(staging: Path, out: Path, earlier: list[str]) -> None:
+    study, present = StudyRecord.load(staging), {entry.name for entry in (out / "runs").glob("*")}
+    if foreign := sorted(present.intersection(study.runs).difference(earlier)):
         raise ProfsweepError(f"{out / 'runs' / foreign[0]} is not from profsweep. Choose another output folder.")
+    unchanged = {run for run in study.runs if (staging / "runs" / run).is_symlink()}
     # Until all are in place the record lists old and new, so that the next call still knows every one as ours.
-    name = out.resolve().name
-    StudyRecord(name, list(dict.fromkeys([*runs, *earlier])), from_traces=True).save(out)
+    replace(study, runs=list(dict.fromkeys([*study.runs, *earlier]))).save(out)
     (out / "runs").mkdir(exist_ok=True)
-    for run in present.intersection(earlier):
+    for run in present.intersection(earlier) - unchanged:
         (out / "runs" / run).rename(staging / f".{run}")
-    for run in runs:
-        (staging / run).rename(out / "runs" / run)
-    StudyRecord(name, runs, from_traces=True).save(out)
+    for run in set(study.runs) - unchanged:
+        (staging / "runs" / run).rename(out / "runs" / run)
+    for name in _OURS[1:]:
+        (staging / name).replace(out / name)
 
 
 def _run_names(inputs: list[Path]) -> list[str]:

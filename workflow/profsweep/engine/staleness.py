@@ -6,13 +6,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from profsweep import digests
 from profsweep.engine.edits import Edits
 from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.results import analysed
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
-from profsweep.study.plan import analysis_key
 from profsweep.study.schema import suggest
 from profsweep.study.spec import Plan, RunSpec
 
@@ -66,7 +66,7 @@ def outdated_beside(plan: Plan) -> Iterator[RunSpec]:
         if options is None:
             used = analysed.last(folder).get("options", {})
             options = {name: value for name, value in used.items() if value is not None}
-        key = analysis_key(options, record.samples_per_step)
+        key = digests.of_analysis(options, record.samples_per_step)
         spec = replace(plan.runs[0], record=record, analysis=options, analysis_key=key)
         if record.status in GOOD and _lacks_tables(folder, record, spec):
             yield spec

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from profsweep import listing
+from profsweep import digests, listing
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess import supplements
 from profsweep.results.record import RunRecord
 from profsweep.trace import store, unread
-from profsweep.trace.readers import readers
+from profsweep.trace.readers import companions, readers
 from profsweep.trace.sources import traces_among
 
 
@@ -26,6 +27,12 @@ class Inputs:
     @property
     def files(self) -> list[Path]:
         return [*self.timelines, *(file for own in self.claimed.values() for file in own)]
+
+    def stamp(self) -> str:
+        """Changes with any file that the analysis reads."""
+        others = [*map(companions, self.timelines), self.capture.rglob("*") if self.capture else ()]
+        states = [(str(file.absolute()), file.stat()) for file in chain(self.files, *map(sorted, others))]
+        return digests.of([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
 
 
 def captured(run: Path) -> Inputs:

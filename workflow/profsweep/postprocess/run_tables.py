@@ -16,7 +16,7 @@ from profsweep.postprocess.timelines import UnreadError, analyse_timelines
 from profsweep.results import analysed
 from profsweep.results.record import RunRecord
 from profsweep.results.tables import write_table
-from profsweep.trace.readers import Tools
+from profsweep.trace.readers import Tick, Tools
 
 
 def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
@@ -39,10 +39,12 @@ def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
         analysed.seal(folder, earlier, earlier.get("tables") or [path.stem for path in folder.glob("*.csv")])
 
 
-def analyse_into(folder: Path, record: RunRecord, options: Mapping[str, Any], inputs: Inputs | None = None) -> Analysis:
+def analyse_into(
+    folder: Path, record: RunRecord, options: Mapping[str, Any], inputs: Inputs | None = None, tick: Tick = int
+) -> Analysis:
     """Without `inputs`, they are what was captured into `folder`."""
     analysed.withdraw(folder)
-    analysis = _analyse(inputs or captured(folder), options, record, folder)
+    analysis = _analyse(inputs or captured(folder), options, record, folder, tick)
     for name, table in analysis.tables.items():
         write_table(folder / f"{name}.csv", table)
     about = {"metrics": analysis.metrics, "warnings": analysis.warnings, "system": analysis.system}
@@ -55,9 +57,11 @@ def analyse_paths(paths: Sequence[Path], options: Mapping[str, Any], samples_per
     return _analyse(brought(*paths), options, RunRecord("", "", "", samples_per_step=samples_per_step), None)
 
 
-def _analyse(inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep: Path | None) -> Analysis:
+def _analyse(
+    inputs: Inputs, options: Mapping[str, Any], record: RunRecord, keep: Path | None, tick: Tick = int
+) -> Analysis:
     earlier = analysed.last(inputs.capture) if inputs.capture else {}
-    tools = Tools(options.get("nsys") or "nsys", keep)
+    tools = Tools(options.get("nsys") or "nsys", keep, tick)
     context = supplements.Context(Options.of(options), record.samples_per_step, tools, inputs.capture, earlier)
     context.gpus = record.resources.get("gpus", 0) * record.resources.get("nodes", 1)
     for supplement, files in inputs.claimed.items():

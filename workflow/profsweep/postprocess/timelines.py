@@ -3,13 +3,15 @@
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from profsweep import digests
+from profsweep import digests, workers
 from profsweep.analysis import pauses
+from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.run import analyse
+from profsweep.analysis.run import Reduced, combine, reduce
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.inputs import Inputs
 from profsweep.postprocess.supplements import Context
@@ -26,10 +28,10 @@ from profsweep.trace.readers.probe import (
     within,
 )
 from profsweep.trace.readers.xprof.host import BEHIND
-from profsweep.trace.sources import read_traces
+from profsweep.trace.sources import read_traces, workers_for
 
-_ORIGIN = "traces.json"
-"""Says which raw files, read by which release, gave the stored traces, and what in them was left out."""
+_STORED, ORIGIN = "trace-rank{}.h5", "traces.json"
+"""The latter says which raw files, read by which release, gave the stored traces, and what in them was left out."""
 
 
 class UnreadError(ProfsweepError):
@@ -48,8 +50,14 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     if inputs.claimed and not (files or stored or any(record.steps for record in records.values())):
         return Analysis()
 
-    def analysed(traces: Iterable[Trace], left_out: list[str]) -> Analysis:
-        analysis = analyse(_read(traces), context.options, context.samples_per_step)
+    def analysed(traces: Iterable[Trace], left_out: list[str], into: Path | None = None) -> Analysis:
+        ranks, job = [], partial(_reduce, options=context.options, into=into)
+        for rank in workers.spread(job, _read(traces), workers_for(files or stored)):
+            ranks.append(rank)
+            context.tools.tick()
+        if into:
+            _put_in_place(into, [rank.rank for rank in ranks], stored, origin, left_out)
+        analysis = combine(ranks, context.samples_per_step)
         analysis.warnings += left_out
         return analysis
 
@@ -70,7 +78,7 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
 
     staging = keep / ".traces"
     try:
-        return analysed(_stored(fresh, staging, stored, origin, left_out), left_out)
+        return analysed(fresh, left_out, staging)
     except UnreadError as error:
         with suppress(UnreadError):
             if stored:
@@ -82,11 +90,23 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _read(traces: Iterable[Trace]) -> Iterator[Trace]:
+def _read(traces: Iterable[Trace]) -> Iterator[tuple[Trace, bool]]:
+    """With whether each is the first."""
+    first = True
     try:
-        yield from traces
+        for trace in traces:
+            yield trace, first
+            first = False
+            del trace
     except ProfsweepError as error:
         raise UnreadError(str(error)) from error
+
+
+def _reduce(given: tuple[Trace, bool], options: Options, into: Path | None) -> Reduced:
+    trace, first = given
+    if into:
+        store.save(trace, into / _STORED.format(trace.rank))
+    return reduce(trace, options, first)
 
 
 def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], held_up: set[int]) -> Iterator[Trace]:
@@ -102,30 +122,23 @@ def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], hel
         del trace
 
 
-def _stored(
-    traces: Iterable[Trace], staging: Path, earlier: list[Path], origin: str, left_out: list[str]
-) -> Iterator[Trace]:
-    names = []
-    for trace in traces:
-        names.append(f"trace-rank{trace.rank}.h5")
-        store.save(trace, staging / names[-1])
-        yield trace
-        del trace
+def _put_in_place(staging: Path, ranks: list[int], earlier: list[Path], origin: str, left_out: list[str]) -> None:
+    names = [_STORED.format(rank) for rank in ranks]
     # An earlier release may have taken for a rank what is now left out.
     if len(names) + len(left_out) < len(earlier):
-        raise ProfsweepError(f"raw/ has only {len(names)} of the {len(earlier)} ranks left.")
+        raise UnreadError(f"raw/ has only {len(names)} of the {len(earlier)} ranks left.")
     folder = staging.parent
-    (folder / _ORIGIN).unlink(missing_ok=True)
+    (folder / ORIGIN).unlink(missing_ok=True)
     for name in names:
         (staging / name).replace(folder / name)
     for file in earlier:
         if file.name not in names:
             file.unlink()
     files = [file.name for file in store.files_in(folder)]
-    write_record(folder / _ORIGIN, {"origin": origin, "files": files, "left_out": left_out})
+    write_record(folder / ORIGIN, {"origin": origin, "files": files, "left_out": left_out})
 
 
 def _origin_in(folder: Path) -> dict[str, Any]:
     with suppress(OSError, ProfsweepError):
-        return read_record(folder / _ORIGIN)
+        return read_record(folder / ORIGIN)
     return {}

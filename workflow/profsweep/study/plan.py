@@ -189,6 +189,7 @@ def _setting(
         raise ProfsweepError(f"{study.source}: {error}{why}") from error
     calls = follow_job(resolved, study.folder)
     faults = [*slips.of_command(command, calls), *obstacles.find(command, calls, settings, layout, launcher, profiler)]
+    faults += slips.of_window(settings.get("steps"), layer.get(Scalar("steps")), profiler)
     for_analysis = allocation.for_analysis(resources, slurm)
     return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults)
 
@@ -274,18 +275,13 @@ def _run(
         launcher=setting.layout.launcher,
         allocation=setting.allocation,
         analysis=analysis,
-        analysis_key=analysis_key(analysis, record.samples_per_step),
+        analysis_key=digests.of_analysis(analysis, record.samples_per_step),
         analysis_allocation=setting.analysis_allocation,
         settings=settings,
         manifest=manifest,
         first_release_key=first_release_key,
         traced=names[tracers[0]] if tracers else "",
     )
-
-
-def analysis_key(options: dict[str, Any], samples_per_step: float | None) -> str:
-    """A release that analyses differently gives another, and so redoes the tables of stored runs."""
-    return digests.of(options, samples_per_step, digests.of_code("trace", "analysis", "postprocess", "results"))
 
 
 def _is_captured(run: RunSpec, results: Path) -> bool:

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from profsweep import workers
 from profsweep.errors import ProfsweepError
 from profsweep.trace import unread
 from profsweep.trace.cleaning import drop_lost_times
@@ -11,6 +13,9 @@ from profsweep.trace.model import Trace
 from profsweep.trace.naming import named_rank
 from profsweep.trace.ranks import first_windows, without_helpers
 from profsweep.trace.readers import Reader, Tools, companions, forms, readers
+
+# In bytes of plain JSON. A rank takes about a third of its file's size in memory, and two are held for each worker.
+_UNZIPPED, _BYTES_AS_SLOW_AS_A_RANK, _WORTH_WORKERS_BYTES, _MOST_BYTES_AT_ONCE = 12, 8 << 20, 120 << 20, 2 << 30
 
 
 def traces_among(files: Iterable[Path]) -> list[Path]:
@@ -28,7 +33,7 @@ def traces_among(files: Iterable[Path]) -> list[Path]:
 
 
 def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None = None) -> Iterator[Trace]:
-    """One at a time, so that a run of many ranks needs the memory of one. Each that is no rank is told in `left_out`.
+    """A few at a time, so that memory does not grow with the ranks. Each that is no rank is told in `left_out`.
 
     A rank is the one that the trace states, else the one in its file's name, else the lowest that is free.
     """
@@ -49,20 +54,33 @@ def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None 
         del trace
 
 
+def workers_for(files: Sequence[Path]) -> int:
+    """How many of these files to work on at once. Few or small ones are not worth starting workers for."""
+    sizes = [file.stat().st_size * (_UNZIPPED if file.suffix == ".gz" else 1) for file in files if file.is_file()]
+    if sum(sizes) + len(sizes) * _BYTES_AS_SLOW_AS_A_RANK < _WORTH_WORKERS_BYTES:
+        return 1
+    return max(1, min(workers.usable_cores(), len(sizes), _MOST_BYTES_AT_ONCE // max(*sizes, 1)))
+
+
 def _processes(files: Sequence[Path], tools: Tools) -> Iterator[Trace]:
-    for file in files:
-        try:
-            for trace in _reader_of(file).read(file, tools):
-                drop_lost_times(trace)
-                trace.source = file.name
-                yield trace
-                del trace
-        except ProfsweepError as error:
-            if file.is_file() and (other := unread.explain(file)):
-                raise ProfsweepError(other) from error
-            raise
-        except OSError as error:
-            raise ProfsweepError(f"{file} cannot be read: {error.strerror or error}.") from error
+    for traces in workers.spread(partial(_read, tools=Tools(tools.nsys, tools.scratch)), files, workers_for(files)):
+        while traces:
+            yield traces.pop(0)
+
+
+def _read(file: Path, tools: Tools) -> list[Trace]:
+    try:
+        traces = list(_reader_of(file).read(file, tools))
+    except ProfsweepError as error:
+        if file.is_file() and (other := unread.explain(file)):
+            raise ProfsweepError(other) from error
+        raise
+    except OSError as error:
+        raise ProfsweepError(f"{file} cannot be read: {error.strerror or error}.") from error
+    for trace in traces:
+        drop_lost_times(trace)
+        trace.source = file.name
+    return traces
 
 
 def _reader_of(file: Path) -> Reader:

@@ -11,7 +11,7 @@ import numpy as np
 
 from profsweep.errors import ProfsweepError
 from profsweep.results.files import FORMAT_VERSION, check_version, replacing
-from profsweep.trace.model import Calls, Columns, Counters, Device, Memory, Ranges, Stacks, Trace, Work
+from profsweep.trace.model import Array, Calls, Columns, Counters, Device, Memory, Ranges, Stacks, Trace, Work
 
 HDF5 = b"\x89HDF\r\n\x1a\n"
 _GROUPS: dict[str, type[Columns]] = {
@@ -27,6 +27,7 @@ _ESSENTIAL = {"start_ns", "end_ns", "time_ns", "kind", "name", "value"}
 # Without one of these, figures are not empty but rougher.
 _TYING = {"correlation", "thread", "device"}
 _MARK = "profsweep_format_version"
+_CHUNK = 1 << 15
 
 
 def save(trace: Trace, path: Path) -> None:
@@ -38,8 +39,15 @@ def save(trace: Trace, path: Path) -> None:
         file["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         for group in _GROUPS:
             for column, values in vars(getattr(trace, group)).items():
-                packing = {"compression": "lzf", "shuffle": True, "chunks": (1 << 15,)} if len(values) > 1 << 15 else {}
-                file.create_dataset(f"{group}/{column}", data=values, **packing)
+                file.create_dataset(f"{group}/{column}", values.shape, values.dtype, **_packed(values))
+
+
+def _packed(values: Array) -> dict[str, Any]:
+    if len(values) <= _CHUNK:
+        return {"data": values}
+    if values[0] == values[-1] and (values == values[0]).all():
+        return {"fillvalue": values[0]}
+    return {"data": values, "compression": "lzf", "shuffle": True, "chunks": (_CHUNK,)}
 
 
 def load(path: Path) -> Trace:

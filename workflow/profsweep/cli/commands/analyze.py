@@ -1,6 +1,7 @@
 """profsweep analyze"""
 
 import gc
+import signal
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,8 @@ from profsweep.errors import ProfsweepError
 def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: Any) -> None:
     """Make the tables and report from existing traces.
 
-    Each PATH is one run: a PyTorch trace, an Nsight Systems report or export, or a folder with one for each rank.
+    Each PATH is one run: a trace of PyTorch, Nsight Systems, XProf or rocprofv3, a report of Nsight Compute, or a
+    folder with one for each rank.
     """
     # The collector would walk the objects of pandas again and again: a quarter of the time on a small trace.
     gc.disable()
@@ -38,6 +40,9 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: 
         gc.freeze()
         gc.enable()
 
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # so that these, too, leave nothing behind
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     try:
         results = analyze(paths, out, **options)
     except ProfsweepError as error:

@@ -20,6 +20,7 @@ _TYPESET = re.compile(f"(?:^|^[^\\s=]*=)([{_QUOTES}{_DASHES}])|^-[\\w-]*([{_DASH
 _ARGUMENT = re.compile(r"(--?[A-Za-z][\w.-]*)|([+~]+[\w.@/]+|\w+[./][\w.@/]*(?==))")
 _IN_BRACES = re.compile(r"(?<![{$])\{\s*((\w+)[\w.]*)\s*\}")
 _RAW = re.compile(r"\{%-?\s*raw.*?endraw\s*-?%\}", re.DOTALL)
+_TRACERS, _MANY_STEPS, _MANY_SECONDS = ("torch", "nsys", "xprof"), 500, 120
 _OURS = ("nodes", "gpus", "ranks", "run_dir", "python")
 
 
@@ -47,6 +48,20 @@ def of_command(command: Scalar, calls: Sequence[Call]) -> Iterator[Fault]:
             for word in syntax.expand(typed, {}):
                 if " " not in word and (found := _TYPESET.search(word)) and (call.script or found[0][-1] in command):
                     yield _typeset(place(command, call, found[0]), found)
+
+
+def of_window(steps: Any, typed: Any, profiler: str) -> Iterator[Fault]:
+    """A tracer holds every event in memory until the window ends."""
+    if profiler not in _TRACERS or not isinstance(steps, dict | str):
+        return
+    steps = {steps: True} if isinstance(steps, str) else steps
+    if steps.get("record", 0) > _MANY_STEPS or steps.get("duration", 0) > _MANY_SECONDS or steps.get("epoch"):
+        problem = (
+            f"Under `{profiler}`, a window of over {_MANY_STEPS} steps, {_MANY_SECONDS} s or a long epoch can take "
+            "gigabytes of memory, and minutes to save."
+        )
+        remedy = "Leave `steps` out, which times many steps and traces a few, or keep the window to profiler `none`."
+        yield Fault(schema.origin(typed), problem, remedy)
 
 
 def of_study(study: Study, layers: Sequence[Layer], own_templates: dict[str, str]) -> Iterator[Fault]:

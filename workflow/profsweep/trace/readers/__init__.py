@@ -1,7 +1,6 @@
 """A module or folder for each format of timeline. A new format is a new one here with the members of `Reader`."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,12 +8,16 @@ from typing import Protocol
 from profsweep import listing
 from profsweep.trace.model import Trace
 
+Tick = Callable[[], object]
+
 
 @dataclass(frozen=True)
 class Tools:
     nsys: str = "nsys"
     scratch: Path | None = None
     """Where a large temporary file may go; by default the system's folder."""
+    tick: Tick = int
+    """Called for each rank that has been analysed."""
 
 
 class Reader(Protocol):
@@ -30,11 +33,6 @@ class Reader(Protocol):
 
     def read(self, path: Path, tools: Tools) -> Iterator[Trace]:
         """Give one trace per process that is a rank, or raise ProfsweepError."""
-
-
-def usable_cores() -> int:
-    """At most four, since a login node is shared."""
-    return min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def readers() -> list[Reader]:

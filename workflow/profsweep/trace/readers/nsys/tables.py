@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from profsweep.trace.model import Array
-from profsweep.trace.readers import usable_cores
+from profsweep.workers import usable_cores
 
 CHUNK_ROWS = 1 << 16
 SEPARATOR = "\x1f"
