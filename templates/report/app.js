@@ -89,8 +89,8 @@ async function show() {
     draw();
   }
   main.ariaBusy = false;
-  // Printing cannot wait for it.
-  if (drawers.size) loadPlotly();
+  // Once the text is on screen, since printing cannot wait for it.
+  if (drawers.size) requestAnimationFrame(() => setTimeout(loadPlotly));
   const card = [...main.querySelectorAll("[data-panel]")].find((card) => card.dataset.panel === recalled("at"));
   root.style.setProperty("--bar", `${bar.offsetHeight}px`);
   if (card && top == null) card.scrollIntoView();
