@@ -91,12 +91,14 @@ def test_each_point_of_a_sweep_has_its_script_checked(examine):
     assert "no file absent.py" in row["detail"]
 
 
-@pytest.mark.parametrize("command", ["python train.py", "./tool"])
-def test_torch_is_looked_for_in_the_programs_own_python(examine, bare_python, tmp_path, command):
+@pytest.mark.parametrize(
+    ("command", "status"), [("python train.py\nprofilers: torch", "failed"), ("./tool", "warning")]
+)
+def test_torch_is_looked_for_in_the_programs_own_python(examine, bare_python, tmp_path, command, status):
     (tmp_path / "tool").write_text("#!/usr/bin/env python\n")
     (tmp_path / "tool").chmod(0o755)
     [row] = examine(f"command: {command}\nsetup: source venv/bin/activate\n{CPU}")
-    assert (row["check"], row["status"], row["runs"]) == ("torch", "failed", ["default_torch"])
+    assert (row["check"], row["status"], row["runs"]) == ("torch", status, ["default_torch"])
     assert f"{tmp_path}/venv/bin/python cannot import torch" in row["detail"]
 
 
@@ -267,3 +269,20 @@ def test_the_slips_that_a_run_would_name_are_named(examine):
     assert (row["detail"].startswith("config.yaml:4: `sweep.ms`"), row["remedy"][:14]) == (True, "Put `{{ ms }}`")
     with pytest.raises(profsweep.ProfsweepError, match="keeps out the probe"):
         examine("command: python -I train.py")
+
+
+@pytest.mark.parametrize(
+    ("said", "status", "detail"),
+    [("Duration us 1.2", "ok", "are permitted"), ("==ERROR== ERR_NVGPUCTRPERM - The user", "failed", "not permitted")],
+)
+def test_ncu_is_asked_whether_counters_are_permitted(examine, tmp_path, said, status, detail):
+    (tmp_path / "ncu").write_text(f"#!/bin/sh\necho '{said}'\n")
+    (tmp_path / "ncu").chmod(0o755)
+    rows = examine(f"command: python train.py\nprofilers: ncu\nncu: {{executable: ./ncu}}\n{CPU}", every=True)
+    [row] = [row for row in rows if row["check"] == "ncu counters"]
+    assert (row["status"], detail in row["detail"]) == (status, True)
+
+
+def test_real_ncu_without_a_gpu_measures_nothing_and_says_so(examine, ncu):
+    [row] = examine(f"command: python train.py\nprofilers: ncu\n{CPU}")
+    assert (row["check"], row["status"], row["detail"][:23]) == ("ncu counters", "failed", "ncu measured no kernel.")

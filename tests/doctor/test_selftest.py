@@ -46,6 +46,15 @@ def test_a_checkout_captures_by_itself_and_a_fault_in_the_probes_clock_is_a_miss
     assert selftest("--judge", tmp_path / "out").returncode == 1
 
 
+@pytest.mark.parametrize(
+    ("calls", "log", "statuses"), [(4, "", {"ok"}), (8, "", {"ok", "missed"}), (4, "ERR_NVGPUCTRPERM", {"skipped"})]
+)
+def test_ncu_must_measure_one_steps_products_where_counters_are_permitted(calls, log, statuses):
+    metrics = {"tensor_active_pct": 85, "achieved_occupancy_pct": 15}
+    run = answers.Run("ok", log=log, metrics=metrics, tables={"kernel_counters": pd.DataFrame({"calls": [calls]})})
+    assert {answer.status for answer in answers.check(cases.named(["counters"])[1], "ncu", run, {})} == statuses
+
+
 @pytest.mark.parametrize(("calls", "status"), [(20, "ok"), (19, "missed")])
 def test_a_gpus_trace_must_have_one_sleep_kernel_a_step(calls, status):
     metrics = {"steps": 20, "step_ms": 20.2, "timing_source": "trace", "gpu_name": "H100", "idle_pct": 1}
