@@ -111,6 +111,7 @@ def test_each_process_of_a_folder_is_a_rank(tmp_path):
     [
         (lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").rstrip(), ""),
         (gzip.compress, ""),
+        (lambda text: text.replace(b'","', b'";"') + b";;;\n", ""),
         (lambda text: b"", "is empty"),
         (lambda text: text.partition(b"\n")[0], "is empty: it lists no kernels"),
         (lambda text: text[:-30], "cut short"),

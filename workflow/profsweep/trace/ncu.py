@@ -32,7 +32,7 @@ FIGURES = list(_METRICS)[1:]
 _GPU = "device__attribute_display_name"
 _WANTED = {_GPU, *(metric for metrics in _METRICS.values() for metric in metrics)}
 _NS = {"n": 1, "u": 10**3, "m": 10**6, "s": 10**9}
-_REPORT, _HEADER = b"NVR\0", rb'"?ID"?[,;]"?Process ID"?[,;]'
+_REPORT, _HEADER = b"NVR\0", rb'"?ID"?[,;\t] ?"?Process ID"?[,;\t]'
 CAST = re.compile(r"\([\w: ]+\)(?=-?\d)")
 """In a template's arguments, as in `(int)4`. ncu's tables leave it out."""
 
@@ -119,7 +119,7 @@ def _value(value: Any) -> object:
 def _from_table(path: Path) -> pd.DataFrame:
     table = read_table(path, _HEADER, dtype=str)
     if "Kernel Name" not in table:
-        raise ProfsweepError(f"{path} is cut short, or its columns are not parted by commas. Give it as ncu wrote it.")
+        raise ProfsweepError(f"{path} is cut short: it has no column `Kernel Name`. Copy it again.")
     table = table[~table["ID"].str.startswith("==")]
     if "Metric Value" in table:
         cells = table.rename(columns={"Metric Name": "metric", "Metric Unit": "unit", "Metric Value": "value"})
