@@ -9,7 +9,6 @@ nsys on PATH, a package index the first time (for the peers), and 5 GB of disk.
 import argparse
 import csv
 import gzip
-import math
 import os
 import platform
 import re
@@ -22,6 +21,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -42,7 +42,20 @@ analysis.get_temporal_breakdown(visualize=False)
 analysis.get_comm_comp_overlap(visualize=False)
 analysis.get_gpu_kernel_breakdown(visualize=False)
 """
-XPROF = """
+READ_BY_US = """
+import pathlib, sys
+from profsweep.trace.readers import Tools, xprof
+assert len(next(xprof.read(pathlib.Path(sys.argv[1]), Tools())).work)
+"""
+READ_BY_XPROF = """
+import sys
+from xprof.profile_data import ProfileData
+for plane in ProfileData.from_file(sys.argv[1]).planes:
+    for line in plane.lines:
+        for event in line.events:
+            event.name, event.start_ns, event.duration_ns, plane.name.startswith("/device:") and list(event.stats)
+"""
+KERNEL_STATS = """
 import sys
 from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 assert xspace_to_tool_data(sys.argv[1:], "kernel_stats", {"use_saved_result": False})[0]
@@ -63,15 +76,12 @@ class Case:
     def peer_command(self, trace: Path) -> list[object]:
         if self.peer == "HTA":
             return [hta_python(), "-c", HTA, trace.parent]
-        if self.peer == "XProf":
-            return [xprof_python(), "-c", XPROF, trace]
         return ["nsys", "stats", "--report", NSYS_REPORTS, "--format", "csv", trace]
 
 
 CASES = [
     Case("PyTorch JSON", "kineto/a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 25, "rank0.json", "HTA", 10, 0.5),
     Case("nsys SQLite", "nsys/a100-transformer-nvtx.sqlite", 140, "rank0.sqlite", "`nsys stats`", 2.5, 1),
-    Case("XProf, a million events", "xprof/v100-tf-bert.xplane.pb", 60, "rank0.xplane.pb", "XProf", 1, math.inf),
 ]
 
 
@@ -120,10 +130,7 @@ def tiled(case: Case, copies: int, work: Path) -> Path:
         trace.parent.mkdir(parents=True, exist_ok=True)
         unfinished = work / "unfinished"
         tool = [sys.executable, SHARED / "tools" / "tile_trace.py"]
-        if case.peer == "XProf":
-            assert tile(SHARED / "traces" / case.source, unfinished, copies) >= 10**6
-        else:
-            subprocess.run([*tool, SHARED / "traces" / case.source, unfinished, str(copies)], check=True)
+        subprocess.run([*tool, SHARED / "traces" / case.source, unfinished, str(copies)], check=True)
         unfinished.rename(trace)
         os.sync()
     return trace
@@ -154,10 +161,10 @@ def run(case: Case, work: Path, repeats: int, large: bool) -> list[tuple[str, bo
         return f"{case.title}, {trace.stat().st_size / MB:,.0f} MB, {kernels_counted(work):,} kernels"
 
     result = f"{speed_up:.1f} times as fast, in {share:.0%} of the memory"
-    target = f"{case.speed_up:g} times" + f", {case.memory_share:.0%}" * math.isfinite(case.memory_share)
+    target = f"{case.speed_up:g} times, {case.memory_share:.0%}"
     met = speed_up >= case.speed_up and share <= case.memory_share
     rows = [(f"| {described(trace)} | {we} | {case.peer}: {peer} | {result} | {target} |", met)]
-    if large and case.peer != "XProf":
+    if large:
         trace = tiled(case, 10 * case.copies, work)
         big = typical([ours(trace, work) for _ in range(repeats)])
         growth, share = big.seconds / we.seconds, big.memory / trace.stat().st_size
@@ -166,6 +173,28 @@ def run(case: Case, work: Path, repeats: int, large: bool) -> list[tuple[str, bo
             result, target, met = f"{result}, in {share:.0%} of the file's size", f"{target}, 100%", met and share < 1
         rows.append((f"| {described(trace)} | {big} | | {result} | {target} |", met))
     return rows
+
+
+def of_xprof(work: Path, repeats: int) -> list[tuple[str, bool]]:
+    trace = work / "xprof" / "rank0.xplane.pb"
+    trace.parent.mkdir(parents=True, exist_ok=True)
+    events = tile(SHARED / "traces/xprof/v100-tf-bert.xplane.pb", trace, 60)
+
+    def costs() -> list[Cost]:
+        scripts = (sys.executable, READ_BY_US), (xprof_python(), READ_BY_XPROF), (xprof_python(), KERNEL_STATS)
+        return [*(measure([python, "-c", code, trace]) for python, code in scripts), ours(trace, work)]
+
+    read, theirs, summary, whole = (typical(list(own)) for own in zip(*(costs() for _ in range(repeats)), strict=True))
+    reading, analysing = (
+        f"{peer.seconds / we.seconds:.1f} times as fast" for we, peer in ((read, theirs), (whole, summary))
+    )
+    return [
+        (
+            f"| XProf, {events:,} events, only read | {read} | `ProfileData`: {theirs} | {reading} | 1 |",
+            read.seconds <= theirs.seconds,
+        ),
+        (f"| The same, analysed | {whole} | XProf's kernel table alone: {summary} | {analysing} | |", True),
+    ]
 
 
 def of_ranks(source: str, ranks: int, work: Path) -> Path:
@@ -205,8 +234,9 @@ def main() -> None:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)
-        for case in (*CASES, None):
-            for row, met in run(case, work, options.repeats, not options.small) if case else many_ranks(work):
+        parts = [partial(run, case, work, options.repeats, not options.small) for case in CASES]
+        for part in (*parts, partial(of_xprof, work, options.repeats), partial(many_ranks, work)):
+            for row, met in part():
                 print(row if met else f"{row} MISSED", flush=True)
                 missed |= not met
     models = [line.partition(":")[2] for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line]

@@ -21,6 +21,7 @@ _KINDS = messages(
     Events="1:int64*:name 2:int64*:offset_ps 3:int64*:duration_ps 4:Keys:stats",
     Keys="1:int64*:key",
     Stats="4:bytes*:stats",
+    Parsed="4:Stat*:stats",
     Stat="1:int64:key 3:uint64:unsigned 4:int64:signed 5:bytes:text 7:uint64:reference",
 )
 # An event leaves out a field that is 0, except its offset. So this, after each, tells whose the values are.
@@ -57,7 +58,8 @@ class Plane:
             table[column] = _texts(codes, [getattr(known.get(key), field, b"") for key in used])
 
         row, key, stat = np.concatenate(stats, axis=1)
-        values = [_value(_KINDS.Stat.FromString(raw), self._stat_names) for raw in distinct]
+        parsed = _KINDS.Parsed.FromString(_KINDS.Stats(stats=distinct).SerializeToString()).stats
+        values = [_value(one, self._stat_names) for one in parsed]
         for column in NUMBERS + TEXTS:
             chosen = np.isin(key, [key for key in wanted if self._stat_names[key] == column])
             codes = np.full(rows, UNKNOWN, np.int32)
@@ -65,7 +67,7 @@ class Plane:
             if column in TEXTS:
                 table[column] = _texts(codes, [values[one] or "" for one in used] + [""])
             else:
-                table[column] = np.array([_number(values[one]) for one in used] + [UNKNOWN])[codes]
+                table[column] = np.array([_number(values[one]) for one in used.tolist()] + [UNKNOWN])[codes]
         return pd.DataFrame(table, copy=False)
 
 
@@ -85,7 +87,7 @@ def _columns(events: list[bytes], wanted: list[int], distinct: Interner[bytes]) 
 
 
 def _value(stat: Any, names: dict[int, str]) -> Any:
-    return _text(stat.text) or names.get(stat.reference or UNKNOWN) or stat.unsigned or stat.signed
+    return stat.unsigned or stat.signed or _text(stat.text) or names.get(stat.reference or UNKNOWN, 0)
 
 
 def read_space(path: Path) -> tuple[list[Plane], list[str], list[str]]:
