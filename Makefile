@@ -19,6 +19,7 @@ test-quick: $(VENV)/.quick  ## Run the tests that take little time and need no S
 
 docs: $(VENV)/.demo  ## Write the generated pages of the manual
 	python docs/columns.py
+	python docs/keys.py
 
 lint: $(VENV)/.dev  ## Run the static checks
 	ruff check

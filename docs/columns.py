@@ -1,6 +1,5 @@
 """Writes columns.md from results/columns.yaml: `make docs`."""
 
-import re
 from pathlib import Path
 
 from profsweep.results import columns
@@ -10,37 +9,56 @@ HEAD = """\
 
 <!-- Written by `make docs` from workflow/profsweep/results/columns.yaml. -->
 
-`summary.csv`, `points.csv` and `tuning*.csv` are in the results folder, the other tables in `runs/<run>/`. Those cover
-the [window](metrics.md#window), and are summed over ranks unless they have a `rank` column. A figure that cannot be
-known is empty. KB and MB are powers of two. [Metrics](metrics.md) has the methods.
+A column's unit is in its name, and KB and MB are powers of two. What cannot be known is empty. Each column stands here
+once. [columns.yaml](../workflow/profsweep/results/columns.yaml) and the report's tooltips define the rest, among them
+DLProf's and the IPUs'. [Metrics](metrics.md) has the methods.
 """
-COMBINED = {"sum": "Added over devices.", "max": "The largest of the devices.", "mean": "Mean over working devices."}
+OF_A_RUN = """\
+## The tables of a run
+
+These are in `runs/<run>/`. They cover the window, and are summed over ranks unless they have a `rank` column.
+"""
+STUDY_TABLES = ("summary", "points", "tuning")
+RUN_TABLES = ("kernels", "lines", "roofline")
+SPECIALISED = ("dlprof_", "ipu_")
+
+
+def listed(table, defined):
+    """The columns of a table or group that are not in `defined`, which gains them, and then those of its groups."""
+    source = columns.source()
+    names = [name for name in source[table]["columns"] if name not in defined]
+    defined.update(names)
+    yield "|Column|Meaning|\n|---|---|"
+    for name in (name for name in names if not name.startswith("+")):
+        yield f"|`{name.replace('*', '<axis>')}`|{columns.of(table)[name].meaning}|"
+    for group in (name[1:] for name in names if name.startswith("+") and not name[1:].startswith(SPECIALISED)):
+        yield f"\n### {source[group]['title']}\n"
+        yield from listed(group, defined)
+
+
+def section(table, level, defined):
+    row = columns.source()[table]["row"]
+    return "\n".join([f"{level} {table}.csv\n\nA row for each {row}.\n", *listed(table, defined), ""])
 
 
 def page():
-    source = columns.source()
-    tables = [name for name in source if "row" in source[name]]
-    groups = [name for name in source if any(f"+{name}" in source[table]["columns"] for table in tables)]
-    lines, defined = [HEAD], {}
-    for table in [*tables[:2], *groups, *tables[2:]]:
-        entry, rows, as_above = source[table], [], []
-        for name in entry["columns"]:
-            if name.startswith("+"):
-                title = source[name[1:]]["title"]
-                rows.append(f"| [{title}](#{re.sub(r'[^a-z-]', '', title.lower().replace(' ', '-'))}) | | |")
-                continue
-            column = columns.of(table)[name]
-            if defined.setdefault(name, (table, column))[0] != table and defined[name][1] == column:
-                as_above.append(f"`{name}`")
-                continue
-            meaning = f"{column.meaning} {COMBINED.get(column.devices, '') if table in groups else ''}".strip()
-            rows.append(f"| `{name.replace('*', '<axis>')}` | {column.unit or column.type} | {meaning} |")
-        lines += (
-            [f"## {entry['title']}\n"] if table in groups else [f"## {table}.csv\n\nA row for each {entry['row']}.\n"]
-        )
-        lines += ["| Column | Unit or type | Meaning |\n|---|---|---|", *rows, ""] if rows else []
-        lines += [f"As above: {', '.join(as_above)}.\n"] if as_above else []
-    return "\n".join(lines)
+    defined = set()
+    others = [
+        f"|`{table}.csv`|{entry['row'].partition('. ')[0]}|"
+        for table, entry in columns.source().items()
+        if "row" in entry and not table.startswith((*STUDY_TABLES, *SPECIALISED)) and table not in RUN_TABLES
+    ]
+    return "\n".join(
+        [
+            HEAD,
+            *(section(table, "##", defined) for table in STUDY_TABLES),
+            OF_A_RUN,
+            *(section(table, "###", defined) for table in RUN_TABLES),
+            "### Other tables\n\n|Table|A row for each|\n|---|---|",
+            *others,
+            "",
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -25,43 +25,43 @@ step_figures:
   title: Step figures
   columns:
     steps: {type: integer, label: Steps, always: true, terminal: [1, steps],
-      meaning: "The selected steps, over which the figures are taken."}
+      meaning: "The selected steps, which the figures cover."}
     step_ms: {unit: ms, label: Median step, always: true,
-      meaning: "The median of the selected steps. A step lasts from one's end to the next, data loading and GPU work included, on its slowest rank."}
+      meaning: "The median step, data loading and GPU work included, on its slowest rank."}
     step_ms_mean: {unit: ms, label: Mean step, always: true, terminal: [2, mean step ms],
-      meaning: "The selected steps' elapsed time on the slowest rank, over their number. A long run follows it, and so does the ranking."}
+      meaning: "The mean step on the slowest rank. A long run and the ranking follow it."}
     step_ms_max: {unit: ms, label: Longest step, always: true, meaning: The longest of the selected steps.}
     samples_per_s: {label: Samples/s, always: true, terminal: [3, samples/s],
       meaning: The whole job's samples over the steps' elapsed time.}
     overhead_pct: {unit: "%", label: Profiler overhead, always: true, terminal: [8, overhead %, "+.1f"],
       meaning: Mean step time against that of like steps in the same setting's runs under profiler none.}
     timing_source: {type: text, label: Timed by, always: true,
-      meaning: "The profiler's trace, device events read afterwards, or the host's clock: trace, device_events or host."}
+      meaning: "The clock that timed the steps: trace, device_events or host."}
 
 job_figures:
   title: The whole job
   columns:
     steady: {type: boolean, label: Steady, always: true,
-      meaning: "Whether the program had settled: compilation over, step times level, and no batches left from warm-up. Empty with under eight steps."}
+      meaning: "Whether compilation was over, step times level, and no batches left from warm-up. Needs eight steps."}
     mean_error_pct: {unit: "%", label: Error of the mean, always: true,
-      meaning: "Half the width of the mean step's 95% interval, from this run's steps alone."}
+      meaning: "Half the mean step's 95% interval, from this run alone."}
     samples_per_step: {label: Samples a step, always: true,
       meaning: "Over the whole job: as given, or else as read from the batches."}
     startup_s: {unit: s, label: Start-up, always: true,
-      meaning: "From the start of the job script to that of the first step: modules, imports, data sets, the model."}
+      meaning: "From the start of the job script to the first step."}
     warmup_s: {unit: s, label: Warm-up, always: true,
-      meaning: "What the steps before the window took beyond as many mean steps, compilation included. Negative if queued batches made up for more."}
+      meaning: "What the steps before the window took beyond as many mean steps. Queued batches can make it negative."}
     validation_s: {unit: s, label: Validation, always: true, meaning: "The mean length of one validation, if any was seen."}
     checkpoint_s: {unit: s, label: Checkpoint, always: true, meaning: "The mean time to save a checkpoint, if any was seen."}
     epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
-      meaning: "Projected where the loader's length is known: its steps, its workers' start, and validation and checkpoints as often as they were seen to recur."}
+      meaning: "Projected from the loader's length, with its workers' start and any recurring validation and checkpoints."}
     epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: That time on all the GPUs that the job holds.}
 
 device_figures:
   title: Device figures
   columns:
     window_ms: {unit: ms, label: Window, devices: max, always: true,
-      meaning: "The stretch of time that the figures cover: the selected steps, or else from the first GPU activity to the last."}
+      meaning: "The time that the figures cover."}
     kernels: {type: integer, label: Kernels, devices: sum, always: true, meaning: "Kernel launches, communication included."}
     kernel_ms: {unit: ms, label: Kernel time, devices: sum, always: true, terminal: [12, kernel ms],
       meaning: "The kernels' summed duration, communication included."}
@@ -72,11 +72,11 @@ device_figures:
     exposed_copy_pct: {unit: "%", label: Exposed copies, devices: mean, always: true,
       meaning: Share of the window in which only a copy or a memset runs.}
     idle_pct: {unit: "%", label: Idle, devices: mean, always: true,
-      meaning: "Share of the window in which nothing runs on the GPU. With compute, exposed communication and exposed copies it adds up to 100."}
+      meaning: "Share of the window in which nothing runs on the GPU."}
     gpu_util_pct: {unit: "%", label: GPU utilisation, devices: mean, always: true, terminal: [4, GPU %],
-      meaning: "Share of the window in which any kernel or graph runs, even one that only moves data or waits for other ranks: the usual, flattering figure."}
+      meaning: "Share of the window in which any kernel or graph runs, even one that only moves data or waits."}
     useful_gpu_pct: {unit: "%", label: Useful GPU time, devices: mean, always: true,
-      meaning: "Share of the window spent computing, without kernels that only move data: copies, casts, transposes, layout changes."}
+      meaning: "Share of the window spent computing, without kernels that only move data, such as casts."}
     comm_overlap_pct: {unit: "%", label: Communication hidden, devices: mean, always: true,
       meaning: Share of communication time that runs under compute.}
     copy_overlap_pct: {unit: "%", label: Copies hidden, devices: mean, always: true,
@@ -88,25 +88,25 @@ device_figures:
     tensor_core_efficiency_pct: {unit: "%", label: Tensor-core efficiency, devices: mean, always: true,
       meaning: Tensor-core kernel time over the GPU time of the operators that could use them.}
     occupancy_pct: {unit: "%", label: Occupancy, devices: mean, always: true, terminal: [11, occupancy %],
-      meaning: "Resident threads as a share of the most a multiprocessor holds, estimated from launch shape and device limits and weighted by duration."}
+      meaning: "Resident threads as a share of the most possible, estimated from launch shapes and weighted by duration."}
     sm_efficiency_pct: {unit: "%", label: SM efficiency, devices: mean, always: true,
       meaning: "Share of the multiprocessors that have a block to run, averaged over the window."}
     shared_memory_pct: {unit: "%", label: Using shared memory, devices: mean, always: true,
       meaning: Share of compute-kernel time in kernels that use shared memory.}
     data_wait_pct: {unit: "%", label: Waiting for data, devices: mean, always: true, terminal: [7, data wait %],
-      meaning: "Share of the window in which the GPU idles while its process waits for a batch. Without a GPU trace, the wait itself."}
+      meaning: "Share of the window that the GPU idles for a batch. Without a GPU trace, the wait itself."}
     idle_sync_pct: {unit: "%", label: Host synchronisation, devices: mean,
-      meaning: Share of the window in which the GPU idles because the host stopped to wait for it.}
+      meaning: Share of the window that the GPU idles after the host waited for it.}
     idle_launch_pct: {unit: "%", label: Waiting for launches, devices: mean,
-      meaning: Share of the window in which the GPU idles because the host has not yet launched the next kernel.}
+      meaning: Share of the window that the GPU idles for the next launch.}
     idle_other_pct: {unit: "%", label: Other idle, devices: mean,
-      meaning: Share of the window in which the GPU idles for none of the other causes.}
+      meaning: Share of the window that the GPU idles for other causes.}
     idle_stall_pct: {unit: "%", label: Long host gaps, devices: mean,
-      meaning: "The part of waiting for launches that is in gaps of over 5 ms, when the host is busy with something else."}
+      meaning: "The part of waiting for launches that is in gaps of over 5 ms."}
     graph_pct: {unit: "%", label: In CUDA graphs, devices: mean,
       meaning: Share of the window inside CUDA graphs that list no kernels.}
     compute_kernel_ms: {unit: ms, label: Compute kernels, devices: sum,
-      meaning: The summed duration of all kernels but those of communication.}
+      meaning: "The kernels' summed duration, without communication."}
     tensor_core_ms: {unit: ms, label: On tensor cores, devices: sum, meaning: Time in kernels that use tensor cores.}
     memory_kernel_ms: {unit: ms, label: Moving data, devices: sum, meaning: Time in compute kernels that only move data.}
     comm_kernel_ms: {unit: ms, label: Communication kernels, devices: sum, meaning: Time in communication kernels.}
@@ -128,7 +128,7 @@ run_figures:
       meaning: "Model FLOPs utilisation: the time that the arithmetic would take at the GPU's dense peak for each precision, over the elapsed time."}
     gpu_memory_mb: {unit: MB, label: GPU memory, meaning: "The device's capacity. For a run, the smallest."}
     process_peak_memory_mb: {unit: MB, label: Peak memory since the start,
-      meaning: "The most device memory held in tensors, the first step's search for algorithms included."}
+      meaning: "The most device memory held in tensors since the program started."}
     straggler_rank: {type: integer, label: Straggler, averaged: false,
       meaning: "The rank that waits least in matched collectives: the others wait for it."}
     comm_wait_pct: {unit: "%", label: Waiting for the last rank,
@@ -143,11 +143,11 @@ run_figures:
     shared_pipe_pct: {unit: "%", label: Shared memory (measured),
       meaning: "Measured likewise: traffic to shared memory as a share of its peak."}
     counter_tensor_active_pct: {unit: "%", label: Tensor active (counter),
-      meaning: "Sampled from the hardware over the window, idle time included: share of cycles in which the tensor pipes were active."}
+      meaning: "Sampled share of the window's cycles with the tensor pipes active."}
     counter_sm_active_pct: {unit: "%", label: SM active (counter),
-      meaning: "Sampled from the hardware over the window, idle time included: share of cycles in which a multiprocessor had a warp."}
+      meaning: "Sampled share of the window's cycles in which a multiprocessor had a warp."}
     counter_warps_in_flight_pct: {unit: "%", label: Warps in flight (counter),
-      meaning: "Sampled from the hardware over the window, idle time included: resident compute warps as a share of the most possible."}
+      meaning: "Sampled resident warps as a share of the most possible, idle time included."}
     energy_j_per_step: {unit: J, label: Energy a step, meaning: "Sampled power of all the job's GPUs, times the step's length."}
     power_w: {unit: W, label: GPU power, meaning: "Sampled power draw of one GPU. For a run, the mean."}
     temperature_c: {unit: °C, label: GPU temperature, meaning: "Sampled from the GPU. For a run, the highest."}
@@ -212,10 +212,10 @@ summary:
   row: run of the study
   columns:
     run: {type: text, label: Run, meaning: "One job: a setting, under one profiler, in one repeat."}
-    point: {type: text, label: Point, meaning: The setting's name. It is the same for every repeat and profiler.}
-    repeat: {type: integer, label: Repeat, meaning: Which repeat of the setting this run is.}
+    point: {type: text, label: Point, meaning: "The setting's name, for every repeat and profiler."}
+    repeat: {type: integer, label: Repeat, meaning: Which repeat it is.}
     status: {type: text, label: Status,
-      meaning: "ok, partial, failed, out_of_memory, timeout or pending. A partial run has fewer steps than were asked for, and still counts."}
+      meaning: "ok, partial (too few steps, but a result), failed, out_of_memory, timeout or pending."}
     +setting:
     host: {type: text, label: Host, meaning: The machine that it ran on.}
     +step_figures:
@@ -225,7 +225,7 @@ summary:
     +dlprof_figures_of_run:
     +ipu_figures:
     finding: {type: text, label: First finding, meaning: The fix that could save the most.}
-    finding_saving_pct: {unit: "%", label: Finding saving, meaning: The share of step time that a perfect fix of the first finding could save.}
+    finding_saving_pct: {unit: "%", label: Finding saving, meaning: The share of step time that the first finding could save.}
     warnings: {type: text, label: Warnings, meaning: What to beware of in the figures.}
     error: {type: text, label: Cause, meaning: "Why the run failed, and what to do about it."}
 
@@ -240,12 +240,12 @@ points:
     failed: {type: integer, label: Failed, meaning: The runs that failed.}
     place: {type: integer, label: Place, meaning: 1 for the fastest under its profiler and its compare_within values.}
     +step_figures:
-    step_ms_std: {unit: ms, label: Step time's deviation, meaning: The standard deviation of the median step over the repeats. Empty with one.}
-    step_ms_low: {unit: ms, label: Lowest step time, meaning: The lowest of the repeats. Empty with one.}
-    step_ms_high: {unit: ms, label: Highest step time, meaning: The highest of the repeats. Empty with one.}
-    samples_per_s_std: {label: Deviation of samples/s, meaning: The standard deviation of throughput over the repeats. Empty with one.}
-    samples_per_s_low: {label: Lowest samples/s, meaning: The lowest of the repeats. Empty with one.}
-    samples_per_s_high: {label: Highest samples/s, meaning: The highest of the repeats. Empty with one.}
+    step_ms_std: {unit: ms, label: Step time's deviation, meaning: The median step's standard deviation over the repeats.}
+    step_ms_low: {unit: ms, label: Lowest step time, meaning: The lowest of several repeats.}
+    step_ms_high: {unit: ms, label: Highest step time, meaning: The highest of several repeats.}
+    samples_per_s_std: {label: Deviation of samples/s, meaning: Throughput's standard deviation over the repeats.}
+    samples_per_s_low: {label: Lowest samples/s, meaning: The lowest of several repeats.}
+    samples_per_s_high: {label: Highest samples/s, meaning: The highest of several repeats.}
     +device_figures:
     +job_figures:
     +run_figures:
@@ -262,7 +262,7 @@ tuning:
   row: trial of `profsweep tune`, then for each remedy that was not tried, and last for the proof
   columns:
     remedies: {type: text, label: Remedies,
-      meaning: "All that the trial applied, as in loader_workers=8 tf32=true, with the values of the sweep that are not its first."}
+      meaning: "All that the trial changed, as in loader_workers=8 tf32=true."}
     verdict: {type: text, label: Verdict,
       meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it. The proof's is confirmed if fresh runs bore the gain out."}
     speedup: {label: "Speed-up, ×", meaning: "Against the unchanged program. Only the proof's is free of selection."}
@@ -270,7 +270,7 @@ tuning:
     speedup_high: {label: To, meaning: The upper end.}
     reason: {type: text, label: Reason, meaning: What the verdict rests on.}
     added_start_s: {unit: s, label: Added start-up,
-      meaning: "Start-up and warm-up beyond those of the best setting before it, with cold compile caches. The proof's are beyond the unchanged program's."}
+      meaning: "Start-up and warm-up with cold caches, beyond the best setting before it; for the proof, beyond the unchanged program."}
     added_gpu_mb: {unit: MB, label: Added GPU memory, meaning: "The same for the peak in tensors."}
     added_host_mb: {unit: MB, label: Added host memory, meaning: "The same for rank 0 with its workers, counting shared pages once."}
     run: {meaning: Its first run.}
@@ -357,7 +357,7 @@ kernels:
     tensor_cores: {type: text, label: Tensor cores,
       meaning: "For a kernel, whether it uses them. For an operator: using them, eligible but not using them, or ineligible."}
     precision: {type: text, label: Precision, meaning: "The kernel's number format, judged from its name."}
-    rule: {type: text, label: Rule, meaning: "The rule that decided the kernel's family and tensor-core use, and `measured` where a counter settled the latter."}
+    rule: {type: text, label: Rule, meaning: "What decided its family and tensor-core use: a rule, or `measured` for a counter."}
     occupancy_pct:
     limiter: {type: text, label: Limiter, meaning: What caps the kernel's occupancy.}
     blocks: {type: integer, label: Blocks, meaning: "In the grid, of the launch shape that took most time."}
