@@ -68,7 +68,7 @@ function chart(traces, { height = 240, zoom = false, click, ready, xaxis, yaxis,
     nearing.unobserve(element);
     if (!element.isConnected) return;
     element.ariaLabel = `Chart: ${(element.closest(".titled") ?? element.closest("section"))?.querySelector("h2, h3")?.textContent ?? ""}`;
-    await Plotly.newPlot(
+    const drawn = Plotly.newPlot(
       element,
       traces.map((trace) => ({ hoverinfo: "text", ...trace })),
       {
@@ -87,6 +87,7 @@ function chart(traces, { height = 240, zoom = false, click, ready, xaxis, yaxis,
       },
       { displayModeBar: false, responsive: !page.printing, showTips: false, doubleClick: "reset" },
     );
+    if (!page.printing) await drawn;
     // The page may have been drawn anew meanwhile.
     if (!element.on) return;
     if (click) element.on("plotly_click", ({ points }) => click(points[0]));

@@ -58,6 +58,7 @@ function dataTable(rows, { id = page.drawing, keys = Object.keys(rows[0] ?? {}),
     for (const { columns, head, body } of parts) {
       for (const th of head.children) th.ariaSort = th.dataset.key !== key ? null : descending ? "descending" : "ascending";
       fill(body, matches.slice(0, shown()).map((row) => h("tr", columns.map((key) => cell(row, key)))));
+      if (page.printing) for (const td of body.querySelectorAll("td")) td.classList.toggle("long", td.textContent.length > 13);
     }
     const all = count(rows.length, "row");
     tally.textContent = matches.length === rows.length ? all : matches.length ? `${WHOLE.format(matches.length)} of ${all}` : `None of the ${all} matches.`;
