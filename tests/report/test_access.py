@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from profsweep.postprocess.study_tables import collect
+from profsweep.results import columns
 from tests.report.pages import BLANK_CHART, PATIENCE_MS, RESNET, column, expect, panel, serious_faults
 from tests.rig.made_results import run, write_study
 
@@ -15,7 +16,7 @@ def test_the_keyboard_sorts_passes_headings_changes_tabs_and_looks_through_the_r
     runs.get_by_role("button", name="Run", exact=True).focus()
     press("Tab")
     expect(runs.get_by_role("button", name="Status")).to_be_focused()
-    expect(page.get_by_role("tooltip")).to_contain_text("A partial run")
+    expect(page.get_by_role("tooltip")).to_contain_text(columns.every()["status"].meaning)
     press("Escape")
     expect(page.get_by_role("tooltip")).to_be_hidden()
     for key, order in (("Space", "ascending"), ("Enter", "descending")):
