@@ -3,6 +3,7 @@
 import pytest
 
 from profsweep.analysis.findings import find
+from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.record import RunRecord
 from tests.rig.captures import PROGRAMS, Capture, script
 
@@ -85,6 +86,9 @@ def test_a_window_between_two_starts_of_the_workers_says_what_it_misses(tmp_path
     run = Capture(tmp_path, script(tmp_path, RESTARTING), task="--skip 2 --record 10").expect()
     assert "the window has no start of an epoch" in " ".join(run.analysis.warnings)
     assert run.analysis.metrics["epoch_s"] > 1.2
+    for job, hours in (("7", pytest.approx(run.analysis.metrics["epoch_s"] * 4 / 3600, abs=1e-6)), ("", None)):
+        record = RunRecord("run", "point", "none", resources={"gpus": 2, "nodes": 2}, slurm_job=job)
+        assert analyse_into(run.out, record, {}).metrics["epoch_gpu_hours"] == hours
 
 
 def test_an_epoch_includes_the_workers_start_and_advice_heeds_what_is_set(tmp_path):

@@ -64,6 +64,7 @@ def _analyse(
     tools = Tools(options.get("nsys") or "nsys", keep, tick)
     context = supplements.Context(Options.of(options), record.samples_per_step, tools, inputs.capture, earlier)
     context.gpus = record.resources.get("gpus", 0) * record.resources.get("nodes", 1)
+    context.in_job = bool(record.slurm_job)
     for supplement, files in inputs.claimed.items():
         if hasattr(supplement, "prepare"):
             supplement.prepare(files, context)

@@ -30,6 +30,8 @@ class Context:
     earlier: Mapping[str, Any]
     """That run's last analysis.json, if it has had one."""
     gpus: int = 0
-    """Those that the job held, over all its nodes."""
+    """Those that the run asked for, over all its nodes."""
+    in_job: bool = False
+    """A Slurm job holds them whether or not it uses them."""
     unread: ProfsweepError | None = None
     """Why the timelines could not be read. It fails the run, unless a supplement stands in for them and clears it."""

@@ -23,7 +23,8 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             "of launches. The profiler could not attach to CUDA: look for CUPTI in job.log, and load a profiler that "
             "is as new as the GPU's driver. Profiler `none` times the steps without it."
         )
-    whole_job.add(analysis, own, window if own else None, context.gpus)
+    holds_gpus = context.in_job or any(record.gpu.name for record in own.values())
+    whole_job.add(analysis, own, window if own else None, context.gpus * holds_gpus)
 
     samples, mean = context.samples_per_step or whole_job.measured_samples(own), analysis.metrics.get("step_ms_mean")
     analysis.metrics["samples_per_step"] = samples
