@@ -10,23 +10,24 @@ HEAD = """\
 <!-- Written by `make docs` from workflow/profsweep/results/columns.yaml. -->
 
 A column's unit is in its name, and KB and MB are powers of two. What cannot be known is empty. Each column stands here
-once. [columns.yaml](../workflow/profsweep/results/columns.yaml) and the report's tooltips define the rest, among them
-DLProf's and the IPUs'. [Metrics](metrics.md) has the methods.
+once, unless a later table gives it another meaning. The more specialised ones, such as DLProf's and the IPUs', are in
+[columns.yaml](../workflow/profsweep/results/columns.yaml) and the report's tooltips. [Metrics](metrics.md) has the methods.
 """
 OF_A_RUN = """\
 ## The tables of a run
 
 These are in `runs/<run>/`. They cover the window, and are summed over ranks unless they have a `rank` column.
 """
-STUDY_TABLES = ("summary", "points", "tuning")
-RUN_TABLES = ("kernels", "lines", "roofline")
+STUDY_TABLES = ("summary", "points", "tuning", "tuning_edits")
+RUN_TABLES = ("steps", "kernels", "ops", "lines", "modules", "roofline", "ranks", "transfers", "findings")
 SPECIALISED = ("dlprof_", "ipu_")
 
 
 def listed(table, defined):
     """The columns of a table or group that are not in `defined`, which gains them, and then those of its groups."""
     source = columns.source()
-    names = [name for name in source[table]["columns"] if name not in defined]
+    # A table may give a name a meaning of its own.
+    names = [name for name, own in source[table]["columns"].items() if name not in defined or "meaning" in (own or {})]
     defined.update(names)
     yield "|Column|Meaning|\n|---|---|"
     for name in (name for name in names if not name.startswith("+")):
@@ -46,7 +47,7 @@ def page():
     others = [
         f"|`{table}.csv`|{entry['row'].partition('. ')[0]}|"
         for table, entry in columns.source().items()
-        if "row" in entry and not table.startswith((*STUDY_TABLES, *SPECIALISED)) and table not in RUN_TABLES
+        if "row" in entry and not table.startswith(SPECIALISED) and table not in STUDY_TABLES + RUN_TABLES
     ]
     return "\n".join(
         [
