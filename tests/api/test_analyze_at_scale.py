@@ -73,18 +73,17 @@ def test_an_interrupted_analysis_shows_its_progress_and_leaves_nothing(shared, t
     while b"/200" not in shown or not any(tmp_path.glob("new/out/.*/runs/*/.traces/*.h5")):
         shown += os.read(screen, 1 << 16)
     children = psutil.Process(process.pid).children(recursive=True)
+    with pytest.raises(profsweep.ProfsweepError, match="Another analysis"):
+        profsweep.analyze(folder, tmp_path / "new/out")
 
     process.send_signal(ending)
 
     assert process.wait() != 0
+    wait_for(lambda: not any(map(is_alive, children)), "the end of the workers")
     if ending == signal.SIGKILL:
-        for child in children:  # they would end by themselves, once idle for a while
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
         profsweep.analyze(folder / "rank0.json.gz", tmp_path / "new/out")
         assert not list(tmp_path.glob("new/out/.*"))
     else:
-        wait_for(lambda: not any(map(is_alive, children)), "the end of the workers")
         assert [path.name for path in tmp_path.iterdir()] == ["ranks"]
 
 

@@ -72,7 +72,7 @@ def test_real_ncu_accepts_our_command_line_and_its_want_of_a_gpu_is_named(tmp_pa
 
 def test_real_ncu_selects_by_our_pattern(shared, ncu):
     def selected(*kernels, count=10, launches=300):
-        traced = [{"short_name": name, "calls": calls} for name, calls in kernels]
+        traced = [{"name": name, "short_name": name, "calls": calls} for name, calls in kernels]
         pattern = f"--kernel-name=regex:{name_pattern(traced, count, launches)}"
         command = [ncu, "--import", shared / REPORT, "--kernel-name-base=mangled", pattern, "--csv", "--page=raw"]
         return re.findall(r'"(julia\w+)\(', subprocess.run(command, capture_output=True, text=True).stdout)
@@ -81,6 +81,7 @@ def test_real_ncu_selects_by_our_pattern(shared, ncu):
     assert selected() == selected((second, 1), (first, 1)) == [first, second]
     assert selected((second, 1), (first, 1), count=1) == selected((second, 400), (first, 1)) == [second]
     assert selected((f"{second}<Int8x4>", 1), (f"{first}<Float16>", 1)) == [second]
+    assert selected(("bb_4477", 1)) == [], "a part of a word is another kernel's name"
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_real_ncu_selects_by_our_pattern(shared, ncu):
 )
 def test_a_communication_kernel_is_never_selected(function):
     assert classify(function).family == "communication"
-    for traced in ([], [{"short_name": function, "calls": 1}]):
+    for traced in ([], [{"name": function, "short_name": function, "calls": 1}]):
         assert not re.search(name_pattern(traced, 10, 300), f"_Z{len(function)}{function}Pv")
 
 
@@ -125,7 +126,7 @@ def test_a_study_measures_its_traces_costliest_kernels_and_gives_that_run_the_co
     )
     study.call("profsweep", "run")
 
-    assert ")((?=.*julia_bb_4477))\n--launch-count=300\n" in (tmp_path / "words").read_text()
+    assert ")((?=(.*13)?julia_bb_4477))\n--launch-count=300\n" in (tmp_path / "words").read_text()
     rows, kernels = study.rows(), read_table(study.results / "runs/default_torch/kernels.csv")
     assert list(kernels["tensor_active_pct"].round(1).fillna(-1)) == [53.8, -1]
     assert (round(float(rows["default_torch"]["measured_kernel_pct"])), rows["default_ncu"]["step_ms"]) == (89, "")

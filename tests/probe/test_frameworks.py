@@ -178,3 +178,21 @@ def test_without_named_profilers_a_program_of_another_framework_is_timed_and_tol
 
     assert (run.analysis.metrics["steps"], run.raw) == (3, [])
     assert any("profilers: [none, xprof]" in warning for warning in run.outcome.warnings)
+
+
+def test_keras_on_jax_shows_its_wait_for_data(tmp_path):
+    program = """
+        import time, keras, numpy as np
+        def batches():
+            while True:
+                time.sleep(0.05)
+                yield np.ones((4, 2)), np.ones((4, 1))
+        model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        model.fit(batches(), steps_per_epoch=10**6, verbose=0)
+    """
+    run = Capture(tmp_path, script(tmp_path, program), "xprof", "--skip=4 --record=5", env={"KERAS_BACKEND": "jax"})
+    analysis = run.expect().analysis
+
+    assert analysis.metrics["data_wait_pct"] > 60
+    assert "PyDataset" in analysis.tables["findings"].set_index("id")["advice"]["data_loading"]

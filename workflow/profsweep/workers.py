@@ -6,6 +6,8 @@ methods run the caller's main module again.
 
 import os
 import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -59,9 +61,22 @@ def spread(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iter
             yield pending.popleft().result()
 
 
+def end_with_parent() -> None:
+    """Even if that is killed."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _settle() -> None:
     global _is_worker
     _is_worker = True
+    end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if "SLURM_JOB_ID" not in os.environ:
         os.nice(10)

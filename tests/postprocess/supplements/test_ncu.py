@@ -1,10 +1,15 @@
 import io
+import sqlite3
 import subprocess
+from contextlib import closing, suppress
 
 import pandas as pd
 import pytest
 
+import profsweep
+from profsweep.analysis.kernel_names import identity
 from profsweep.errors import ProfsweepError
+from profsweep.trace.readers.nsys.events import KERNELS
 from tests.rig.made_traces import A100, ALL_REDUCE, SGEMM, TorchTrace, analysed, ncu_table
 
 REPORT, DETAILS = "traces/ncu/a40-julia.ncu-rep", "traces/ncu/cc75-copy-details.csv"
@@ -114,6 +119,7 @@ def test_a_counter_overrules_what_a_name_says_of_tensor_cores(tmp_path, name, fi
         == list(analysis.tables["op_kernels"]["tensor_cores"])
         == [uses]
     )
+    assert analysis.metrics["tensor_core_pct"] == 100 * (uses == "yes")
     evidence = analysis.tables["findings"].set_index("id")["evidence"].get("tensor_cores", "")
     assert said in evidence and bool(said) == bool(evidence)
 
@@ -134,3 +140,32 @@ def test_findings_without_a_timeline_have_no_share_of_a_step(tmp_path):
     assert {"tensor_cores", "latency_bound"} <= set(findings["id"])
     assert findings["saving_pct"].isna().all()
     assert not findings["evidence"].str.contains("nan").any()
+
+
+def test_two_exports_of_one_report_count_once_and_two_reports_compare(tmp_path):
+    for name, us in (("raw", 1004), ("details", 1000)):
+        (tmp_path / f"{name}.csv").write_text(ncu_table({"k": {"us": us, "sm": 5}}) + "done, in 3 s\n")
+    analysis = analysed(tmp_path)
+    assert (analysis.metrics["kernels"], "export of the same launches" in analysis.warnings[0]) == (1, True)
+
+    (tmp_path / "new.csv").write_text(ncu_table({"k": {"us": 500, "sm": 10}}))
+    (point,) = profsweep.compare(tmp_path / "details.csv", tmp_path / "new.csv").points
+    assert (point.measure, point.change_pct, [move.name for move in point.kernels]) == ("kernels", -50, ["k"])
+    with pytest.raises(ProfsweepError, match="only with another of its reports"):
+        profsweep.compare(tmp_path / "new.csv", TorchTrace().kernel(0, 9).save(tmp_path / "t.json"))
+
+
+def test_nvidias_and_the_cpp_librarys_names_of_real_kernels_have_one_identity(shared):
+    pairs = set()
+    for export in shared.glob("traces/nsys/*.sqlite"):
+        with closing(sqlite3.connect(f"file:{export}?immutable=1", uri=True)) as database, suppress(sqlite3.Error):
+            names = "(SELECT value FROM StringIds WHERE id = {}Name)"
+            query = f"SELECT DISTINCT {names.format('demangled')}, {names.format('mangled')} FROM {KERNELS}"
+            own = {pair for pair in database.execute(query) if pair[1]}
+            assert len({identity(name) for name, _ in own}) == len({name for name, _ in own}), "kernels stay apart"
+            pairs |= own
+    nvidias, mangled = zip(*pairs, strict=True)
+    librarys = subprocess.check_output(["c++filt", *mangled], text=True).splitlines()
+
+    same = [identity(one) == identity(other) for one, other in zip(nvidias, librarys, strict=True)]
+    assert len(same) > 100 and sum(same) > 0.95 * len(same)

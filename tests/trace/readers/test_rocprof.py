@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import pandas as pd
 import pytest
 
 from profsweep.errors import ProfsweepError
@@ -103,7 +104,22 @@ def test_both_forms_give_steps_operators_copies_and_the_gpu(tmp_path, given):
 def test_each_process_of_a_folder_is_a_rank(tmp_path):
     for pid in (5, 6):
         write_tables(tmp_path, pid)
-    assert [(trace.rank, trace.process) for trace in traces_of(tmp_path)] == [(0, "5"), (1, "6")]
+    assert [trace.rank for trace in traces_of(tmp_path)] == [0, 1]
+
+    (tmp_path / "6_kernel_trace.csv").write_text("KIND,AGE")
+    with pytest.raises(ProfsweepError, match=r"6_kernel_trace\.csv is cut short"):
+        traces_of(tmp_path)
+
+
+@pytest.mark.parametrize(("late_ms", "step_ms", "said"), [(0, 1, "the host's times"), (50, None, "left out")])
+def test_markers_without_launches_are_not_trusted_where_the_gpu_runs_behind(tmp_path, late_ms, step_ms, said):
+    write_tables(tmp_path)
+    (tmp_path / "5_hip_api_trace.csv").unlink()
+    table = pd.read_csv(file := tmp_path / "5_kernel_trace.csv")
+    table[["START_TIMESTAMP", "END_TIMESTAMP"]] += late_ms * 10**6
+    table.to_csv(file, index=False)
+    analysis = analysed(tmp_path)
+    assert (analysis.metrics["step_ms"], said in analysis.warnings[0]) == (step_ms, True)
 
 
 @pytest.mark.parametrize(

@@ -81,3 +81,33 @@ def test_a_cut_or_empty_file_is_refused(shared, tmp_path, share, cause):
     (tmp_path / "cut.xplane.pb").write_bytes(whole[: int(share * len(whole))])
     with pytest.raises(ProfsweepError, match=rf"cut\.xplane\.pb.*{cause}"):
         traces_of(tmp_path)
+
+
+def test_training_steps_are_told_from_a_commoner_series_which_is_a_pause(tmp_path):
+    made, at = XPlanes(), 0
+    for number, label in enumerate(["train_step"] * 3 + ["eval_step"] * 8 + ["train_step"] * 2):
+        made.host.add("python", label, at, at := at + (50 if label == "train_step" else 10), step_num=number)
+    analysis = analysed(made.save(tmp_path / "a.xplane.pb"))
+
+    assert (analysis.metrics["steps"], analysis.metrics["step_ms_mean"]) == (5, 0.05)
+    assert "took `train_step` for the steps" in analysis.warnings[0]
+
+
+@pytest.mark.parametrize(("fetcher", "wait_pct"), [("python", 60), ("tf_Compute", 60), ("prefetching thread", 0)])
+def test_a_fetch_is_a_wait_for_data_unless_another_thread_of_the_program_makes_it(tmp_path, fetcher, wait_pct):
+    made = XPlanes()
+    for at in range(0, 400, 100):
+        made.host.add("python", "train", at, at + 100, step_num=at)
+        made.host.add(fetcher.replace("tf_Compute", "python"), "EagerExecute", at + 1, at + 99)
+        made.host.add(fetcher, "IteratorGetNextOp::DoCompute", at + 10, at + 70)
+    assert analysed(made.save(tmp_path / "a.xplane.pb")).metrics["data_wait_pct"] == wait_pct
+
+
+def test_the_probes_own_clock_is_no_work_and_gzip_changes_nothing(tmp_path):
+    made = training()
+    made.host.add("python", "tick", 32, 33, correlation_id=99)
+    made.gpu.add("Stream #7(Compute)", "tick", 305, 306, correlation_id=99, hlo_module="jit_profsweep_clock")
+    file = made.save(tmp_path / "a.xplane.pb")
+    (tmp_path / "b.xplane.pb.gz").write_bytes(gzip.compress(file.read_bytes()))
+
+    assert [(len(trace.work), len(trace.calls)) for trace in traces_of(tmp_path)] == [(12, 8)] * 2

@@ -12,6 +12,9 @@ _WRAPPER = re.compile(r"(^|::)(device_)?kernel\d?$|^kentry$|::kentry$", re.IGNOR
 _FUNCTOR = re.compile(
     r"\b(?!gpu_kernel|\w*elementwise|(?:A|B)?(?:Un|Bin)aryFunctor|\w+OpS\w+Functor)\w+(?:Functor\w*|_kernel\w*|KernelImpl|Ops)\b"
 )
+# What NVIDIA's tools and the C++ library spell differently, besides casts and the parameters of functions.
+_SPELLING = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\w+)::|\b(?:const|void)\b|(?<=\d)[ul]+\b")
+_IN_BRACKETS = re.compile(r"\([^()]*\)")
 
 
 class KernelClass(NamedTuple):
@@ -48,6 +51,14 @@ def short_name(name: str) -> str:
         short = f"{short}<{functor[0]}>"
     short = short or name
     return short if len(short) <= SHORT_NAME_LENGTH else f"{short[: SHORT_NAME_LENGTH - 3]}..."
+
+
+def identity(name: str) -> str:
+    """The same for a kernel in every profiler's words: its function and the arguments of its template."""
+    name, found = _SPELLING.sub(" ", re.sub(r"\(instance (\d+)\)", r" \1", name)), 1
+    while found:
+        name, found = _IN_BRACKETS.subn(" ", name)
+    return " ".join({"true": "1", "false": "0"}.get(word, word) for word in re.findall(r"-?\w+", name))
 
 
 def _function(name: str) -> str:

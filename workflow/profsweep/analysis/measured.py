@@ -1,26 +1,36 @@
 """What Nsight Compute measured of each kernel, alone or beside a trace's estimates."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from profsweep.analysis.grouping import NS_PER_MS
-from profsweep.analysis.kernel_names import classify, short_name
+from profsweep.analysis.kernel_names import identity, short_name
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.run import analyse, plain
+from profsweep.analysis.run import combine, plain, reduce
 from profsweep.analysis.tables import DECIMALS
 from profsweep.trace.model import Device, Interner, Trace, Work, WorkKind
-from profsweep.trace.ncu import CAST, FIGURES
+from profsweep.trace.ncu import FIGURES
 
 MEASURED = "measured"
 # Some GPUs send a little half-precision arithmetic through the tensor pipe. Between these, the kernel's name decides.
 _UNUSED_BELOW_PCT, _USED_FROM_PCT = 0.05, 10
-_WITHOUT_TIMELINE = ("gpu_name", "kernels", "kernel_ms", "compute_kernel_ms")
+_WITHOUT_TIMELINE = (
+    "gpu_name",
+    "kernels",
+    "kernel_ms",
+    "compute_kernel_ms",
+    "tensor_core_pct",
+    "tensor_core_unknown_pct",
+)
 _OF_THE_RUN = ("achieved_occupancy_pct", "tensor_active_pct", "shared_pipe_pct")
-# What NVIDIA's tools and the C++ library spell differently.
-_SPELLING = re.compile(r"\(anonymous namespace\)::|<unnamed>::|\w+::|\b(?:const|instance|void)\b|(?<=\d)[ul]+\b")
+
+
+def tensor_core_use(launches: pd.DataFrame) -> dict[str, str]:
+    """By a kernel's identity, where the counter leaves no doubt."""
+    active = _means(launches, launches["name"].map(identity), launches["ns"])["tensor_active_pct"]
+    unused, used = active.index[active < _UNUSED_BELOW_PCT], active.index[active >= _USED_FROM_PCT]
+    return dict.fromkeys(unused, "no") | dict.fromkeys(used, "yes")
 
 
 def alone(launches: pd.DataFrame) -> Analysis:
@@ -30,7 +40,8 @@ def alone(launches: pd.DataFrame) -> Analysis:
         start_ns=np.r_[0, ends[:-1]], end_ns=ends, kind=WorkKind.KERNEL, name=names.numbers(launches["name"]), device=0
     )
     devices = {0: Device(", ".join(sorted(set(launches["gpu"]) - {""})))}
-    whole = analyse([Trace("ncu", list(names), work, devices=devices)], Options())
+    trace = Trace("ncu", list(names), work, devices=devices)
+    whole = combine([reduce(trace, Options(), True, tensor_core_use(launches))], None)
     return Analysis(
         {name: whole.metrics[name] for name in _WITHOUT_TIMELINE},
         {name: whole.tables[name] for name in ("kernels", "families")},
@@ -48,21 +59,18 @@ def add(analysis: Analysis, launches: pd.DataFrame) -> None:
 
     kernels = analysis.tables.get("kernels", pd.DataFrame(columns=["name"]))
     own = _means(launches, launches["name"], launches["ns"])
-    alike = _means(launches, launches["name"].map(_key), launches["ns"])
+    alike = _means(launches, launches["name"].map(identity), launches["ns"])
     rows = pd.concat([own, alike.drop(own.index, errors="ignore")])
-    rows = rows.reindex([name if name in own.index else _key(name) for name in kernels["name"]])
+    rows = rows.reindex([name if name in own.index else identity(name) for name in kernels["name"]])
     seen = rows.notna().any(axis=1).to_numpy()
     if not seen.any():
         if analysis.system.get("profiler") != "ncu":
             analysis.warnings.append("none of the kernels that Nsight Compute measured is in the trace")
         return
     kernels[FIGURES] = rows.to_numpy().round(DECIMALS)
-    active = kernels["tensor_active_pct"]
-    for uses, certain in (("no", active < _UNUSED_BELOW_PCT), ("yes", active >= _USED_FROM_PCT)):
-        kernels.loc[certain, "tensor_cores"] = uses
-        kernels.loc[certain, "rule"] = [
-            f"{classify(name).rule}, {MEASURED}".lstrip(", ") for name in kernels["name"][certain]
-        ]
+    uses = kernels["name"].map(identity).map(tensor_core_use(launches)).astype(object)
+    kernels["tensor_cores"] = uses.where(uses.notna(), kernels["tensor_cores"])
+    kernels["rule"] = kernels["rule"].mask(uses.notna(), (kernels["rule"] + f", {MEASURED}").str.lstrip(", "))
     if len(families := analysis.tables.get("families", pd.DataFrame())):
         using = kernels["total_ms"].where(kernels["tensor_cores"] == "yes", 0).groupby(kernels["family"]).sum()
         families["tensor_core_ms"] = families["family"].map(using).round(DECIMALS)
@@ -80,13 +88,3 @@ def _means(table: pd.DataFrame, keys: pd.Series, weights: pd.Series) -> pd.DataF
     """Each figure by time, over the rows that have it."""
     figures = table[FIGURES].astype(float)
     return figures.mul(weights, axis=0).groupby(keys).sum() / figures.notna().mul(weights, axis=0).groupby(keys).sum()
-
-
-def _key(name: str) -> str:
-    """The function and its template's arguments. Its parameters add nothing, and ncu abbreviates them."""
-    name = CAST.sub("", name.strip())
-    if name.endswith(")"):
-        depths = np.cumsum([(letter == ")") - (letter == "(") for letter in reversed(name)])
-        name = name[: len(name) - 1 - int(np.argmax(depths == 0))]
-    words = re.findall(r"-?\w+", _SPELLING.sub(" ", name))
-    return " ".join({"true": "1", "false": "0"}.get(word, word) for word in words)

@@ -1,5 +1,6 @@
 """One rank's trace with all that its tables share: who launched what, in which step, and what is in the window."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from profsweep.analysis import iterations, knowledge, markers, steps
 from profsweep.analysis.durations import shorten_impossible
 from profsweep.analysis.grouping import Names
 from profsweep.analysis.intervals import Spans
-from profsweep.analysis.kernel_names import classify
+from profsweep.analysis.kernel_names import classify, identity
 from profsweep.analysis.launches import Launches
 from profsweep.analysis.nesting import Nesting
 from profsweep.analysis.occupancy import completed
@@ -27,7 +28,8 @@ _ALWAYS = (-(2**62), 2**62)
 class Rank:
     """Arrays have a row for each row of `work`, which is in order of time, unless they say otherwise."""
 
-    def __init__(self, trace: Trace, options: Options, first: bool) -> None:
+    def __init__(self, trace: Trace, options: Options, first: bool, measured: Mapping[str, str] | None = None) -> None:
+        """`measured` says by a kernel's identity whether it uses tensor cores, whatever its name suggests."""
         self.trace = trace
         self.first = first
         """Whether it is the first of its run, and so stands for all where only one can be shown."""
@@ -43,7 +45,7 @@ class Rank:
         self.refusal = ""
         """Why the options cannot be followed on this rank."""
         self.phases = markers.phase_ranges(trace.ranges, self.names)
-        self._classify_work()
+        self._classify_work(measured or {})
         self.steps = self._find_steps(options)
         self._set_window(options)
 
@@ -81,10 +83,14 @@ class Rank:
             )
         return replace(found, ranges=last) if len(last) > 1 else None
 
-    def _classify_work(self) -> None:
+    def _classify_work(self, measured: Mapping[str, str]) -> None:
         work, rules = self.work, knowledge.load("kernels")
         self.kernel = work.kind == WorkKind.KERNEL
         classes = {number: classify(self.names[number]) for number in self.names.used(work.name[self.kernel])}
+        for number, found in classes.items() if measured else ():
+            classes[number] = found._replace(
+                tensor_cores=measured.get(identity(self.names[number]), found.tensor_cores)
+            )
 
         def kernels_whose(trait: str, values: list[str]) -> Array:
             named = np.zeros(len(self.names.all), bool)

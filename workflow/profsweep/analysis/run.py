@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,8 +74,8 @@ def combine(ranks: list[Reduced], samples_per_step: float | None) -> Analysis:
     )
 
 
-def reduce(trace: Trace, options: Options, first: bool) -> Reduced:
-    rank = Rank(trace, options, first)
+def reduce(trace: Trace, options: Options, first: bool, measured: Mapping[str, str] | None = None) -> Reduced:
+    rank = Rank(trace, options, first, measured)
     frames = {"ranks": pd.DataFrame([{"host": trace.system.get("host", ""), "source": trace.source}])}
     blocking = blocking_calls(rank)
     activities = [Activity(rank, device, blocking) for device in rank.devices]

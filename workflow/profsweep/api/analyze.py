@@ -1,5 +1,6 @@
 """Tables and a report from traces that already exist."""
 
+import fcntl
 import math
 import os
 import re
@@ -65,13 +66,22 @@ def _staging(out: Path) -> Iterator[Path]:
     """A results folder inside `out`, which is gone afterwards. So is any that a killed analysis left."""
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     staging = out / f".analyze-{uuid.uuid4().hex[:8]}"
-    for left in out.glob(".analyze-*"):
-        shutil.rmtree(left, ignore_errors=True)
+    out.mkdir(parents=True, exist_ok=True)
+    lock = os.open(out, os.O_RDONLY)
     try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for left in out.glob(".analyze-*"):
+                shutil.rmtree(left, ignore_errors=True)
+        except BlockingIOError:
+            raise ProfsweepError(f"Another analysis is writing to {out}. Wait, or choose another folder.") from None
+        except OSError:
+            pass  # the file system has no locks
         (staging / "runs").mkdir(parents=True)
         yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        os.close(lock)
         for folder in created:
             with suppress(OSError):
                 folder.rmdir()

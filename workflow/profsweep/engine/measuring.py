@@ -23,7 +23,9 @@ def hand_over(traced: Path, attempt: Path) -> None:
         record, metrics = RunRecord.load(traced), analysed.read(traced)["metrics"]
         passes = (metrics.get("steps") or 1) * (metrics.get("ranks") or 1)
         rows = (row for row in islice(csv.DictReader(file), _MOST_KERNELS) if row["family"] != "communication")
-        kernels = [{"short_name": row["short_name"], "calls": int(row["calls"]) / passes} for row in rows]
+        kernels = [
+            {"name": row["name"], "short_name": row["short_name"], "calls": int(row["calls"]) / passes} for row in rows
+        ]
         write_record(attempt / TRACED, {"run": record.run, "started": record.started, "kernels": kernels})
 
 

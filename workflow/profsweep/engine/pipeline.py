@@ -10,14 +10,12 @@ import logging
 import os
 import shlex
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profsweep import errors
+from profsweep import errors, workers
 from profsweep.engine import environment, job
 from profsweep.engine.work import VARIABLE, Work
 from profsweep.errors import ProfsweepError
@@ -146,7 +144,7 @@ class Pipeline:
         limits = self._invocation.plan if self._invocation else self._work.orders
         self._workflow.register_resource("queue_slots", limits.max_queued)
         if not self._invocation:
-            _end_with_parent()
+            workers.end_with_parent()  # `profsweep run` holds the lock, and without it nothing may be submitted
         if not self._workflow.output_settings.verbose:
             for handler in logging.getLogger("snakemake.logging").handlers:
                 if not isinstance(handler, logging.FileHandler):
@@ -157,18 +155,6 @@ class Pipeline:
             return False
         is_error = record.levelno >= logging.ERROR
         return not self._for_real or (is_error and not any(phrase in record.getMessage() for phrase in _REDUNDANT))
-
-
-def _end_with_parent() -> None:
-    """`profsweep run` holds the lock. If it is killed, its Snakemake must not go on submitting."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager

@@ -51,7 +51,7 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
         return Analysis()
 
     def analysed(traces: Iterable[Trace], left_out: list[str], into: Path | None = None) -> Analysis:
-        ranks, job = [], partial(_reduce, options=context.options, into=into)
+        ranks, job = [], partial(_reduce, options=context.options, measured=context.measured, into=into)
         for rank in workers.spread(job, _read(traces), workers_for(files or stored)):
             ranks.append(rank)
             context.tools.tick()
@@ -102,11 +102,13 @@ def _read(traces: Iterable[Trace]) -> Iterator[tuple[Trace, bool]]:
         raise UnreadError(str(error)) from error
 
 
-def _reduce(given: tuple[Trace, bool], options: Options, into: Path | None) -> Reduced:
+def _reduce(
+    given: tuple[Trace, bool], options: Options, measured: Mapping[str, str] | None, into: Path | None
+) -> Reduced:
     trace, first = given
     if into:
         store.save(trace, into / _STORED.format(trace.rank))
-    return reduce(trace, options, first)
+    return reduce(trace, options, first, measured)
 
 
 def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], held_up: set[int]) -> Iterator[Trace]:

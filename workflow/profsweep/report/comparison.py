@@ -74,7 +74,7 @@ def print_comparison(comparison: Comparison) -> None:
 
 
 def _headline(point: Compared) -> str:
-    what = "Mean step time" if point.measure == "step" else "The window"
+    what = {"step": "Mean step time", "window": "The window", "kernels": "The measured kernels' time"}[point.measure]
     text = f"{what} went from {milliseconds(point.base_ms)} to {milliseconds(point.new_ms)}: {point.change_pct:+.1f}%"
     if point.interval_over:
         text += (

@@ -117,7 +117,7 @@
   cause: Nsight Compute found no NVIDIA driver that it can use.
   remedy: Run on a node with an NVIDIA GPU, with an Nsight Compute that is no newer than its driver.
 
-- match: ['Only one profile may be run at a time', 'Another profiler is running']
+- match: ['(?:RuntimeError: )?Profile has already been started', 'Another profiler is running']
   cause: The program starts a profiler of its own, and only one can run.
   remedy: Turn that off, or give the trace that it writes to `profsweep analyze`.
 

@@ -82,7 +82,7 @@ device_figures:
     copy_overlap_pct: {unit: "%", label: Copies hidden, devices: mean, always: true,
       meaning: Share of copy time that runs under compute.}
     tensor_core_pct: {unit: "%", label: On tensor cores, devices: mean, always: true, terminal: [9, tensor core %],
-      meaning: "Share of compute-kernel time on tensor or matrix cores, judged from the kernels' names."}
+      meaning: "Share of compute-kernel time on tensor or matrix cores, judged from a kernel's name unless it was measured."}
     tensor_core_unknown_pct: {unit: "%", label: Tensor cores unknown, devices: mean, always: true,
       meaning: Share of compute-kernel time in kernels whose names do not tell.}
     tensor_core_efficiency_pct: {unit: "%", label: Tensor-core efficiency, devices: mean, always: true,
@@ -547,7 +547,7 @@ roofline:
     gflop: {label: GFLOP, meaning: The arithmetic of all its calls.}
     gpu_ms: {meaning: Summed duration of the GPU work that it launched.}
     tflops: {meaning: Its arithmetic over that time.}
-    peak_pct: {unit: "%", label: Of the peak, meaning: That as a share of the GPU's dense peak for the precision.}
+    peak_pct: {unit: "%", label: Of the peak, meaning: That as a share of the GPU's dense peak. Winograd convolutions can pass 100.}
     bound: {type: text, label: Bound, meaning: "What limits the shape on this GPU at best: compute or memory."}
     flop_per_byte: {label: FLOP a byte, meaning: "Its arithmetic over the size of its inputs and outputs."}
     roof_pct: {unit: "%", label: Of its limit, meaning: "Its rate as a share of what that limit allows. Caches can take it over 100."}

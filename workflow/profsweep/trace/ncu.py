@@ -1,5 +1,6 @@
 """Nsight Compute's measured launches, from its report or from either of the tables that `ncu --csv` prints."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 from google.protobuf.message import DecodeError
 
 from profsweep.errors import ProfsweepError
-from profsweep.trace.source_bytes import first_bytes
+from profsweep.trace.source_bytes import all_bytes, first_bytes
 from profsweep.trace.tables import read_table
 from profsweep.trace.wire import messages
 
@@ -82,8 +83,8 @@ def _from_report(path: Path) -> pd.DataFrame:
 
 def _results(path: Path) -> Iterator[dict[str, Any]]:
     """The file is a header and then blocks, of source files and results. Any adds to one table of names."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
+    size = len(content := all_bytes(path))
+    with io.BytesIO(content) as file:
 
         def take(count: int) -> bytes:
             if file.tell() + count > size:
@@ -117,10 +118,11 @@ def _value(value: Any) -> object:
 
 
 def _from_table(path: Path) -> pd.DataFrame:
-    table = read_table(path, _HEADER, dtype=str)
+    table = read_table(path, _HEADER, dtype=str, on_bad_lines="skip")
     if "Kernel Name" not in table:
         raise ProfsweepError(f"{path} is cut short: it has no column `Kernel Name`. Copy it again.")
-    table = table[~table["ID"].str.startswith("==")]
+    # The program's own output may stand between the rows.
+    table = table[table["ID"].str.fullmatch(r"\d*") & ((table["ID"] == "") | (table["Kernel Name"] != ""))]
     if "Metric Value" in table:
         cells = table.rename(columns={"Metric Name": "metric", "Metric Unit": "unit", "Metric Value": "value"})
     else:

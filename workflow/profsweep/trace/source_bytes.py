@@ -22,7 +22,8 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 def all_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        return b"".join(iter(partial(Source(path, file).read, 1 << 24), b"")).removeprefix(BOM)
+        chunk = max(path.stat().st_size, 1 << 20)
+        return b"".join(iter(partial(Source(path, file).read, chunk), b"")).removeprefix(BOM)
 
 
 class Source:

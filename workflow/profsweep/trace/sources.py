@@ -92,4 +92,5 @@ def _reader_of(file: Path) -> Reader:
         for reader in readers():
             if reader.recognises(file, alone):
                 return reader
-    raise ProfsweepError(f"{file} is damaged or not a trace: it is not {', nor '.join(r.FORMAT for r in readers())}.")
+    formats = [*(reader.FORMAT for reader in readers()), "a report of Nsight Compute"]
+    raise ProfsweepError(f"{file} is damaged or not a trace: it is not {', nor '.join(formats)}.")

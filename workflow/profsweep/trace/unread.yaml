@@ -27,6 +27,15 @@
 - is: a compressed report of Nsight Compute
   name: '\.ncu-repz$'
   instead: Export it with `ncu --import FILE --page raw --csv --print-units base`, and give that table.
+- is: a summary by Nsight Compute, or its text for reading
+  content: '(?m)^"Process ID","Process Name",[^\n]*Invocations|^ *Section: GPU Speed Of Light'
+  instead: Give the .ncu-rep, or the table of `ncu --import FILE --page raw --csv`.
+- is: a log with a table of Nsight Compute in it
+  content: '\n"ID","Process ID",'
+  instead: Give it a name that ends in .csv.
+- is: text in UTF-16, as PowerShell writes it
+  content: '\A\xff\xfe.\x00'
+  instead: Save it as UTF-8.
 - is: the shortened copy of an XProf trace that JAX writes for browsers
   content: '\A\{[^\[]{0,100}"highres-ticks"'
   instead: Give the *.xplane.pb beside it, or its folder.

@@ -95,7 +95,7 @@ def main_cause(causes: Sequence[Moved]) -> str:
 
 def _causes(run: Run, spike: int | None) -> dict[str, float]:
     if not len(run.steps):
-        whole = run.metrics["window_ms"]
+        whole = run.whole_ms
         parts = {
             cause: run.metrics[share] * whole / 100
             for cause, _, share, _ in _GPU_CAUSES

@@ -16,8 +16,8 @@ from profsweep.wording import listed, milliseconds, number
 @dataclass(frozen=True)
 class Compared:
     point: str
-    measure: Literal["step", "window"]
-    """What base_ms and new_ms are: the mean step, or the whole window where a trace marks no steps."""
+    measure: Literal["step", "window", "kernels"]
+    """What base_ms and new_ms are: the mean step, the window where a trace marks no steps, or ncu's summed kernels."""
     base_ms: float
     new_ms: float
     change_pct: float
@@ -51,12 +51,16 @@ def compare_setting(
             f"{bare} has no steps and the other side has, so their times cannot be compared. "
             "Name a range that occurs once a step with --key-node."
         )
-    stepped = bool(len(timed[0][0].steps))
+    stepped, replayed = bool(len(timed[0][0].steps)), {runs[0].record.profiler == "ncu" for runs in timed}
+    if len(replayed) > 1:
+        raise ProfsweepError("Nsight Compute replays kernels, so its report compares only with another of its reports.")
     result = change(_times(timed[0]), _times(timed[1]), confidence)
     why = explain(*(Side(runs, _accidents(runs)) for runs in traced))
 
     warnings = _differences(*timed) + _spikes(*timed)
-    if not stepped:
+    if True in replayed:
+        warnings.append("These are sums of replayed launches, which compare only if both sides measured the same ones.")
+    elif not stepped:
         warnings.append(
             "Neither side marks its steps, so these are whole windows, which compare only if both did the same work. "
             "Name a range that occurs once a step with --key-node."
@@ -78,7 +82,7 @@ def compare_setting(
         )
     return Compared(
         point=name,
-        measure="step" if stepped else "window",
+        measure="step" if stepped else "kernels" if True in replayed else "window",
         base_ms=result.base_ms,
         new_ms=result.new_ms,
         change_pct=result.pct,
@@ -103,7 +107,7 @@ def compare_setting(
 
 
 def measured(point: Point) -> list[Run]:
-    return point.timed or [run for run in point.runs if run.good and run.metrics.get("window_ms")]
+    return point.timed or [run for run in point.runs if run.good and run.whole_ms]
 
 
 def _same_profiler(base: Sequence[Point], new: Sequence[Point], traced: bool) -> tuple[list[Run], list[Run]]:
@@ -123,9 +127,7 @@ def _accidents(runs: Sequence[Run]) -> list[int | None]:
 
 def _times(runs: Sequence[Run]) -> list[Steps]:
     return [
-        np.delete(run.steps, [] if spike is None else [spike])
-        if len(run.steps)
-        else np.array([run.metrics["window_ms"]])
+        np.delete(run.steps, [] if spike is None else [spike]) if len(run.steps) else np.array([run.whole_ms])
         for run, spike in zip(runs, _accidents(runs), strict=True)
     ]
 

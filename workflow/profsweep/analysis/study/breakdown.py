@@ -51,7 +51,9 @@ def _modules(table: pd.DataFrame) -> list[str]:
         if (inner := table[(table["parent"] == shown["time"].idxmax()) & (table["time"] > 0)]).empty:
             break
         shown = pd.concat([shown.drop(shown["time"].idxmax()), inner])
-    return [f"{name} {milliseconds(time)}" for name, time in shown.nlargest(_MOST, "time")[["module", "time"]].values]
+    rows = shown.nlargest(_MOST, "time")[["module", "class", "time"]].to_numpy()
+    # The parts of a Sequential have only numbers.
+    return [f"{f'{kind} {name}:' if str(name).isdecimal() else name} {milliseconds(time)}" for name, kind, time in rows]
 
 
 def _lines(run: Run) -> list[str]:

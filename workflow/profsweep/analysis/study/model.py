@@ -60,6 +60,11 @@ class Run:
         return str(self.metrics.get("gpu_name") or "")
 
     @property
+    def whole_ms(self) -> float:
+        """Its window, or where kernels were only replayed, their sum."""
+        return float(self.metrics.get("kernel_ms" if self.record.profiler == "ncu" else "window_ms") or 0)
+
+    @property
     def on_gpu(self) -> bool:
         """Whether GPU work was traced."""
         return self.metrics.get("compute_pct") is not None

@@ -21,6 +21,7 @@ _COMMUNICATION = (
     "[nNrR][cC][cC][lL]|msccl|nvshmem|cross_device_reduce|userbuffers|multimem|deep_ep"
     "|[aA]ll_?([rR]educe|[gG]ather|[tT]o_?[aA]ll)|[rR]educe_?[sS]catter"
 )
+_WORD = re.compile(r"[A-Za-z_]\w*")
 _SECTIONS = ("SpeedOfLight", "Occupancy", "LaunchStats", "ComputeWorkloadAnalysis", "MemoryWorkloadAnalysis")
 _SHARED_PIPE = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed"
 RESERVED = re.compile(
@@ -33,11 +34,15 @@ def name_pattern(traced: list[dict[str, Any]], kernels: int, launches: int) -> s
     """For the costliest kernels whose launches in one step fit the bound. Without a trace, for any."""
     chosen: list[str] = []
     for kernel in traced:
-        words = "".join(f"(?=.*{word})" for word in re.findall(r"[A-Za-z_]\w+", kernel["short_name"]))
-        # The pattern also fits the kernel's other instances, which have the same short name.
-        calls = sum(other["calls"] for other in traced if other["short_name"] == kernel["short_name"])
-        if words and words not in chosen and len(chosen) < kernels and (calls <= launches or not chosen):
-            chosen.append(words)
+        *words, last = _WORD.findall(kernel["short_name"]) or [""]
+        # A mangled name has each word after its length, and a plain one is a single word. A long one was cut.
+        ending = f"(?=.*{last})" if kernel["short_name"].endswith("...") else f"(?=(.*{len(last)})?{last})"
+        pattern = "".join(f"(?=(.*{len(word)})?{word})" for word in words) + ending
+        # It also fits the kernel's other instances.
+        alike = (one for one in traced if one is kernel or {*words, last} <= set(_WORD.findall(one["name"])))
+        calls = sum(one["calls"] for one in alike)
+        if last and pattern not in chosen and len(chosen) < kernels and (calls <= launches or not chosen):
+            chosen.append(pattern)
             launches -= calls
     return f"^(?!.*({_COMMUNICATION}))" + f"({'|'.join(chosen)})" * bool(chosen)
 

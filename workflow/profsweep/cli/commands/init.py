@@ -15,6 +15,6 @@ def command(folder: str, example: str, script: str | None) -> None:
     click.echo(
         f"Made a study in {folder}. {'Check' if script else 'Edit'} its config.yaml, then:\n\n"
         f"  cd {shlex.quote(folder)}\n"
-        "  snakemake --profile slurm -n   # see what would run\n"
-        "  snakemake --profile slurm      # or --profile local, on this machine or for Kubernetes"
+        "  profsweep doctor        # would it run?\n"
+        "  profsweep run --slurm   # or without --slurm, on this machine or for Kubernetes"
     )

@@ -33,5 +33,7 @@ class Context:
     """Those that the run asked for, over all its nodes."""
     in_job: bool = False
     """A Slurm job holds them whether or not it uses them."""
+    measured: Mapping[str, str] | None = None
+    """As `Rank` takes it."""
     unread: ProfsweepError | None = None
     """Why the timelines could not be read. It fails the run, unless a supplement stands in for them and clears it."""

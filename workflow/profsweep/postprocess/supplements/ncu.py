@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from profsweep.analysis import measured
@@ -30,22 +31,41 @@ def elsewhere(folder: Path) -> list[Path]:
     return []
 
 
+def prepare(files: list[Path], context: Context) -> None:
+    if (launches := _launches(files, [], [])) is not None:
+        context.measured = measured.tensor_core_use(launches)
+
+
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
-    parts = []
-    # A table that lies beside its report would count each launch twice.
-    reports = [file for file in files if file.suffix == ".ncu-rep"]
-    for file in reports or files:
-        try:
-            parts.append(ncu.read_launches(file))
-        except ProfsweepError as error:
-            if not analysis.tables:
-                raise
-            analysis.warnings.append(f"the kernels' counters are left out: {error}".rstrip("."))
-    if reports and len(reports) < len(files):
-        analysis.warnings.append("Nsight Compute's tables are left out, and taken for exports of its reports")
-    if parts:
-        launches = pd.concat(parts, ignore_index=True)
+    errors: list[ProfsweepError] = []
+    warnings: list[str] = []
+    launches = _launches(files, errors, warnings)
+    if errors and not analysis.tables:
+        raise errors[0]
+    if launches is not None:
         if not analysis.tables:
             analysis.become(measured.alone(launches))
-            analysis.system["sources"] = [file.name for file in reports or files]
+            analysis.system["sources"] = [file.name for file in files]
         measured.add(analysis, launches)
+    analysis.warnings += [*warnings, *(f"the kernels' counters are left out: {error}".rstrip(".") for error in errors)]
+
+
+def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[str]) -> pd.DataFrame | None:
+    """A table that repeats the launches of a fuller file is an export of the same report."""
+    read: dict[Path, pd.DataFrame] = {}
+    kept: dict[Path, pd.DataFrame] = {}
+    for file in files:
+        try:
+            read[file] = ncu.read_launches(file)
+        except ProfsweepError as error:
+            errors.append(error)
+    for file in sorted(read, key=lambda file: (file.suffix != ".ncu-rep", -read[file].count().sum())):
+        if file.suffix != ".ncu-rep" and (same := next((one for one in kept if _alike(read[one], read[file])), None)):
+            warnings.append(f"left out {file.name}, taken for an export of the same launches as in {same.name}")
+        else:
+            kept[file] = read[file]
+    return pd.concat(kept.values(), ignore_index=True) if kept else None
+
+
+def _alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    return len(one) == len(other) and bool(np.allclose(one["ns"], other["ns"], rtol=0.01))

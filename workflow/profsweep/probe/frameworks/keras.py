@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import cycle
-from ..imports import around, before
+from ..imports import around, before, loaded
 from ..session import Session
 from .tensorflow import graphs
 
@@ -20,6 +20,8 @@ def install(session: Session, keras: Any) -> None:
     # Ahead of the program's own callbacks, which may save a checkpoint.
     before(callbacks, "on_train_batch_end", hooks.end_batch)
     before(callbacks, "on_epoch_end", lambda _: session.end_epoch(_OWNER))
+    # With TensorFlow, batches are fetched inside the graph, where only `xprof` sees the wait.
+    around(loaded("keras.src.backend.jax.trainer:JAXEpochIterator"), "_get_iterator", hooks.batches)
     around(keras.Model, "evaluate", hooks.evaluate)
     for method in ("save", "save_weights"):
         around(keras.Model, method, session.in_checkpoint)
@@ -38,6 +40,11 @@ class _Keras:
             return original(*args, **kwargs)
         finally:
             self._fitting = False
+
+    def batches(self, original: Any, /, *args: Any) -> Any:
+        fetch, batches = self._session.in_phase("data"), original(*args)
+        while (batch := fetch(next, batches, None)) is not None:
+            yield batch
 
     def end_batch(self, callbacks: Any) -> None:
         model = getattr(callbacks, "model", None)

@@ -5,6 +5,8 @@ import math
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, remedy, sweep
 from profsweep.wording import milliseconds
 
+_OTHER_FRAMEWORKS = {"jax", "tensorflow", "keras"}
+
 
 def check(facts: Facts) -> Finding | None:
     wait = facts.loss("data_wait_pct")
@@ -31,10 +33,15 @@ def check(facts: Facts) -> Finding | None:
 
 def _advice(facts: Facts) -> str:
     setup = facts.analysis.setup
-    if facts.analysis.system.get("profiler") == "xprof" and setup.get("workers", -1) < 0:
+    loaded = set(facts.record.versions if facts.record else ())
+    is_other = facts.analysis.system.get("profiler") == "xprof" or (
+        "torch" not in loaded and loaded & _OTHER_FRAMEWORKS
+    )
+    if is_other and setup.get("workers", -1) < 0:
         return (
-            "Load batches in the background: end the tf.data pipeline with prefetch, and give map and interleave "
-            "num_parallel_calls=tf.data.AUTOTUNE. If that does not help, decode ahead of time, or use cache."
+            "Load batches in the background: end a tf.data pipeline with prefetch and give its map "
+            "num_parallel_calls=tf.data.AUTOTUNE, or give Keras's PyDataset workers. If that does not help, decode "
+            "ahead of time, or use cache."
         )
     if _at_epoch_starts(facts):
         return "The wait is at the start of each epoch, when the workers are started again: set persistent_workers."

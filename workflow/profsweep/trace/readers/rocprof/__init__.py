@@ -11,7 +11,7 @@ from profsweep.trace.readers.rocprof import from_csv, from_json
 from profsweep.trace.source_bytes import first_bytes
 
 FORMAT = "a kernel trace of rocprofv3"
-SUFFIXES = ()
+SUFFIXES = ("_kernel_trace.csv", "_kernel_trace.csv.gz")
 FORMS = (".csv", ".csv.gz")
 
 _JSON = re.compile(rb'\s*\{\s*"rocprofiler-sdk-tool"')
@@ -20,7 +20,7 @@ _CSV = re.compile(rb"(?!.*counter_name)(?=.*agent_id)(?=.*kernel_name).*start_ti
 
 def recognises(path: Path, alone: bool) -> bool:
     head = first_bytes(path, 1024)
-    return bool(_JSON.match(head) or _CSV.match(head))
+    return bool(_JSON.match(head) or _CSV.match(head)) or path.name.endswith(SUFFIXES)
 
 
 def companions(path: Path) -> list[Path]:

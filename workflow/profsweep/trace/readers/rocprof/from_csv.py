@@ -17,19 +17,20 @@ _OTHERS = ("hip_api_trace", "marker_api_trace", "regions_trace", "memory_copy_tr
 _NAMES = {
     **dict.fromkeys(("kernel_name", "function", "direction"), "name"),
     **dict.fromkeys(("lds_block_size", "group_segment_size"), "shared"),
-    **{f"{name}_id": name for name in ("correlation", "queue", "stream", "thread", "process")},
+    **{f"{name}_id": name for name in ("correlation", "queue", "stream", "thread")},
     "start_timestamp": "start",
     "end_timestamp": "end",
     "vgpr_count": "registers",
 }
 _SIZES = [f"{of}_size_{axis}" for of in ("grid", "workgroup") for axis in "xyz"]
 _NUMBERS = ["start", "end", "correlation", "queue", "stream", "thread", "registers", "shared", "bytes", *_SIZES]
-_TEXTS = ["name", "guid", "domain", "process", "agent_id", "source_agent_id", "destination_agent_id"]
+_TEXTS = ["name", "guid", "domain", "agent_id", "source_agent_id", "destination_agent_id"]
 
 
 def beside(path: Path) -> dict[str, Path]:
     before, found, after = path.name.rpartition(KERNELS)
-    return {kind: file for kind in _OTHERS if found and (file := path.with_name(before + kind + after)).is_file()}
+    files = ((kind, path.with_name(before + kind + end)) for kind in _OTHERS for end in (".csv.gz", ".csv", after))
+    return {kind: file for kind, file in files if found and file.is_file()}
 
 
 def read(path: Path) -> Iterator[Process]:
@@ -52,7 +53,6 @@ def read(path: Path) -> Iterator[Process]:
             host[host["domain"].str.contains("HIP_RUNTIME")],
             host[host["domain"].str.contains("MARKER_CORE")],
             devices,
-            next(iter(host["process"]), ""),
         )
 
 

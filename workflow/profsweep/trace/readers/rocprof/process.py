@@ -10,6 +10,9 @@ from profsweep.trace.model import UNKNOWN, Array, Calls, Device, Interner, Range
 from profsweep.trace.readers.nsys.nvtx import NvtxNames
 from profsweep.trace.readers.nsys.tables import SEPARATOR
 
+# The share of kernel time after the last marker that shows the host to have run ahead.
+_BEHIND = 0.2
+
 
 @dataclass
 class Process:
@@ -56,6 +59,14 @@ class Process:
             ranges = Ranges.of(start_ns=markers["start"], end_ns=markers["end"], thread=markers["thread"], **own)
         trace = Trace("rocprofv3", list(names), Work.join([launched, copied]), calls, ranges, devices=self.devices)
         trace.process, trace.system = self.id, {"host": self.host} if self.host else {}
+        if len(ranges) and not len(calls):
+            lengths = kernels["end"] - kernels["start"]
+            if is_late := lengths[kernels["start"] > ranges.end_ns.max()].sum() > _BEHIND * lengths.sum():
+                trace.ranges = Ranges()
+            outcome = "are left out, since the GPU runs far behind them" if is_late else "give the host's times"
+            trace.warnings.append(
+                f"without --hip-runtime-trace no launch ties a kernel to the markers, which {outcome}"
+            )
         if copies.empty:
             trace.warnings.append(
                 "the trace has no memory copies: without --memory-copy-trace, they count as idle time"

@@ -9,26 +9,26 @@ import pandas as pd
 from google.protobuf.message import DecodeError
 
 from profsweep.errors import ProfsweepError
-from profsweep.trace.model import Interner, Trace, Work
+from profsweep.trace.model import UNKNOWN, Interner, Trace, Work
 from profsweep.trace.readers import Tools
 from profsweep.trace.readers.xprof import devices, host
 from profsweep.trace.readers.xprof.planes import read_space
+from profsweep.trace.source_bytes import first_bytes
 
 FORMAT = "an XProf trace"
-SUFFIXES = (".xplane.pb",)
+SUFFIXES = (".xplane.pb", ".xplane.pb.gz")
 FOLDERS = ("plugins/profile/*", "*/plugins/profile/*")
 # The format has no mark of its own. This is a plane, perhaps its id, and the start of its name.
 _START = re.compile(rb"\n.{1,5}(\x08.{1,10})?\x12.(/host:|/device:|Task Env)", re.DOTALL)
 
 
 def recognises(path: Path, alone: bool) -> bool:
-    with path.open("rb") as file:
-        return bool(_START.match(file.read(64))) or path.name.endswith(SUFFIXES)
+    return bool(_START.match(first_bytes(path, 64))) or path.name.endswith(SUFFIXES)
 
 
 def companions(path: Path) -> list[Path]:
     """JAX writes a part of the same events again, for a browser."""
-    stem = path.name.removesuffix(SUFFIXES[0])
+    stem = path.name.rpartition(SUFFIXES[0])[0]
     return [path.with_name(name) for name in (f"{stem}.trace.json.gz", "perfetto_trace.json.gz")]
 
 
@@ -50,12 +50,14 @@ def _read(path: Path) -> Trace:
     trace.system = {key: str(facts[key]) for key in ("jax_version", "jaxlib_version") if key in facts}
     trace.system["host"] = "".join(hosts[:1]).partition(":")[0]
 
-    parts, launched = [], []
+    parts, launched, ticks = [], [], np.empty(0, np.int64)
     for plane in planes:
         if gpu := re.fullmatch(r"/device:GPU:(\d{1,4})", plane.name):
             trace.devices[int(gpu[1])] = devices.described(plane.facts)
             # The other lines show the same time again, by operator or by step.
             events = plane.events(b"Stream #")
+            is_clocks = events["hlo_module"] == host.CLOCK
+            ticks, events = np.r_[ticks, events["correlation_id"][is_clocks]], events[~is_clocks]
             parts.append(devices.work(events, int(gpu[1]), names))
             launched.append(host.launchers(events, names))
         elif plane.name.startswith("/device:TPU:0"):
@@ -65,7 +67,10 @@ def _read(path: Path) -> Trace:
     cpu = next((plane for plane in planes if plane.name == "/host:CPU"), None)
     if cpu is None:
         raise ProfsweepError(f"{path} is cut short, or was recorded without the host: it has no plane /host:CPU.")
-    host.add(trace, cpu.events(), pd.concat(launched) if launched else None, names)
+    events = cpu.events()
+    if len(ticks):
+        events = events[~events["correlation_id"].isin(ticks[ticks != UNKNOWN])].copy()
+    host.add(trace, events, pd.concat(launched) if launched else None, names)
     if not (len(trace.work) or len(trace.ranges)):
         raise ProfsweepError(f"{path} is empty: it has no operators, calls or kernels.")
     trace.names = list(names)

@@ -1,6 +1,7 @@
 """The host's plane as calls, operators, steps and memory. An operator is named `Type: name`, as under nsys."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -8,16 +9,18 @@ import pandas as pd
 from profsweep.trace.model import UNKNOWN, Calls, Interner, Memory, RangeKind, Ranges, Trace
 from profsweep.trace.naming import STEP_PREFIXES, SYNCED
 from profsweep.trace.readers.xprof.devices import each
+from profsweep.wording import listed
 
 _NODE = re.compile(r"(.+):(\w+)")
 _RUNTIME = re.compile(r"(cu|cuda|hip)[A-Z]\w+")
-# The graph waits in these for its batch, on whichever thread runs them.
+# A graph waits in these for its batch, on whichever thread of TensorFlow's runs them.
 _AWAITS_DATA = re.compile(r"IteratorGetNext(AsOptional)?Op::DoCompute")
 BEHIND = (
     "the steps are left out: they mark when JAX was handed its work, and on a CPU the trace does not say when that "
-    "was done. End each step with block_until_ready, or capture with profsweep"
+    "was done. End each step with block_until_ready. For a capture of profsweep's, give the run's folder"
 )
-_CLOCK = "jit_profsweep_clock"
+CLOCK = "jit_profsweep_clock"
+_EVALUATES = re.compile(r"eval|valid|test", re.IGNORECASE)
 
 
 def launchers(events: pd.DataFrame, names: Interner[str]) -> pd.DataFrame:
@@ -42,7 +45,7 @@ def _xla(name: str, instruction: str, module: str) -> str:
 def add(trace: Trace, events: pd.DataFrame, launched: pd.DataFrame | None, names: Interner[str]) -> None:
     events["thread"] = pd.factorize(events["line"], sort=True)[0]
     is_call = events["correlation_id"] != UNKNOWN
-    calls, others = events[is_call], events[~is_call & (events["hlo_module"] != _CLOCK)]
+    calls, others = events[is_call], events[~is_call & (events["hlo_module"] != CLOCK)]
     trace.calls = Calls.of(
         start_ns=calls["start_ns"],
         end_ns=calls["end_ns"],
@@ -52,7 +55,7 @@ def add(trace: Trace, events: pd.DataFrame, launched: pd.DataFrame | None, names
     )
     trace.memory = _memory(others)
 
-    ours = others["label"].isin([name for name in others["label"].cat.categories if name.startswith("profsweep:")])
+    ours = _labelled(others, lambda label: label.startswith("profsweep:"))
     spans = others[(others["end_ns"] > others["start_ns"]) | ours]
 
     def describe(label: str, shown: str, instruction: str, module: str) -> tuple[int, int]:
@@ -60,17 +63,29 @@ def add(trace: Trace, events: pd.DataFrame, launched: pd.DataFrame | None, names
         return kind, names[name]
 
     kind, name = each(spans, ["label", "shown", "hlo_op", "hlo_module"], describe).reshape(-1, 2).T
+    # On a thread of the program's, it may be one that prefetches, and the analysis knows which of them steps.
+    of_program = spans["thread"].isin(spans["thread"][spans["label"] == "EagerExecute"].unique())
+    if (waits := (_labelled(spans, _AWAITS_DATA.fullmatch) & ~of_program).to_numpy()).any():
+        name[waits] = names["profsweep:data"]
     parts = [_ranges(spans, kind, name)]
     if launched is not None:
         parts.append(_around_launches(calls, launched, name[kind == RangeKind.OPERATOR]))
-    marks = spans[spans["label"].isin([label for label in names if label.startswith(STEP_PREFIXES)])]
-    steps = marks if len(marks) else _steps(spans, calls)
+    marks = spans[_labelled(spans, lambda label: label.startswith(STEP_PREFIXES))]
+    steps = marks if len(marks) else _steps(trace, spans, calls)
     if not len(trace.work) and _runs_behind(steps, spans):
         trace.warnings.append(BEHIND)
         parts[0] = parts[0][~ours[spans.index].to_numpy() | (spans["label"] == SYNCED).to_numpy()]
     elif marks.empty:
         parts.append(_ranges(steps, RangeKind.USER, names.numbers(f"step {number}" for number in steps["step_num"])))
+        pauses = spans[(spans["step_num"] != UNKNOWN) & _labelled(spans, _EVALUATES.search)].drop(
+            steps.index, errors="ignore"
+        )
+        parts.append(_ranges(pauses, RangeKind.USER, names.numbers(["profsweep:validation"] * len(pauses))))
     trace.ranges = Ranges.join(parts)
+
+
+def _labelled(events: pd.DataFrame, test: Callable[[str], object]) -> pd.Series:
+    return events["label"].isin(list(filter(test, events["label"].cat.categories)))
 
 
 def _ranges(events: pd.DataFrame, kind: object, name: object) -> Ranges:
@@ -93,8 +108,6 @@ def _range(label: str, shown: str, instruction: str, module: str) -> tuple[Range
         return RangeKind.OPERATOR, _xla("", instruction, module)
     if (node := _NODE.fullmatch(label)) and node[2] == shown and node[1] != "profsweep":
         return RangeKind.OPERATOR, f"{shown}: {node[1]}"
-    if _AWAITS_DATA.fullmatch(label):
-        return RangeKind.USER, "profsweep:data"
     return RangeKind.FRAME if label.startswith("$") else RangeKind.USER, label
 
 
@@ -108,15 +121,21 @@ def _around_launches(calls: pd.DataFrame, launched: pd.DataFrame, recorded: np.n
     return _ranges(calls[lacking], RangeKind.OPERATOR, name[lacking])
 
 
-def _steps(spans: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+def _steps(trace: Trace, spans: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
     marks = spans[spans["step_num"] != UNKNOWN]
     if marks.empty:
         # TensorFlow numbers each call of its graph, in a trace that has been through its viewer.
         launches = calls[(calls["group_id"] != UNKNOWN) & (calls["kernel_details"] != "")]
         groups = launches.groupby("group_id").agg({"start_ns": "min", "end_ns": "max", "thread": "first"})
         return groups.assign(step_num=groups.index).iloc[: None if len(groups) > 1 else 0]
-    series = marks["label"].value_counts()
-    return marks[marks["label"] == ("train" if series.get("train") else series.index[0])]
+    series = list(marks["label"].astype(str).value_counts().index)
+    chosen = min(series, key=lambda label: ("train" not in label.lower(), bool(_EVALUATES.search(label))))
+    if len(series) > 1:
+        trace.warnings.append(
+            f"took `{chosen}` for the steps, of {listed(series)}. For another, name it as the key node"
+        )
+    steps: pd.DataFrame = marks[marks["label"] == chosen]
+    return steps
 
 
 def _runs_behind(steps: pd.DataFrame, spans: pd.DataFrame) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from google.protobuf.message import DecodeError
 
 from profsweep.trace.model import UNKNOWN, Array, Interner
+from profsweep.trace.source_bytes import all_bytes
 from profsweep.trace.wire import messages
 
 _KINDS = messages(
@@ -92,7 +93,7 @@ def _value(stat: Any, names: dict[int, str]) -> Any:
 
 def read_space(path: Path) -> tuple[list[Plane], list[str], list[str]]:
     """The planes, the hosts, and what the profiler complained of."""
-    space, planes = _KINDS.Space.FromString(path.read_bytes()), []
+    space, planes = _KINDS.Space.FromString(all_bytes(path)), []
     for plane in space.planes:
         names = {entry.key: _text(entry.value.name) for entry in plane.stat_names}
         facts = {names.get(stat.key, ""): _value(stat, names) for stat in plane.stats}
