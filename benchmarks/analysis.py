@@ -19,6 +19,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -178,7 +179,8 @@ def run(case: Case, work: Path, repeats: int, large: bool) -> list[tuple[str, bo
 def of_xprof(work: Path, repeats: int) -> list[tuple[str, bool]]:
     trace = work / "xprof" / "rank0.xplane.pb"
     trace.parent.mkdir(parents=True, exist_ok=True)
-    events = tile(SHARED / "traces/xprof/v100-tf-bert.xplane.pb", trace, 60)
+    with ProcessPoolExecutor(1) as other:  # or this process's memory would count for those that it starts
+        events = other.submit(tile, SHARED / "traces/xprof/v100-tf-bert.xplane.pb", trace, 60).result()
 
     def costs() -> list[Cost]:
         scripts = (sys.executable, READ_BY_US), (xprof_python(), READ_BY_XPROF), (xprof_python(), KERNEL_STATS)

@@ -11,6 +11,7 @@ import pytest
 
 import profsweep
 from profsweep import workers
+from profsweep.analysis import run
 from profsweep.trace import sources
 from profsweep.trace.readers import pytorch
 from tests.rig.made_traces import TorchTrace
@@ -30,6 +31,7 @@ def test_ranks_and_runs_on_several_cores_give_the_files_of_one(shared, tmp_path,
     profsweep.analyze(paths, tmp_path / "one")
 
     monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setattr(run, "_RANKS_IN_A_FRAME", 3)
     monkeypatch.setattr(sources, "_WORTH_WORKERS_BYTES", 0)
     monkeypatch.setattr(pytorch, "read", lambda *given: pytest.fail("only the workers read"))
     profsweep.analyze(paths, tmp_path / "two")

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TypeVar
 
 from profsweep.errors import ProfsweepError
@@ -71,6 +72,18 @@ def end_with_parent() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def warm_up(module: str) -> None:
+    """Have workers start and import a module while this process does its own imports."""
+    if (size := usable_cores() - 1) > 0:
+        with pool(size) as executor:
+            for _ in range(size):
+                executor.submit(_import, module)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _settle() -> None:

@@ -16,11 +16,11 @@ _OUTLIER = 100
 
 
 def shorten_impossible(trace: Trace, names: Names) -> None:
-    """In place, with a warning for each guess. The work must be in order of time."""
+    """With a warning for each guess. The work must be in order of time."""
     work, ranges = trace.work, trace.ranges
     if overruns := _overruns(work):
         rows = np.array(list(overruns))
-        example = _describe(work, rows, names)
+        example, work.end_ns = _describe(work, rows, names), work.end_ns.copy()
         for name in np.unique(work.name[rows]):
             own = rows[work.name[rows] == name]
             usual = _usual_ns(work, own)
@@ -40,6 +40,7 @@ def shorten_impossible(trace: Trace, names: Names) -> None:
             f"shortened {count(int(spans.sum()), 'step marker')} whose duration is impossible "
             f"({_describe(ranges, early[spans], names)}). The guess is the time until the next step"
         )
+        ranges.end_ns = ranges.end_ns.copy()
         ranges.end_ns[early[spans]] = ranges.start_ns[late[spans]]
     _shorten_last(trace, names)
 
@@ -87,6 +88,7 @@ def _shorten_last(trace: Trace, names: Names) -> None:
             f"shortened 1 event whose duration seems impossible, since it far outlasts the trace "
             f"({_describe(events, last, names)}). The guess is the median for that name"
         )
+        events.end_ns = events.end_ns.copy()
         events.end_ns[last] = events.start_ns[last] + usual
 
 

@@ -33,8 +33,7 @@ class Rank:
         self.trace = trace
         self.first = first
         """Whether it is the first of its run, and so stands for all where only one can be shown."""
-        _sort(trace.work)
-        _sort(trace.calls)
+        put_in_order(trace)
         self.number, self.names = trace.rank or 0, Names(trace.names)
         shorten_impossible(trace, self.names)
         self.work, self.calls = trace.work, _without_echoes(trace.calls)
@@ -229,6 +228,11 @@ def _without_echoes(calls: Calls) -> Calls:
     for column in (calls.correlation, calls.name, calls.thread):
         echo &= column[1:] == column[:-1]
     return calls[np.r_[True, ~echo]] if echo.any() else calls
+
+
+def put_in_order(trace: Trace) -> None:
+    _sort(trace.work)
+    _sort(trace.calls)
 
 
 def _sort(events: Work | Calls) -> None:

@@ -24,6 +24,7 @@ from profsweep.wording import count
 _UNEXPLAINED_PCT = 20
 # Any capture may end with some launches still queued.
 _COMPLETE = 0.8
+_RANKS_IN_A_FRAME = 64
 
 
 @dataclass
@@ -41,18 +42,25 @@ class Reduced:
 
 def analyse(traces: Iterable[Trace], options: Options, samples_per_step: float | None = None) -> Analysis:
     """May reorder the traces' rows."""
-    ranks = [reduce(trace, options, first=not place) for place, trace in enumerate(traces)]
-    return combine(ranks, samples_per_step)
+    return combine((reduce(trace, options, first=not place) for place, trace in enumerate(traces)), samples_per_step)
 
 
-def combine(ranks: list[Reduced], samples_per_step: float | None) -> Analysis:
+def combine(reduced: Iterable[Reduced], samples_per_step: float | None) -> Analysis:
+    ranks: list[Reduced] = []
+    parts: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+    for rank in reduced:
+        ranks.append(rank)
+        for name in list(rank.frames):
+            parts[name].append(rank.frames.pop(name))
+            if len(ranks) % _RANKS_IN_A_FRAME == 0:
+                parts[name][-_RANKS_IN_A_FRAME:] = [_sharing_texts(_joined(parts[name][-_RANKS_IN_A_FRAME:]))]
     if not ranks:
         raise ProfsweepError("There is no trace to analyse.")
     if all(rank.refusal for rank in ranks):
         raise ProfsweepError(f"{ranks[0].source or 'The capture'}: {ranks[0].refusal}")
     ranks.sort(key=lambda rank: rank.rank)
 
-    frames = {name: _joined([rank.frames.pop(name) for rank in ranks]) for name in list(ranks[0].frames)}
+    frames = {name: _in_order(_joined(parts.pop(name))) for name in list(parts)}
     if any((offsets := devices.step_offsets(frames["steps"])).values()):
         for frame in frames.values():
             if "step" in frame:
@@ -153,6 +161,20 @@ def _launches_graphs(frames: Frames) -> bool:
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
     frames = [frame for frame in frames if len(frame)] or frames[:1]
     return pd.concat(frames, ignore_index=True)
+
+
+def _sharing_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each rank brings its own copy of the same names."""
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
+        codes, texts = pd.factorize(frame[name], use_na_sentinel=False)
+        frame[name] = pd.Series(texts.take(codes), dtype=frame[name].dtype)
+    return frame
+
+
+def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
+    return (
+        frame if frame["rank"].is_monotonic_increasing else frame.sort_values("rank", kind="stable", ignore_index=True)
+    )
 
 
 def _warnings(ranks: list[Reduced]) -> list[str]:

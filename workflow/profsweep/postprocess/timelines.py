@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from profsweep import digests, workers
 from profsweep.analysis import pauses
 from profsweep.analysis.options import Options
+from profsweep.analysis.rank import put_in_order
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import Reduced, combine, reduce
 from profsweep.errors import ProfsweepError
@@ -50,14 +52,17 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     if inputs.claimed and not (files or stored or any(record.steps for record in records.values())):
         return Analysis()
 
-    def analysed(traces: Iterable[Trace], left_out: list[str], into: Path | None = None) -> Analysis:
+    def reduced(traces: Iterable[Trace], into: Path | None) -> Iterator[Reduced]:
         ranks, job = [], partial(_reduce, options=context.options, measured=context.measured, into=into)
         for rank in workers.spread(job, _read(traces), workers_for(files or stored)):
-            ranks.append(rank)
+            ranks.append(rank.rank)
             context.tools.tick()
+            yield rank
         if into:
-            _put_in_place(into, [rank.rank for rank in ranks], stored, origin, left_out)
-        analysis = combine(ranks, context.samples_per_step)
+            _put_in_place(into, ranks, stored, origin, left_out)
+
+    def analysed(traces: Iterable[Trace], left_out: list[str], into: Path | None = None) -> Analysis:
+        analysis = combine(reduced(traces, into), context.samples_per_step)
         analysis.warnings += left_out
         return analysis
 
@@ -106,9 +111,15 @@ def _reduce(
     given: tuple[Trace, bool], options: Options, measured: Mapping[str, str] | None, into: Path | None
 ) -> Reduced:
     trace, first = given
-    if into:
-        store.save(trace, into / _STORED.format(trace.rank))
-    return reduce(trace, options, first, measured)
+    if not into:
+        return reduce(trace, options, first, measured)
+    put_in_order(trace)
+    as_read = trace.frozen()
+    with ThreadPoolExecutor(1) as thread:
+        saved = thread.submit(store.save, as_read, into / _STORED.format(trace.rank))
+        rank = reduce(trace, options, first, measured)
+        saved.result()
+    return rank
 
 
 def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], held_up: set[int]) -> Iterator[Trace]:

@@ -2,6 +2,7 @@
 # ruff: noqa: RUF009  (`_column` returns a dataclass field)
 
 from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any, Generic, Self, TypeVar
@@ -209,3 +210,11 @@ class Trace:
     system: dict[str, str] = field(default_factory=dict)
     """Facts for the reader of a report: host, versions, backend."""
     warnings: list[str] = field(default_factory=list)
+
+    def frozen(self) -> "Trace":
+        """A copy that shares the arrays. From now on they can be replaced, but not written to."""
+        own = Trace(**{name: copy(value) for name, value in vars(self).items()})
+        for rows in (value for value in vars(own).values() if isinstance(value, Columns)):
+            for values in vars(rows).values():
+                values.flags.writeable = False
+        return own

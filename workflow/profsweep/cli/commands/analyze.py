@@ -1,13 +1,17 @@
 """profsweep analyze"""
 
 import gc
+import os
 import signal
 from dataclasses import replace
 from typing import Any
 
 import click
 
+from profsweep import workers
 from profsweep.errors import ProfsweepError
+
+_LARGE_BYTES = 128 << 20
 
 
 @click.command("analyze")
@@ -31,6 +35,8 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: 
     Each PATH is one run: a trace of PyTorch, Nsight Systems, XProf or rocprofv3, a report of Nsight Compute, or a
     folder with one for each rank.
     """
+    if any(path.endswith(".json") and os.path.isfile(path) and os.path.getsize(path) > _LARGE_BYTES for path in paths):
+        workers.warm_up("profsweep.trace.readers.pytorch")
     # The collector would walk the objects of pandas again and again: a quarter of the time on a small trace.
     gc.disable()
     try:
