@@ -1,9 +1,9 @@
 """XProf files with known contents. Times are in microseconds."""
 
 from profsweep.trace.model import Interner
-from profsweep.trace.wire import messages
+from profsweep.trace.wire import Messages
 
-KINDS = messages(
+KINDS = Messages(
     Space="1:Plane*:planes 4:string*:hosts",
     Plane="1:int64:id 2:string:name 3:Line*:lines 4:Entry*:events 5:Entry*:stat_names 6:Stat*:stats",
     Entry="1:int64:key 2:Name:value",

@@ -93,3 +93,13 @@ class Names:
 
     def where(self, numbers: Array, test: Callable[[str], Any]) -> Array:
         return self.map(numbers, lambda name: bool(test(name)), bool)
+
+
+def by_start(starts: Array, *ties: Array) -> Array:
+    """The order of events. Few start together, so only those are sorted by the further keys."""
+    order = np.argsort(starts, kind="stable")
+    if (tied := np.diff(starts[order]) == 0).any():
+        places = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
+        rows = order[places]
+        order[places] = rows[np.lexsort([key[rows] for key in (*reversed(ties), starts)])]
+    return order

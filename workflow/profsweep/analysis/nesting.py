@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from profsweep.analysis.grouping import Names
+from profsweep.analysis.grouping import Names, by_start
 from profsweep.trace.model import UNKNOWN, Array, Ranges
 
 
@@ -15,7 +15,8 @@ class Nesting:
         alphabet = np.zeros(len(names.all), np.int32)
         used = sorted(names.used(ranges.name), key=names.__getitem__, reverse=True)
         alphabet[used] = np.arange(len(used))
-        order = np.lexsort((alphabet[ranges.name], -ranges.end_ns, ranges.start_ns, ranges.thread))
+        order = by_start(ranges.start_ns, -ranges.end_ns, alphabet[ranges.name])
+        order = order[np.argsort(ranges.thread[order], kind="stable")]
         self.ranges = ranges = ranges[order]
         bounds = np.r_[0, np.flatnonzero(np.diff(ranges.thread)) + 1, len(ranges)] if len(ranges) else []
         self._threads = {int(ranges.thread[first]): slice(first, last) for first, last in pairwise(bounds)}

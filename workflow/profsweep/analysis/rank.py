@@ -9,7 +9,7 @@ import pandas as pd
 
 from profsweep.analysis import iterations, knowledge, markers, steps
 from profsweep.analysis.durations import shorten_impossible
-from profsweep.analysis.grouping import Names
+from profsweep.analysis.grouping import Names, by_start
 from profsweep.analysis.intervals import Spans
 from profsweep.analysis.kernel_names import classify, identity
 from profsweep.analysis.launches import Launches
@@ -237,12 +237,7 @@ def put_in_order(trace: Trace) -> None:
 
 def _sort(events: Work | Calls) -> None:
     """In place and a column at a time, to spare memory. Ties are settled by content, so file order changes nothing."""
-    order = np.argsort(events.start_ns, kind="stable")
-    tied = np.diff(events.start_ns[order]) == 0
-    if tied.any():
-        places = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
-        rows = order[places]
-        order[places] = rows[np.lexsort((events.correlation[rows], -events.end_ns[rows], events.start_ns[rows]))]
+    order = by_start(events.start_ns, -events.end_ns, events.correlation)
     if (np.diff(order) != 1).any():
         for name, values in vars(events).items():
             setattr(events, name, values[order])

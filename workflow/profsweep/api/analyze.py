@@ -7,6 +7,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from profsweep.analysis.options import Options
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess import brought_runs
 from profsweep.postprocess.study_tables import Collected, collect
+from profsweep.report.packing import packed_plotly
 from profsweep.results.record import RunRecord, StudyRecord
 from profsweep.trace.readers import forms, readers
 
@@ -50,7 +52,8 @@ def analyze(
     earlier = _replaceable_runs(out, inputs)
 
     records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]
-    with _staging(out) as staging:
+    with _staging(out) as staging, ThreadPoolExecutor(1) as thread:
+        thread.submit(packed_plotly)  # which the report then finds ready
         brought_runs.analyse_all(inputs, records, options, staging / "runs", out / "runs")
         records = [RunRecord.load(staging / "runs" / record.run) for record in records]
         if all(record.error for record in records):

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from profsweep.errors import ProfsweepError
 from profsweep.trace.source_bytes import all_bytes, first_bytes
 from profsweep.trace.tables import read_table
-from profsweep.trace.wire import messages
+from profsweep.trace.wire import Messages
 
 # Each figure's metrics, the best first, and last what the details page calls it.
 _PEAK = "pct_of_peak_sustained"
@@ -37,7 +37,7 @@ _REPORT, _HEADER = b"NVR\0", rb'"?ID"?[,;\t] ?"?Process ID"?[,;\t]'
 CAST = re.compile(r"\([\w: ]+\)(?=-?\d)")
 """In a template's arguments, as in `(int)4`. ncu's tables leave it out."""
 
-_KINDS = messages(
+_KINDS = Messages(
     Block="1:uint32:sources 2:uint32:results 4:Strings:strings 5:uint32:bytes",
     Strings="1:bytes*:texts",
     Result="6:bytes:function 7:bytes:name 13:Metric*:metrics",

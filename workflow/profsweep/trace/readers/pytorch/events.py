@@ -105,15 +105,15 @@ class _Collector:
             if not (events := [event for event in events if event.ph == "X"]):
                 return
             start = self._starts(events)
-            length = _numbers(events, "dur", float)
+            length = np.array([event.dur for event in events], float)
             # An unreadable time becomes a negative length, and is counted with the lost timestamps.
             end = start + np.rint(np.where(np.abs(length) < _LATEST_US, length, -1) * 1000).astype(np.int64)
-            common = {"start_ns": start, "end_ns": end, "name": self.names.numbers(map(attrgetter("name"), events))}
-            args = list(map(attrgetter("args"), events))
+            common = {"start_ns": start, "end_ns": end, "name": self.names.numbers([event.name for event in events])}
+            args = [event.args for event in events]
             if category in WORK:
                 self._add_work(WORK[category], events, args, common)
                 return
-            common["thread"] = self.threads.numbers(map(attrgetter("pid", "tid"), events))
+            common["thread"] = self.threads.numbers([(event.pid, event.tid) for event in events])
             if category in CALLS:
                 self.calls.append(Calls.of(**common, correlation=_numbers(args, "correlation")))
             else:
@@ -124,7 +124,7 @@ class _Collector:
         """Nanoseconds; 0 where the time is unreadable."""
         if self.exact:
             return np.array([int(e.ts * 1000) if abs(float(e.ts)) < _LATEST_US else 0 for e in events], np.int64)
-        micro = _numbers(events, "ts", float)
+        micro = np.array([event.ts for event in events], float)
         micro[~(np.abs(micro) < _LATEST_US)] = 0
         whole = np.floor(micro)
         if (micro != whole)[micro > _FLOAT_HOLDS_NS_BELOW_US].any():
@@ -134,9 +134,10 @@ class _Collector:
 
     def _inputs(self, events: list[Event], args: list[Args]) -> dict[str, Array]:
         found = {"sequence": _numbers(args, "sequence")}
-        if any(map(attrgetter("stack"), args)):
+        if [arg for arg in args if arg.stack]:
             found["stack"] = self.names.numbers(arg.stack.replace(";", "\n") for arg in args)
-        if any(dims := [bytes(arg.dims or arg.dims_2020) for arg in args]):
+        if [arg for arg in args if arg.dims or arg.dims_2020]:
+            dims = [bytes(arg.dims or arg.dims_2020) for arg in args]
             dtypes = map(bytes, map(attrgetter("dtypes"), args))
             found["shapes"] = np.fromiter(map(self.raw_names.__getitem__, dims), np.int32)
             found["dtypes"] = np.fromiter(map(self.raw_names.__getitem__, dtypes), np.int32)
@@ -192,8 +193,8 @@ class _RawNames(dict[bytes, int]):
         return number
 
 
-def _numbers(records: Sequence[Any], field: str, dtype: type = np.int64) -> Array:
-    return np.fromiter(map(attrgetter(field), records), dtype, len(records))
+def _numbers(records: Sequence[Any], field: str) -> Array:
+    return np.fromiter(map(attrgetter(field), records), np.int64, len(records))
 
 
 def _volumes(args: list[Args], field: str) -> Array:

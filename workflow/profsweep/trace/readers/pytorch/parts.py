@@ -1,5 +1,6 @@
 """Reads a large PyTorch trace on several cores, a stretch of the file at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,13 +24,20 @@ def read_in_parts(path: Path) -> Part:
         return read_part(path)
     stretches = list(pairwise([0, *cuts, size]))
     parts: list[Part] = []
-    with workers.pool(cores - 1) as pool:
-        # The workers begin at the end, and this process takes whatever they have not reached.
-        asked = [pool.submit(read_part, path, *stretch) for stretch in reversed(stretches)]
-        for stretch, future in zip(stretches, reversed(asked), strict=True):
-            is_ours = future.cancel()
-            if not parts or parts[-1].remarks.after is None:
-                parts.append(read_part(path, *stretch) if is_ours else future.result())
+    with workers.pool(cores - 1) as pool, ThreadPoolExecutor(cores - 1) as threads:
+
+        def elsewhere(stretch: tuple[int, int]) -> Part:
+            return pool.submit(read_part, path, *stretch).result()
+
+        # The workers begin at the end, one stretch at a time, and this process takes whatever they have not reached.
+        asked = [threads.submit(elsewhere, stretch) for stretch in reversed(stretches)]
+        try:
+            for stretch, future in zip(stretches, reversed(asked), strict=True):
+                if not parts or parts[-1].remarks.after is None:
+                    parts.append(read_part(path, *stretch) if future.cancel() else future.result())
+        finally:
+            threads.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False)  # their memory is needed for the analysis
     return _joined(parts)
 
 

@@ -10,9 +10,9 @@ from google.protobuf.message import DecodeError
 
 from profsweep.trace.model import UNKNOWN, Array, Interner
 from profsweep.trace.source_bytes import all_bytes
-from profsweep.trace.wire import messages
+from profsweep.trace.wire import Messages
 
-_KINDS = messages(
+_KINDS = Messages(
     Space="1:Plane*:planes 2:bytes*:errors 3:bytes*:warnings 4:bytes*:hosts",
     Plane="2:bytes:name 3:bytes*:lines 4:Entry*:event_names 5:Entry*:stat_names 6:Stat*:stats",
     Entry="1:int64:key 2:Name:value",
@@ -26,7 +26,7 @@ _KINDS = messages(
     Stat="1:int64:key 3:uint64:unsigned 4:int64:signed 5:bytes:text 7:uint64:reference",
 )
 # An event leaves out a field that is 0, except its offset. So this, after each, tells whose the values are.
-_END = _KINDS.Events(name=[0], offset_ps=[-1], duration_ps=[0], stats={"key": [0]}).SerializeToString()
+_END = {"name": [0], "offset_ps": [-1], "duration_ps": [0], "stats": {"key": [0]}}
 # Few enough to stay in the processor's cache.
 _CHUNK = 1 << 13
 NUMBERS = ("correlation_id", "step_num", "group_id", "run_id", "bytes_allocated")
@@ -74,7 +74,7 @@ class Plane:
 
 def _columns(events: list[bytes], wanted: list[int], distinct: Interner[bytes]) -> tuple[Array, Array]:
     """Each event's name, offset and duration. Then each wanted stat's event, key and number in `distinct`."""
-    joined = _END.join([*events, b""])
+    joined = _KINDS.Events(**_END).SerializeToString().join([*events, b""])
     merged, stats = _KINDS.Events.FromString(joined), _KINDS.Stats.FromString(joined).stats
     fields, keys = np.zeros((3, len(events)), np.int64), np.array(merged.stats.key, np.int64)
     for field, values, end in zip(fields, (merged.name, merged.offset_ps, merged.duration_ps), (0, -1, 0), strict=True):
