@@ -52,13 +52,13 @@ function flameGraph(run, key) {
     hovertext: rows.map((row) => hover(`${placeOf(row)} in ${row.function}`, texts.get(placeOf(row)), `${labelOf(key)}: ${figure(key, row[key])}`)),
   };
   const ready = (plot) => plot.on("plotly_icicleclick", ({ nextLevel }) => nextLevel === undefined || remember({ flame: /^n\d+$/.test(nextLevel) ? nextLevel : null }));
-  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)), ready });
+  return chart([trace], { height: 50 + 26 * Math.max(...rows.map(depthOf)), uniformtext: { minsize: 10, mode: "hide" }, ready });
 }
 
 function whereTimeGoes(run) {
   const measures = ["gpu_ms", "host_ms", "gpu_idle_ms"].filter((key) => total(run.table("call_tree"), key) > 0);
   return [
-    h(".halves", titled("By phase, in a step", byPhase(run)), titled("By module, in a step", byModule(run))),
+    h(".halves.wider-right", titled("By phase, in a step", byPhase(run)), titled("By module, in a step", byModule(run))),
     titled("By line, over the window", byLine(run)),
     measures.length > 0 && titled("Flame graph", h(".stack", chosen("Width", measures, labelOf, (key) => flameGraph(run, key)))),
   ];

@@ -25,7 +25,7 @@ const OBJECTIVES = [
     name: "Use the tensor cores", good: 40, fair: 15, key: "tensor_core_pct", basis: "Estimated from kernel names", missing: needsKernelNames,
     of: "of compute-kernel time",
     more: ({ metrics }) => beside("unknown:", metrics.tensor_core_unknown_pct >= 1 ? metrics.tensor_core_unknown_pct : null) + beside("counter, with idle time:", metrics.counter_tensor_active_pct),
-    counter: { key: "tensor_active_pct", of: "of the kernels' cycles", more: null },
+    counter: { key: "tensor_active_pct", of: "of the kernels' cycles", more: null, beside: "By kernel, as measured or else named" },
   },
   {
     name: "Occupancy of 50% or more", good: 50, fair: 25, key: "occupancy_pct", basis: "Estimated from launch shapes",
@@ -52,7 +52,7 @@ function bestKnown(objective, metrics) {
   if (measured == null) return objective;
   const cover = share == null ? "" : ` for ${roughly(share)} of kernel time`;
   if (share < MOSTLY_MEASURED_PCT && estimated != null) return { ...objective, other: `Measured${cover}: ${percent(measured)} ${objective.counter.of}.` };
-  const other = estimated != null && `${objective.basis}: ${percent(estimated)} ${objective.of}.`;
+  const other = estimated != null && `${objective.counter.beside ?? objective.basis}: ${percent(estimated)} ${objective.of}.`;
   return { ...objective, ...objective.counter, basis: `Measured by Nsight Compute${cover}`, other };
 }
 

@@ -74,7 +74,7 @@ studyPanel({
   title: "Metrics",
   tip: "Means over repeats. Whiskers reach the lowest and highest repeat.",
   menu: "Metrics",
-  when: (study) => (!study.tuning || study.answers.length > 0) && unique(withResults(study).map((point) => `${point.point} ${point.label}`)).length > 1,
+  when: (study) => unique(withResults(study).map((point) => `${point.point} ${point.label}`)).length > 1,
   draw(study) {
     const numeric = (key) => !NOT_METRICS.test(key) && study.points.some((point) => typeof point[key] === "number");
     const metrics = unique([...FIRST, ...study.points.flatMap(Object.keys)]).filter(numeric);

@@ -38,7 +38,7 @@ def study_data(
         "answers": [_answer(study, answer, index < MOST_EXPLAINED) for index, answer in enumerate(answers)],
         "onlyRun": (run := telling_run(study)) and run.record.run,
         "summary": _table(summary),
-        "points": _table(points),
+        "points": _table(points.loc[[not point.record.trial for point in study.points]]),
         "scaling": [
             {"series": one.series, "workers": one.workers, "speedup": one.speedup, "efficiency_pct": one.efficiency_pct}
             for ranking in decided
