@@ -31,7 +31,8 @@ class Inputs:
     def stamp(self) -> str:
         """Changes with any file that the analysis reads."""
         others = [*map(companions, self.timelines), self.capture.rglob("*") if self.capture else ()]
-        states = [(str(file.absolute()), file.stat()) for file in chain(self.files, *map(sorted, others))]
+        files = filter(Path.exists, chain(self.files, *map(sorted, others)))
+        states = [(str(file.absolute()), file.stat()) for file in files]
         return digests.of([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
 
 
