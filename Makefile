@@ -12,10 +12,10 @@ demo: $(VENV)/.demo  ## Profile the example here, and then tune it
 	cd examples/quickstart && profsweep tune --exact --budget 6 --out ../../results -- python train.py
 
 test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or ../shared skip without them
-	pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+	pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-quick: $(VENV)/.quick  ## Run the tests that take little time and need no Slurm, browser, TensorFlow or JAX
-	pytest -n 2 --dist loadfile -m 'not slow' $(PYTEST_ARGS)
+	pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow' $(PYTEST_ARGS)
 
 docs: $(VENV)/.demo  ## Write the generated pages of the manual
 	python docs/columns.py

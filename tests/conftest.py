@@ -13,6 +13,7 @@ from tests.rig.slurm import Cluster
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LMOD_INIT = Path("/usr/share/lmod/lmod/init/bash")
+LONGEST = ("test_tuning.py", "test_install.py")
 
 
 def pytest_addoption(parser):
@@ -31,6 +32,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"start_cluster", "browser"} & set(item.fixturenames):
             item.add_marker("slow")
+    # Workers take whole files in this order. With the quick ones last, they finish together.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.name not in LONGEST, item.path not in slow))
 
 
 @pytest.hookimpl(wrapper=True)
