@@ -13,7 +13,6 @@ import pytest
 pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-SHORT = "steps={record: 16}"
 
 
 def call(*command, cwd, env=None):
@@ -53,17 +52,16 @@ def test_an_installed_copy_runs_the_example_outside_the_checkout(tmp_path, clone
         f"{tmp_path}/env/"
     )
     call(tmp_path / "env/bin/profsweep", "init", "study", cwd=tmp_path)
-    start = [python, "-m", "snakemake", "--profile", "local", "--config", SHORT, "sweep={workers: [0]}"]
+    start = [python, "-m", "snakemake", "--profile", "local", "--config", "steps={record: 16}"]
     if way == "git":
-        start = [python.with_name("profsweep"), "run", "--set", "steps.record=16", "--set", "sweep.workers=[0]"]
+        start = [python.with_name("profsweep"), "run", "--set", "steps.record=16"]
     call(*start, cwd=tmp_path / "study")
-    assert statuses(tmp_path / "study/results") == [("ok", "16")] * 2
+    assert statuses(tmp_path / "study/results") == [("ok", "16")] * 4
     assert (tmp_path / "study/results/report.html").stat().st_size > 100_000
 
 
 def test_a_fresh_clone_runs_the_example_with_either_profile(clone, slurm):
-    call("snakemake", "--profile", "slurm", "--config", SHORT, cwd=clone, env=slurm.env)
+    call("snakemake", "--profile", "slurm", cwd=clone, env=slurm.env)
     assert [status for status, _ in statuses(clone / "results")] == ["ok"] * 4
-    printed = call("snakemake", "--profile", "local", "--config", SHORT, cwd=clone, env=slurm.env)
-    assert "batch-32_workers-4_none" in printed
+    assert "batch-32_workers-4_none" in call("snakemake", "--profile", "local", cwd=clone, env=slurm.env)
     assert call("git", "status", "--porcelain", cwd=clone) == ""
