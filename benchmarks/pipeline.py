@@ -16,7 +16,8 @@ from pathlib import Path
 
 import profsweep
 from profsweep.results.record import RunRecord
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 from tests.rig.slurm import Cluster
 from tests.rig.waiting import wait_for
 

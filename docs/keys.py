@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from profsweep.study import schema
+from profsweep.study.settings import schema
 
 HEAD = """\
 # Keys

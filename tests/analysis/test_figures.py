@@ -3,7 +3,7 @@ import random
 import pandas as pd
 import pytest
 
-from profsweep.analysis import grouping
+from profsweep.analysis.arrays import grouping
 from tests.rig.made_traces import A100, ALL_REDUCE, LOADER, SGEMM, TENSOR_GEMM, TorchTrace, analysed
 
 TRANSPOSE, COPY = "nchwToNhwcKernel", "Memcpy DtoH (Device -> Pageable)"

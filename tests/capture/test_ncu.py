@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from profsweep.analysis.kernel_names import classify
+from profsweep.analysis.gpu.kernel_names import classify
 from profsweep.capture.profilers.ncu import name_pattern
 from profsweep.results.tables import read_table
 from tests.rig.captures import Capture, script

@@ -3,7 +3,8 @@ import pytest
 from profsweep.engine import attempts
 from profsweep.engine.slurm import Slurm
 from profsweep.results.layout import Results, latest
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 from tests.rig.studies import SMALL, Study
 
 

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from profsweep.analysis import inspected
 from profsweep.analysis.options import Options
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.source import inspection
 from profsweep.trace.readers.probe import read_records
 from tests.rig.captures import Capture, script
 from tests.rig.made_traces import traces_of
@@ -128,7 +128,7 @@ def test_on_a_gpu_each_operator_is_tied_to_its_line_and_a_long_loop_to_its_calle
     run = capture(tmp_path, f"{as_on_gpu}\nimport counting; counting.count()").expect()
 
     (trace,), about = traces_of(run.out / "probe/inspection.json.gz"), read_records(run.out)[0].inspected
-    inspected._read_marks(trace, about)
+    inspection._read_marks(trace, about)
     rank = Rank(trace, Options(), True)
     operators = rank.operators.ranges
     stacks = dict(zip(rank.names[operators.name], rank.whereabouts.stacks.at(operators.start_ns), strict=True))

@@ -12,7 +12,7 @@ from profsweep.analysis import knowledge
 from profsweep.analysis.findings import find
 from profsweep.probe import remedies
 from profsweep.results.record import RunRecord
-from profsweep.study.schema import config_schema
+from profsweep.study.settings.schema import config_schema
 from tests.rig.captures import Capture, script
 
 # A layer that prints what it finds in force.

@@ -15,7 +15,9 @@ from profsweep.analysis.compare.setting import Compared
 from profsweep.cli.main import main
 from profsweep.results import columns
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.study import config, plan, schema, script
+from profsweep.study import plan
+from profsweep.study.jobs import script
+from profsweep.study.settings import config, schema
 
 
 def surface():

@@ -11,7 +11,7 @@ import pytest
 
 import profsweep
 from profsweep import paths
-from profsweep.study import schema
+from profsweep.study.settings import schema
 
 STORED = Path(__file__).parent / "v0_1_0/study"
 RUNS = [f"ms-{ms}_{profiler}" for ms in (20, 10) for profiler in ("none", "torch", "nsys")]

@@ -6,7 +6,8 @@ import pytest
 
 import profsweep
 from profsweep.results.record import RunRecord
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 from tests.released.surface import surface
 
 HERE = Path(__file__).parent

@@ -2,7 +2,8 @@ import textwrap
 
 import pytest
 
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 
 
 @pytest.fixture

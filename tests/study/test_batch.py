@@ -7,7 +7,8 @@ import yaml
 
 import profsweep
 from profsweep import ProfsweepError
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 
 SECRET = "Zq8xW3vK9mT2bN7cR5yH1jL4"
 # Stands in for any program, and prints what it was given.

@@ -6,8 +6,8 @@ import profsweep
 from profsweep import ProfsweepError
 from profsweep.results.record import RunRecord
 from profsweep.study import keys, plan
-from profsweep.study.config import load
-from profsweep.study.script import FIRST_RELEASE, Templates
+from profsweep.study.jobs.script import FIRST_RELEASE, Templates
+from profsweep.study.settings.config import load
 
 OPEN, CLOSE, DASH = "\u201c", "\u201d", "\u2013"
 SCRIPT = "#!/bin/bash\n\n#SBATCH --nodes=2\npython t.py\n"

@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 import profsweep
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 from tests.rig import poplar
 from tests.rig.studies import Study
 

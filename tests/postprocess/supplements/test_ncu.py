@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import profsweep
-from profsweep.analysis.kernel_names import identity
+from profsweep.analysis.gpu.kernel_names import identity
 from profsweep.errors import ProfsweepError
 from profsweep.trace.readers.nsys.events import KERNELS
 from tests.rig.made_traces import A100, ALL_REDUCE, SGEMM, TorchTrace, analysed, ncu_table

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import BYTES_PER_MB, NS_PER_MS, ratio
-from profsweep.analysis.periods import Periods
+from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS, ratio
+from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.steps.periods import Periods
 from profsweep.results import columns
 from profsweep.trace.model import UNKNOWN, Array, WorkKind
 

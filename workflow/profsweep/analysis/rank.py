@@ -7,17 +7,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis import iterations, knowledge, markers, steps
-from profsweep.analysis.durations import shorten_impossible
-from profsweep.analysis.grouping import Names, by_start
-from profsweep.analysis.intervals import Spans
-from profsweep.analysis.kernel_names import classify, identity
-from profsweep.analysis.launches import Launches
-from profsweep.analysis.nesting import Nesting
-from profsweep.analysis.occupancy import completed
+from profsweep.analysis import knowledge
+from profsweep.analysis.arrays.grouping import Names, by_start
+from profsweep.analysis.arrays.intervals import Spans
+from profsweep.analysis.arrays.nesting import Nesting
+from profsweep.analysis.gpu.durations import shorten_impossible
+from profsweep.analysis.gpu.kernel_names import classify, identity
+from profsweep.analysis.gpu.kernel_totals import Tally
+from profsweep.analysis.gpu.launches import Launches
+from profsweep.analysis.gpu.occupancy import completed
 from profsweep.analysis.options import Options
-from profsweep.analysis.tally import Tally
-from profsweep.analysis.whereabouts import Whereabouts
+from profsweep.analysis.source.source_lines import Whereabouts
+from profsweep.analysis.steps import boundaries, iterations, markers
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.operator_ranges import NODE
 from profsweep.wording import count
@@ -48,7 +49,7 @@ class Rank:
         self.steps = self._find_steps(options)
         self._set_window(options)
 
-    def _find_steps(self, options: Options) -> steps.Steps | None:
+    def _find_steps(self, options: Options) -> boundaries.Steps | None:
         ranges = self.trace.ranges
         if options.key_node:
             found = markers.key_markers(ranges, self.names, options.key_node)
@@ -62,8 +63,8 @@ class Rank:
                 "it has no step markers to take a range of. Name a key node." if wants_range else ""
             )
             return None
-        tiled = steps.tile(found, self.trace, self.names, self.launches)
-        self.refusal = steps.select(tiled, self.names, options)
+        tiled = boundaries.tile(found, self.trace, self.names, self.launches)
+        self.refusal = boundaries.select(tiled, self.names, options)
         return None if self.refusal else tiled
 
     def _one_per_iteration(self, found: markers.Markers) -> markers.Markers | None:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis import knowledge
-from profsweep.analysis.activity import Activity, blocking_calls
 from profsweep.analysis.figures import FIGURES
+from profsweep.analysis.gpu.activity import Activity, blocking_calls
 from profsweep.analysis.options import Options
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.result import Analysis, Metric

@@ -8,7 +8,8 @@ from profsweep.api.run import StrPath, load
 from profsweep.doctor.examine import examine
 from profsweep.engine import progress
 from profsweep.errors import ProfsweepError
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,9 +9,10 @@ import yaml
 from profsweep import paths
 from profsweep.engine import progress
 from profsweep.errors import ProfsweepError
-from profsweep.study import config, plan
+from profsweep.study import plan
 from profsweep.study.batch.convert import convert
-from profsweep.study.schema import suggest
+from profsweep.study.settings import config
+from profsweep.study.settings.schema import suggest
 
 _SNAKEFILE = """\
 # Lets `snakemake --profile slurm` and `--profile local` work here. The study itself is in config.yaml.

@@ -13,8 +13,8 @@ from profsweep.api.run import as_list, run
 from profsweep.engine import call
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import Results
-from profsweep.study.scalars import as_scalars, as_text
-from profsweep.study.values import verbatim
+from profsweep.study.settings.scalars import as_scalars, as_text
+from profsweep.study.settings.values import verbatim
 
 if TYPE_CHECKING:
     from profsweep.postprocess.study_tables import Collected

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from profsweep.engine import progress, staleness
 from profsweep.engine.execute import execute
 from profsweep.errors import ProfsweepError
-from profsweep.study import config
 from profsweep.study.plan import make
+from profsweep.study.settings import config
+from profsweep.study.settings.values import verbatim
 from profsweep.study.spec import Plan
-from profsweep.study.values import verbatim
 
 if TYPE_CHECKING:
     import pandas as pd

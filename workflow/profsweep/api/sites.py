@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from profsweep.errors import ProfsweepError
-from profsweep.study import config, schema, yamlfile
-from profsweep.study import sites as recipes
-from profsweep.study.layers import merge
-from profsweep.study.scalars import Scalar, as_text
+from profsweep.study.settings import config, schema, yamlfile
+from profsweep.study.settings import sites as recipes
+from profsweep.study.settings.layers import merge
+from profsweep.study.settings.scalars import Scalar, as_text
 
 
 def sites(name: str | os.PathLike[str] | None = None, *, study: str | os.PathLike[str] = ".") -> pd.DataFrame:

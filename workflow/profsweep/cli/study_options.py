@@ -31,7 +31,7 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
         assignments: tuple[str, ...],
         **rest: Any,
     ) -> None:
-        from profsweep.study.config import parse_assignments
+        from profsweep.study.settings.config import parse_assignments
 
         settings: dict[Any, Any] = parse_assignments(assignments)
         settings |= {"profilers": [name for names in profilers for name in names.split(",")]} if profilers else {}

@@ -11,8 +11,8 @@ from pathlib import Path
 from profsweep.doctor import folders, kinds, kubernetes, node, requests, trial
 from profsweep.doctor.check import HERE, Check, merged
 from profsweep.engine.slurm import Slurm
-from profsweep.study import sites, yamlfile
-from profsweep.study.config import Study
+from profsweep.study.settings import sites, yamlfile
+from profsweep.study.settings.config import Study
 from profsweep.study.spec import Plan, device_hours
 from profsweep.wording import count
 

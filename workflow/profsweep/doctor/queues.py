@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from profsweep.engine.slurm import Slurm, SlurmError, as_minutes
-from profsweep.study.allocation import Allocation
+from profsweep.study.jobs.allocation import Allocation
 
 
 class Queues:

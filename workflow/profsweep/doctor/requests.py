@@ -12,10 +12,10 @@ from profsweep.doctor.check import Check, one_line
 from profsweep.doctor.queues import Queues
 from profsweep.engine.slurm import Slurm, SlurmError, outside_job
 from profsweep.results.outcome import explain
-from profsweep.study.allocation import Allocation
-from profsweep.study.config import Study
-from profsweep.study.scalars import Scalar
-from profsweep.study.schema import origin
+from profsweep.study.jobs.allocation import Allocation
+from profsweep.study.settings.config import Study
+from profsweep.study.settings.scalars import Scalar
+from profsweep.study.settings.schema import origin
 from profsweep.study.spec import Plan
 
 JOB = "job"

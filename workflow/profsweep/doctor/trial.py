@@ -19,8 +19,8 @@ import yaml
 from profsweep.doctor.check import Check, Verdict, one_line
 from profsweep.doctor.kinds import Kind
 from profsweep.results.outcome import explain
-from profsweep.study import command, shell
-from profsweep.study.launch import Layout
+from profsweep.study.commands import requirements, shell
+from profsweep.study.jobs.launch import Layout
 from profsweep.study.spec import RunSpec
 
 SET_UP = "set-up"
@@ -235,12 +235,12 @@ def _needs(run: RunSpec) -> tuple[str, ...]:
 
 @cache
 def _needs_of(code: str, launcher: str) -> tuple[str, ...]:
-    own = tuple(map(_as_test, command.needs(code)))
+    own = tuple(map(_as_test, requirements.needs(code)))
     added = Layout(launcher, 1, 1, 1).added(code).split()
     return (f"need_program {added[0]}", *own) if added else own
 
 
-def _as_test(need: command.Need) -> str:
+def _as_test(need: requirements.Need) -> str:
     """Shell code that calls questions/prelude.sh."""
     if need.kind == "search_path":
         name, _, value = need.word.partition("=")

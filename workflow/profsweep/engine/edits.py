@@ -15,7 +15,7 @@ from profsweep.probe.protocol import file_digest
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.publish import discard
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.study.calls import read
+from profsweep.study.commands.calls import read
 from profsweep.study.spec import Plan, RunSpec, device_hours
 from profsweep.study.watch import Watcher
 from profsweep.wording import count, listed

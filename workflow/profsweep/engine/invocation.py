@@ -8,7 +8,8 @@ from typing import Any
 from profsweep.engine import controller, progress
 from profsweep.engine.work import VARIABLE, Work
 from profsweep.errors import ProfsweepError
-from profsweep.study import config, plan
+from profsweep.study import plan
+from profsweep.study.settings import config
 
 
 class Invocation:

@@ -20,8 +20,8 @@ from profsweep.postprocess.study_tables import Collected
 from profsweep.results.layout import Results, standing
 from profsweep.results.outcome import explain
 from profsweep.results.record import GOOD
-from profsweep.study.allocation import Allocation, request
-from profsweep.study.launch import Layout
+from profsweep.study.jobs.allocation import Allocation, request
+from profsweep.study.jobs.launch import Layout
 from profsweep.study.spec import Plan, RunSpec
 
 _WARNING_S = 30

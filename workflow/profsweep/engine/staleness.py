@@ -13,7 +13,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.results import analysed
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
-from profsweep.study.schema import suggest
+from profsweep.study.settings.schema import suggest
 from profsweep.study.spec import Plan, RunSpec
 
 Need = Literal["capture", "analyse", "nothing"]

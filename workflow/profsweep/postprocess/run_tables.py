@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from profsweep import listing
-from profsweep.analysis import roofline
 from profsweep.analysis.findings import doubts, find
+from profsweep.analysis.gpu import roofline
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess import supplements

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from profsweep import digests, workers
-from profsweep.analysis import pauses
 from profsweep.analysis.options import Options
 from profsweep.analysis.rank import put_in_order
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import Reduced, combine, reduce
+from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.inputs import Inputs
 from profsweep.postprocess.supplements import Context

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from profsweep.analysis.kernel_names import short_name
+from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.study.model import Run
 from profsweep.analysis.tables import timeline
 from profsweep.report.packing import packed

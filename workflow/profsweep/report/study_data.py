@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS
-from profsweep.analysis.kernel_names import short_name
+from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.study.answer import Answer, without_answer
 from profsweep.analysis.study.breakdown import telling_run
 from profsweep.analysis.study.fixes import fixes

@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from profsweep import digests
-from profsweep.study import kubernetes, schema
-from profsweep.study.layers import Layer
-from profsweep.study.scalars import as_text
-from profsweep.study.script import Templates
+from profsweep.study.jobs import kubernetes
+from profsweep.study.jobs.script import Templates
+from profsweep.study.settings import schema
+from profsweep.study.settings.layers import Layer
+from profsweep.study.settings.scalars import as_text
 
 # Moving a study, or upgrading profsweep into another folder, changes no measurement. Nor does DLProf's key node.
 _INCIDENTAL = re.compile(r"^(profsweep_(study|results|python)=|aggregation=\().*$", re.MULTILINE)

@@ -15,17 +15,20 @@ from profsweep import digests
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import Results, stored
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
-from profsweep.study import allocation, dlprof, graphcore, keys, kubernetes, launch, limits, ranks, schema, sweep
-from profsweep.study.allocation import Allocation
-from profsweep.study.calls import Call, follow_job
-from profsweep.study.config import Study
-from profsweep.study.faults import Fault, obstacles, slips
-from profsweep.study.launch import Layout, lay_out
-from profsweep.study.layers import Layer, for_profiler, merge, without_unset
-from profsweep.study.scalars import Scalar, as_scalars, for_template
-from profsweep.study.script import FIRST_RELEASE, Templates
+from profsweep.study import keys
+from profsweep.study.commands import ranks
+from profsweep.study.commands.calls import Call, follow_job
+from profsweep.study.faults import Fault, config_mistakes, obstacles
+from profsweep.study.jobs import allocation, dlprof, graphcore, kubernetes, launch
+from profsweep.study.jobs.allocation import Allocation
+from profsweep.study.jobs.launch import Layout, lay_out
+from profsweep.study.jobs.script import FIRST_RELEASE, Templates
+from profsweep.study.settings import limits, schema, sweep
+from profsweep.study.settings.config import Study
+from profsweep.study.settings.layers import Layer, for_profiler, merge, without_unset
+from profsweep.study.settings.scalars import Scalar, as_scalars, for_template
+from profsweep.study.settings.values import Values
 from profsweep.study.spec import Plan, RunSpec
-from profsweep.study.values import Values
 from profsweep.study.watch import Watcher
 
 _STUDY_WIDE = ("site", "sweep", "include", "exclude", "compare_within", "repeats", "profilers")
@@ -84,7 +87,7 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
         if (fatal := next((fault for fault in setting.faults if fault.fatal), None)) and not _is_captured(run, results):
             raise ProfsweepError(str(fatal))
     layers = {setting.profiler: setting.layer for setting in settings}
-    faults += slips.of_study(study, list(layers.values()), own_templates)
+    faults += config_mistakes.of_study(study, list(layers.values()), own_templates)
     # A fault that differs from point to point only in its numbers is named once.
     warnings = list({(fault.where, re.sub(r"\d+", "", fault.problem)): str(fault) for fault in faults}.values())
     warnings += [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
@@ -188,8 +191,11 @@ def _setting(
         why = f" The command's launcher set {' and '.join(f'`resources.{key}`' for key in implied)}." if implied else ""
         raise ProfsweepError(f"{study.source}: {error}{why}") from error
     calls = follow_job(resolved, study.folder)
-    faults = [*slips.of_command(command, calls), *obstacles.find(command, calls, settings, layout, launcher, profiler)]
-    faults += slips.of_window(settings.get("steps"), layer.get(Scalar("steps")), profiler)
+    faults = [
+        *config_mistakes.of_command(command, calls),
+        *obstacles.find(command, calls, settings, layout, launcher, profiler),
+    ]
+    faults += config_mistakes.of_window(settings.get("steps"), layer.get(Scalar("steps")), profiler)
     for_analysis = allocation.for_analysis(resources, slurm)
     return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults)
 

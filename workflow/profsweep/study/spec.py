@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from profsweep.results.files import read_record, write_record
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.study.allocation import Allocation
+from profsweep.study.jobs.allocation import Allocation
 
 
 @dataclass(frozen=True)

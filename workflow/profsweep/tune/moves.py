@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from profsweep.analysis import knowledge
-from profsweep.study.scalars import as_text
+from profsweep.study.settings.scalars import as_text
 from profsweep.tune.trials import WORTH, Note, Result, Setting, Speedup, Value
 
 Verdict = Literal["kept", "no_gain", "changed_training", "failed", "not_applicable", "confirmed"]

@@ -18,12 +18,12 @@ from profsweep.probe.protocol import TRIAL_VARIABLE
 from profsweep.results.files import read_record, write_record
 from profsweep.results.layout import Results, latest, standing
 from profsweep.results.record import GOOD, RunRecord
-from profsweep.study.config import Study
-from profsweep.study.layers import merge
 from profsweep.study.plan import make
-from profsweep.study.scalars import as_scalars, as_text
+from profsweep.study.settings.config import Study
+from profsweep.study.settings.layers import merge
+from profsweep.study.settings.scalars import as_scalars, as_text
+from profsweep.study.settings.sweep import Point, Sweep
 from profsweep.study.spec import Plan
-from profsweep.study.sweep import Point, Sweep
 from profsweep.tune.trials import Result, Trial
 
 _TOOK = "trial.json"

@@ -15,10 +15,10 @@ from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
 from profsweep.results.files import write_record, write_text
 from profsweep.results.tables import write_table
-from profsweep.study.config import Study
-from profsweep.study.layers import merge
-from profsweep.study.scalars import as_number, as_scalars, as_text
-from profsweep.study.sweep import Point
+from profsweep.study.settings.config import Study
+from profsweep.study.settings.layers import merge
+from profsweep.study.settings.scalars import as_number, as_scalars, as_text
+from profsweep.study.settings.sweep import Point
 from profsweep.tune import outcome
 from profsweep.tune.moves import Space
 from profsweep.tune.runs import NotStoredError, Runs, plan_of, tracer

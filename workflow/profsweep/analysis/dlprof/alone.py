@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio
 from profsweep.analysis.dlprof import beside
-from profsweep.analysis.grouping import NS_PER_MS, ratio
-from profsweep.analysis.kernel_names import KernelClass, classify, short_name
+from profsweep.analysis.gpu.kernel_names import KernelClass, classify, short_name
 from profsweep.analysis.options import Options
 from profsweep.analysis.rank import operator_type
 from profsweep.analysis.result import Analysis

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from profsweep.analysis.grouping import NS_PER_MS
+from profsweep.analysis.arrays.grouping import NS_PER_MS
 from profsweep.analysis.result import Analysis, Metric
 from profsweep.trace.dlprof.reports import Reports
 

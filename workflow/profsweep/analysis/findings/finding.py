@@ -11,7 +11,7 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.whereabouts import Line, users_lines
+from profsweep.analysis.source.source_lines import Line, users_lines
 from profsweep.results.record import RunRecord
 from profsweep.wording import shortened
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from profsweep.analysis.findings.finding import Facts
-from profsweep.analysis.measured import MEASURED
+from profsweep.analysis.gpu.ncu_counters import MEASURED
 
 ELIGIBLE = ("matmul", "convolution", "attention")
 HALF_PRECISIONS = ("fp16", "bf16", "fp8", "int8")

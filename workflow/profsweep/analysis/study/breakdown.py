@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from profsweep.analysis.markers import PAUSES
+from profsweep.analysis.steps.markers import PAUSES
 from profsweep.analysis.study.model import Run, Study
 from profsweep.wording import milliseconds
 

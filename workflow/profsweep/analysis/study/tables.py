@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from profsweep.analysis.markers import number_of
+from profsweep.analysis.steps.markers import number_of
 from profsweep.analysis.study.answer import profiling_changes_winner
 from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.analysis.study.ranking import Ranking

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis import flops, knowledge
-from profsweep.analysis.activity import Activity
+from profsweep.analysis import knowledge
+from profsweep.analysis.arrays.grouping import NS_PER_MS, sums, totals
 from profsweep.analysis.findings.matrix_work import ELIGIBLE
-from profsweep.analysis.grouping import NS_PER_MS, sums, totals
-from profsweep.analysis.kernel_names import classify
+from profsweep.analysis.gpu import flops
+from profsweep.analysis.gpu.activity import Activity
+from profsweep.analysis.gpu.kernel_names import classify
 from profsweep.analysis.rank import Rank, operator_type
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis import knowledge
-from profsweep.analysis.activity import Activity, exposed_ns
-from profsweep.analysis.grouping import NS_PER_MS
+from profsweep.analysis.arrays.grouping import NS_PER_MS
+from profsweep.analysis.gpu.activity import Activity, exposed_ns
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array, RangeKind

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis import knowledge
-from profsweep.analysis.activity import Activity, blocking_calls, call_kind
-from profsweep.analysis.grouping import NS_PER_MS, slices, totals
-from profsweep.analysis.intervals import Spans
-from profsweep.analysis.markers import PAUSES, UNFINISHED, spans_of, unnumbered
+from profsweep.analysis.arrays.grouping import NS_PER_MS, slices, totals
+from profsweep.analysis.arrays.intervals import Spans
+from profsweep.analysis.gpu.activity import Activity, blocking_calls, call_kind
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.steps.markers import PAUSES, UNFINISHED, spans_of, unnumbered
 from profsweep.analysis.tables import Frames, added, largest_first
 from profsweep.analysis.tables.operators import launcher_labels
 from profsweep.trace.model import UNKNOWN, Array, RangeKind, Ranges

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import NS_PER_MS, ratio, sums, totals
-from profsweep.analysis.kernel_names import KernelClass, classify, short_name
-from profsweep.analysis.occupancy import LIMITERS
+from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio, sums, totals
+from profsweep.analysis.gpu.activity import Activity
+from profsweep.analysis.gpu.kernel_names import KernelClass, classify, short_name
+from profsweep.analysis.gpu.occupancy import LIMITERS
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.tables import Frames, added, largest_first
 from profsweep.analysis.tables.lines import line_kernels

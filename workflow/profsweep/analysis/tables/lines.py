@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import NS_PER_MS, ratio
-from profsweep.analysis.intervals import Spans
-from profsweep.analysis.markers import spans_of
+from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio
+from profsweep.analysis.arrays.intervals import Spans
+from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.source.source_lines import Line, users_lines
+from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames, added
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names
-from profsweep.analysis.whereabouts import Line, users_lines
 from profsweep.trace.model import UNKNOWN, Array
 
 REMAINDER = "(no line of yours)"

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import NS_PER_MS
-from profsweep.analysis.markers import spans_of
-from profsweep.analysis.nesting import Nesting
+from profsweep.analysis.arrays.grouping import NS_PER_MS
+from profsweep.analysis.arrays.nesting import Nesting
+from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.source.source_lines import Course
+from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames
-from profsweep.analysis.whereabouts import Course
 from profsweep.trace.model import UNKNOWN, Array, Ranges
 
 _NODE = "autograd::engine::evaluate_function"

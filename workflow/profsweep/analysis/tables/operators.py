@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import NS_PER_MS, totals
+from profsweep.analysis.arrays.grouping import NS_PER_MS, totals
+from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.rank import Rank, operator_type
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis import knowledge
-from profsweep.analysis.activity import Activity
-from profsweep.analysis.grouping import BYTES_PER_MB, NS_PER_MS, group, sums
+from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS, group, sums
+from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.rank import Rank
 from profsweep.analysis.tables import Frames
 

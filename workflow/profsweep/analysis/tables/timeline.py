@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.activity import Activity, blocking_calls
-from profsweep.analysis.grouping import NS_PER_MS, group, slices
-from profsweep.analysis.intervals import Spans
-from profsweep.analysis.kernel_names import short_name
-from profsweep.analysis.markers import spans_of
+from profsweep.analysis.arrays.grouping import NS_PER_MS, group, slices
+from profsweep.analysis.arrays.intervals import Spans
+from profsweep.analysis.gpu.activity import Activity, blocking_calls
+from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.rank import Rank
+from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames, collectives
 from profsweep.analysis.tables.host import user_ranges
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names

@@ -26,7 +26,7 @@ def command(
 
     from profsweep.api.selftest import selftest
     from profsweep.report.console import console, plain
-    from profsweep.study.config import parse_assignments
+    from profsweep.study.settings.config import parse_assignments
 
     settings: dict[Any, Any] = parse_assignments(assignments)
     checks = selftest(out, slurm=slurm, settings=settings | ({"site": site} if site else {}), only=only, judge=judge)

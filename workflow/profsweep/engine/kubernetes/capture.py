@@ -18,7 +18,7 @@ from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError
 from profsweep.results.files import write_text
 from profsweep.results.record import GOOD, RunRecord, Status
-from profsweep.study.kubernetes import container_of
+from profsweep.study.jobs.kubernetes import container_of
 from profsweep.study.spec import RunSpec
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import yaml
 
 from profsweep.engine.kubernetes.capture import open_cluster
 from profsweep.errors import ProfsweepError
-from profsweep.study import command
+from profsweep.study.commands import requirements
 from profsweep.study.spec import Plan, RunSpec
 from profsweep.study.watch import Watcher
 
@@ -42,7 +42,7 @@ def _check_script(spec: RunSpec, pod: dict[str, Any]) -> None:
     if "workdir" in pod or spec.settings.get("setup") or spec.settings.get("before"):
         return
     watcher = Watcher(Path(spec.folder), Path(os.devnull))
-    for kind, word in command.needs(spec.settings["command"]):
+    for kind, word in requirements.needs(spec.settings["command"]):
         if kind in ("folder", "next_command", "unknown"):
             return
         # An absolute path is the image's, and a bare program is looked for on its PATH.

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from profsweep.analysis import inspected
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.whereabouts import Line, users_line
+from profsweep.analysis.source import inspection
+from profsweep.analysis.source.source_lines import Line, users_line
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.probe.protocol import INSPECTION
@@ -24,6 +24,6 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         except ProfsweepError as error:
             analysis.warnings.append(f"the modules are left out: {error}".rstrip("."))
         else:
-            inspected.add(analysis, trace, about, records[0])
+            inspection.add(analysis, trace, about, records[0])
     texts, table = {users_line(frame): text for frame, text in source.items()}, analysis.tables["lines"]
     table["text"] = [texts.get(Line(*line), "") for line in table[list(Line._fields)].to_numpy()]

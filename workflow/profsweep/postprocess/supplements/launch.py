@@ -6,8 +6,8 @@ from pathlib import Path
 
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess.supplements import Context
-from profsweep.study import ranks
-from profsweep.study.calls import follow
+from profsweep.study.commands import ranks
+from profsweep.study.commands.calls import follow
 
 _PLACED = re.compile(r"bind-to|binding_policy|map-by|rankfile|cpus-per-(proc|rank)")
 _BOUND = (

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from profsweep.analysis import allocations
+from profsweep.analysis.gpu import allocations
 from profsweep.analysis.result import Analysis
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis import measured
+from profsweep.analysis.gpu import ncu_counters
 from profsweep.analysis.result import Analysis
 from profsweep.capture.profilers.ncu import TRACED
 from profsweep.errors import ProfsweepError
@@ -33,7 +33,7 @@ def elsewhere(folder: Path) -> list[Path]:
 
 def prepare(files: list[Path], context: Context) -> None:
     if (launches := _launches(files, [], [])) is not None:
-        context.measured = measured.tensor_core_use(launches)
+        context.measured = ncu_counters.tensor_core_use(launches)
 
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
@@ -44,9 +44,9 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         raise errors[0]
     if launches is not None:
         if not analysis.tables:
-            analysis.become(measured.alone(launches))
+            analysis.become(ncu_counters.alone(launches))
             analysis.system["sources"] = [file.name for file in files]
-        measured.add(analysis, launches)
+        ncu_counters.add(analysis, launches)
     analysis.warnings += [*warnings, *(f"the kernels' counters are left out: {error}".rstrip(".") for error in errors)]
 
 

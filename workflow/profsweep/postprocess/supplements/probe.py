@@ -4,8 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from profsweep.analysis import pauses, probed, whole_job
+from profsweep.analysis.job import prediction, probe_records
 from profsweep.analysis.result import Analysis
+from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.trace.readers.probe import read_records, read_window, within
@@ -24,9 +25,9 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             "is as new as the GPU's driver. Profiler `none` times the steps without it."
         )
     holds_gpus = context.in_job or any(record.gpu.name for record in own.values())
-    whole_job.add(analysis, own, window if own else None, context.gpus * holds_gpus)
+    prediction.add(analysis, own, window if own else None, context.gpus * holds_gpus)
 
-    samples, mean = context.samples_per_step or whole_job.measured_samples(own), analysis.metrics.get("step_ms_mean")
+    samples, mean = context.samples_per_step or prediction.measured_samples(own), analysis.metrics.get("step_ms_mean")
     analysis.metrics["samples_per_step"] = samples
     if samples and mean and not context.samples_per_step:
         analysis.metrics["samples_per_s"] = round(1000 * samples / float(mean), 6)
@@ -39,5 +40,5 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             analysis.warnings.append(f"`apply.{name}` did nothing, since {note['obstacle']}")
     if records:
         pauses.share(records)
-        probed.add_ranks(analysis, within(records, window))
-    probed.add_devices(analysis, records)
+        probe_records.add_ranks(analysis, within(records, window))
+    probe_records.add_devices(analysis, records)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from profsweep.analysis import samples
+from profsweep.analysis.job import samples
 from profsweep.analysis.result import Analysis
 from profsweep.postprocess.supplements import Context
 from profsweep.trace.readers.probe import read_records, read_window, within

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.errors import ProfsweepError
-from profsweep.study import ranks, shell, syntax
 from profsweep.study.batch import directives, preparation, training
 from profsweep.study.batch.directives import Notes, Options
 from profsweep.study.batch.preparation import Statement
 from profsweep.study.batch.scrub import scrub
-from profsweep.study.calls import Call, follow, read
-from profsweep.study.launch import LAUNCHER_OF, Layout
-from profsweep.study.values import verbatim
-from profsweep.study.yamlfile import shown
+from profsweep.study.commands import ranks, shell, syntax
+from profsweep.study.commands.calls import Call, follow, read
+from profsweep.study.jobs.launch import LAUNCHER_OF, Layout
+from profsweep.study.settings.values import verbatim
+from profsweep.study.settings.yamlfile import shown
 
 _OWN_PATH = re.compile(
     r"""((?:dirname|realpath|readlink)(?: +-\S*)* +)("?)\$(?:0|\{0\}|BASH_SOURCE|\{BASH_SOURCE(?:\[0\])?\})\2"""

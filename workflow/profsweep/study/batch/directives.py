@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from profsweep.errors import ProfsweepError
-from profsweep.study.allocation import OURS
+from profsweep.study.jobs.allocation import OURS
 
 Options = dict[str, str]
 Notes = list[tuple[int, str]]

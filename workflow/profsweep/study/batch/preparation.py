@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from profsweep.capture.credentials import find_secrets
-from profsweep.study import syntax
 from profsweep.study.batch.directives import Notes
-from profsweep.study.calls import stages
+from profsweep.study.commands import syntax
+from profsweep.study.commands.calls import stages
 
 _PRINTS = re.compile(r"echo|printf|date|hostname|pwd|ls|env|printenv|which|nvidia-smi|rocm-smi|df|free")
 _LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*"|[\w@%+=:,./-]*""")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from profsweep.study import ranks, syntax
 from profsweep.study.batch.directives import SHAPE, Notes, Options, long_name
-from profsweep.study.calls import Call, stages
+from profsweep.study.commands import ranks, syntax
+from profsweep.study.commands.calls import Call, stages
 
 _SOMETHING_ELSE = re.compile(
     r"(?<![a-z])(prep(are|roc\w*)?|download|fetch|stage|setup|install|build|make|convert|tokeni[sz]e|check|eval(uate)?"

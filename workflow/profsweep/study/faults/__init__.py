@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from profsweep.study.calls import Call
-from profsweep.study.scalars import Scalar
-from profsweep.study.yamlfile import shown
+from profsweep.study.commands.calls import Call
+from profsweep.study.settings.scalars import Scalar
+from profsweep.study.settings.yamlfile import shown
 
 
 class Fault(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 
 from profsweep.capture import profilers
 from profsweep.probe.tracers import NEEDS
-from profsweep.study import ranks
-from profsweep.study.calls import LAUNCHERS, Call, read, stages
+from profsweep.study.commands import ranks
+from profsweep.study.commands.calls import LAUNCHERS, Call, read, stages
 from profsweep.study.faults import Fault, place
-from profsweep.study.launch import LAUNCHER_OF, Layout
-from profsweep.study.scalars import Scalar
-from profsweep.study.yamlfile import shown
+from profsweep.study.jobs.launch import LAUNCHER_OF, Layout
+from profsweep.study.settings.scalars import Scalar
+from profsweep.study.settings.yamlfile import shown
 from profsweep.wording import count
 
 _DIRECTIVE = re.compile(r"^#SBATCH\s", re.MULTILINE)

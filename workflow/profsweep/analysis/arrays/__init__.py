@@ -1,0 +1,1 @@
+"""Sums, intervals and nesting over arrays of events. They know nothing of training."""

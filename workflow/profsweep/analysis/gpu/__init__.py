@@ -1,0 +1,1 @@
+"""What the GPU did: its kernels, their arithmetic and counters, and its memory."""

@@ -1,0 +1,1 @@
+"""Which of the user's lines and modules the time belongs to."""

@@ -1,0 +1,1 @@
+"""Finds a trace's steps, and the validation and checkpoints between them."""
