@@ -74,6 +74,11 @@ class RunRecord(_Stored):
     trial: bool = False
     """Made by `tune`, which judges it. It may be a changed training, and so is never ranked."""
 
+    @property
+    def is_capture(self) -> bool:
+        """Whether a study made it, as opposed to `analyze` from a trace that the user brought."""
+        return bool(self.capture_key)
+
     def edited_before(self, later: "RunRecord") -> list[str]:
         return [name for name, digest in self.files.items() if later.files.get(name, digest) != digest]
 

@@ -152,7 +152,7 @@ def _differences(base: list[Run], new: list[Run]) -> list[str]:
             "profiler": run.record.profiler,
             "ranks": run.record.ranks or run.metrics.get("ranks"),
             "samples per step": run.samples and number(run.samples).removesuffix(".00").removesuffix(".0"),
-            "window": ("automatic" if run.system.get("window_chosen") else "fixed") * bool(run.record.capture_key),
+            "window": ("automatic" if run.system.get("window_chosen") else "fixed") * bool(run.record.is_capture),
         }
 
     warnings = []
@@ -165,7 +165,7 @@ def _differences(base: list[Run], new: list[Run]) -> list[str]:
     if warming := [run.record.run for run in (*base, *new) if any(row["id"] == "warm_up" for row in run.findings)]:
         warnings.append(f"Warm-up had not finished in {listed(dict.fromkeys(warming))}.")
     if unsettled := [
-        run.record.run for run in (*base, *new) if run.metrics.get("steady") is False and run.record.capture_key
+        run.record.run for run in (*base, *new) if run.metrics.get("steady") is False and run.record.is_capture
     ]:
         warnings.append(f"The program had not settled in {listed(dict.fromkeys(unsettled))}.")
     return warnings

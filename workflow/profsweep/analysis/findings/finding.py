@@ -46,11 +46,11 @@ class Facts:
 
     def fitted(self, finding: Finding) -> Finding:
         """With a follow-up that this program's command accepts, or none. For a brought trace the flags are examples."""
-        if "\napply:" in finding.sweep and self.record and self.record.capture_key:
+        if "\napply:" in finding.sweep and self.record and self.record.is_capture:
             is_taken = any(f"\n  {axis}: [" in finding.sweep for axis in self.record.params)
             return replace(finding, sweep="") if is_taken or "torch" not in self.record.versions else finding
         asked = re.match(r"# in command: (--\S+).*\nsweep:\n  (\w+):", finding.sweep)
-        if not asked or not self.record or not self.record.capture_key:
+        if not asked or not self.record or not self.record.is_capture:
             return finding
         # A switch such as --compile, or one with its own words for the values, would refuse ours.
         options = {option.replace("_", "-"): option for option in self.analysis.setup.get("numeric_options", ())}
