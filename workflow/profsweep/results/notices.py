@@ -1,11 +1,15 @@
 """Warnings and notes. Code and tests know each by its id; notices.yaml has its words."""
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from string import Formatter
 from typing import Any, Self
 
 import yaml
+
+from profsweep import wording
 
 
 class Notice(str):
@@ -22,18 +26,37 @@ class Notice(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return Notice, (str(self), self.id, self.figures)
 
+    @property
+    def remedy(self) -> str:
+        """The last part of the text, which says what to do. Empty if the entry has none."""
+        return _Wording().vformat(entries().get(self.id, {}).get("remedy", ""), (), self.figures)
+
+    @property
+    def problem(self) -> str:
+        """The text before the remedy."""
+        return self.removesuffix(self.remedy).rstrip()
+
 
 def notice(id: str, /, **figures: Any) -> Notice:
-    """`figures` fill the braces in the entry's text and remedy. They must be plain data, since they are stored."""
-    entry = entries()[id]
-    text = " ".join(entry[part].format(**figures) for part in ("text", "remedy") if part in entry)
-    return Notice(text, id, figures)
+    """`figures` fill the braces in the entry's text and remedy."""
+    entry, figures = entries()[id], _plain(figures)
+    parts = (_Wording().vformat(entry[part], (), figures) for part in ("text", "remedy") if part in entry)
+    return Notice(" ".join(parts), id, figures)
+
+
+def placed(one: str, where: str, **figures: Any) -> Notice:
+    """The same notice with its place in front, such as a line of a file. That becomes the figure `where`."""
+    one = as_notice(one)
+    return Notice(f"{where}: {one}", one.id, one.figures | _plain({"where": where, **figures}))
+
+
+def as_notice(text: str) -> Notice:
+    return text if isinstance(text, Notice) else notice("plain_text", text=text)
 
 
 def to_json(notices: Iterable[str]) -> list[dict[str, Any]]:
     """With the text, so that a later release can show a notice whose entry it has dropped."""
-    known = (one if isinstance(one, Notice) else notice("plain_text", text=one) for one in notices)
-    return [{"id": one.id, "figures": one.figures, "text": str(one)} for one in known]
+    return [{"id": one.id, "figures": one.figures, "text": str(one)} for one in map(as_notice, notices)]
 
 
 def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Notice]:
@@ -48,3 +71,42 @@ def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Notice]:
 def entries() -> dict[str, dict[str, str]]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     return dict(yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), loader))
+
+
+class _Wording(Formatter):
+    """Python's formats, and those that the top of notices.yaml lists."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec.split():
+            case ["count", *noun]:
+                return wording.count(value, " ".join(noun))
+            case ["milliseconds"]:
+                return wording.milliseconds(value)
+            case ["clause"]:
+                return str(value).rstrip(".")
+            case ["numbered", noun]:
+                return f"{noun if len(value) == 1 else noun + 's'} {', '.join(map(str, value))}"
+            case ["joined"]:
+                return ", ".join(map(str, value))
+            case ["listed"]:
+                return wording.listed(value)
+            case ["listed", most]:
+                return wording.listed(value, most=int(most))
+            case ["listed", most, separator]:
+                return wording.listed(value, f"{separator} ", int(most))
+        return format(value, format_spec)
+
+
+def _plain(value: Any) -> Any:
+    """Figures are stored as JSON, which has no place for NumPy's numbers, paths or errors."""
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | os.PathLike | Exception):
+        return str(value)
+    if hasattr(value, "item"):
+        return value.item()
+    if value is None or isinstance(value, int | float):
+        return value
+    raise TypeError(f"A notice's figure must be text, a number or a list of them, not {value!r}.")

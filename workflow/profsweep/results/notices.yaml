@@ -1,10 +1,448 @@
 # Every warning and note, by its id.
 #
 #   text    what happened, and what that means for the figures
-#   remedy  what the user can do about it, if anything
+#   remedy  what the user can do about it, if anything. It is shown after the text.
 #
-# A name in braces stands for one of the notice's figures, as in Python's str.format.
+# summary.csv joins a run's warnings with semicolons, so most of those start in lower case and end without a full stop.
+#
+# A name in braces stands for one of the notice's figures, as in Python's str.format, and a brace that is meant is
+# written twice. Beside Python's formats there are these:
+#
+#   {steps:count step}     1 step; 1,200 steps
+#   {step_ms:milliseconds} 90.6 ms; 12.0 s
+#   {error:clause}         a sentence without its full stop
+#   {lines:numbered line}  line 3; lines 3, 7
+#   {names:joined}         every item, with commas
+#   {names:listed}         the first four items, and how many more
+#   {names:listed 8}       the first eight
+#   {names:listed 8 ;}     the same with semicolons, for items that may hold commas
 
 # Results of format 1 hold sentences, and no ids.
 plain_text:
   text: "{text}"
+
+# ---- The config (study/faults/, study/settings/). The file and line are put in front.
+
+argument_on_own_line:
+  text: "`{word}` starts a line of its own, so it would never reach the program."
+  remedy: >-
+    End the line before with a backslash, and nothing after it, or write `command: >-` and indent all its lines alike.
+argument_on_own_line_of_script:
+  text: "`{word}` starts a line of its own, so it would never reach the program."
+  remedy: End the line before with a backslash, and nothing after it.
+backslash_before_space:
+  text: A backslash before a space makes that space part of an argument, in `{word}`.
+  remedy: Remove the backslash, since YAML joins the lines itself.
+backslash_before_space_in_script:
+  text: A backslash before a space makes that space part of an argument, in `{word}`.
+  remedy: Remove the space.
+curly_quote:
+  text: "`{word}` has the curly quote {character}, which is taken as a letter."
+  remedy: Type ' or " instead.
+typographic_dash:
+  text: "`{word}` has the typographic dash {character}, which is taken as a letter."
+  remedy: Type - or -- instead.
+single_braces:
+  text: "`{typed}` is not filled in."
+  remedy: Write `{{{{ {name} }}}}`, or put it between {{% raw %}} and {{% endraw %}} if it is meant.
+unused_axis:
+  text: "`sweep.{axis}` reaches no job, so its values change nothing."
+  remedy: Put `{{{{ {axis} }}}}` in `command` or `env`, or use `repeats` to run the same again.
+unused_exclude:
+  text: "`exclude` entry {entry} matches no point."
+long_traced_window:
+  text: >-
+    Under `{profiler}`, a window of over {steps} steps, {duration_s} s or a long epoch can take gigabytes of memory, and
+    minutes to save.
+  remedy: Leave `steps` out, which times many steps and traces a few, or keep the window to profiler `none`.
+may_spawn_ranks:
+  text: "{file} can spawn its ranks, but also reads a launcher's, so each is started for it."
+  remedy: "Set `{setting}` if it spawns them here, and `launcher: srun` if not."
+command_submits_job:
+  text: "`sbatch` would submit the whole job again from each capture, and nothing of it would be profiled."
+  remedy: Make a study of the script with `profsweep init DIR --from {script}`.
+sbatch_lines_ignored:
+  text: "Its #SBATCH lines are ignored: a capture asks Slurm for `resources` alone."
+  remedy: Make a study of the script with `profsweep init DIR --from {script}`.
+probe_kept_out:
+  text: "`{program} {option}` keeps out the probe, which starts through PYTHONPATH, so no step would be seen."
+  remedy: "Leave out `{option}`, or time it under `none` or `nsys` with `steps: {{delay: 5, duration: 30}}`."
+launcher_in_every_task:
+  text: "`{program}` would run in each of the {tasks} tasks that profsweep starts."
+  remedy: "Set `launcher: {launcher}`, or `launcher: srun` if that is meant."
+srun_in_every_task:
+  text: "`{program}` would run in each of the {tasks} tasks that profsweep starts."
+  remedy: Leave it out.
+launcher_expects_other_nodes:
+  text: "`{program}` expects {expected:count node}, but `resources.nodes` is {nodes}."
+  remedy: Remove one of the two, or write `{{{{ nodes }}}}` in the command.
+launcher_starts_other_ranks:
+  text: "`{program}` starts {started:count rank}, but `resources.{key}` means {ranks}: the run would fail."
+  remedy: Remove one of the two, or set `resources.tasks_per_node` to the ranks on each node.
+
+# ---- A batch script that `init --from` made a study of (study/batch/). The file and line are put in front.
+
+script_credential:
+  text: A credential is left out.
+  remedy: Export {variable} in your shell.
+script_ignored_directive:
+  text: "sbatch ignores an #SBATCH line that is indented or follows a command, as does this."
+script_options_left_out:
+  text: "Left out, since a short job has no use for them: {options:joined}."
+script_without_gpu:
+  text: It asks for no GPU.
+  remedy: If its partition gives some unasked, set `resources.gpus`.
+script_all_memory:
+  text: --mem=0 is left out.
+  remedy: Set `resources.mem_gb` if Slurm's default is too little.
+script_time_limit:
+  text: A capture gets {minutes} minutes, not --time={asked}.
+script_export_ignored:
+  text: A capture inherits your shell's variables, whatever --export says.
+script_job_array:
+  text: Of the array, only task {task} is profiled.
+  remedy: Add others to `sweep.task`.
+script_submit_folder:
+  text: It is taken to be submitted from {folder}.
+  remedy: If not, change the first line of `setup`.
+script_several_programs:
+  text: Of several programs, this one is taken to be the training.
+  remedy: Check `command`.
+script_block_is_command:
+  text: The block around this line is the command. It is stopped in its first training.
+script_rest_left_out:
+  text: All that follows the training command is left out, since a capture stops the program.
+script_srun_options:
+  text: profsweep starts the tasks itself, without srun's {options:joined}.
+script_one_task_per_node:
+  text: srun starts one task on each node here.
+  remedy: For one on each GPU, remove `tasks_per_node`.
+script_one_node:
+  text: Without srun this runs on one of the {nodes} nodes, so a capture has one.
+script_redirection:
+  text: "`{redirection}` is left out. Each run has its own job.log."
+script_shell_array:
+  text: The array {name} cannot reach the command.
+  remedy: Write its items into `command`.
+script_argument:
+  text: A capture has no arguments.
+  remedy: Write a value in place of {argument}.
+script_job_control:
+  text: Left out, since a capture must not submit, cancel or requeue jobs, or catch signals.
+script_deletion_left_out:
+  text: Left out, since it would delete files before every capture.
+script_deletion_kept:
+  text: This deletes files, and now runs before every capture.
+  remedy: Check `setup`.
+script_printing_left_out:
+  text: "Left out, since they only print: {lines:numbered line}."
+
+# ---- A job's output (causes.yaml). Where the capture failed, the same words are its error.
+
+counters_restricted:
+  text: The GPU's hardware counters are restricted on this node.
+  remedy: Do without `ncu` and nsys's GPU metrics, or ask the admins for access to the counters.
+counters_held_by_dcgm:
+  text: DCGM holds the GPU's hardware counters.
+  remedy: Trace without GPU metrics, or have the site's recipe run `dcgmi profile --pause` before the capture.
+profiler_not_attached:
+  text: The profiler could not attach to CUDA, so it saw no kernels.
+  remedy: Turn off any other profiler, and load a PyTorch or Nsight Systems that is as new as the GPU's driver.
+profiler_buffers_full:
+  text: The PyTorch profiler's buffers filled up, and it stopped recording GPU work early.
+  remedy: Record fewer steps.
+nsys_without_importer:
+  text: This installation of nsys cannot turn its recording into a report.
+  remedy: Load a complete Nsight Systems, or convert the .qdstrm in raw/ with a QdstrmImporter of the same version.
+nsys_importer_bug:
+  text: nsys's importer hit a known bug, common in 2023.4.4.
+  remedy: Use nsys 2024.2 or newer.
+nsys_older_than_driver:
+  text: This nsys, or the one inside DLProf, is older than the CUDA driver.
+  remedy: Load a newer CUDA module.
+
+# ---- Reading a trace (trace/). Where only some ranks have a notice, they are put in front.
+
+lost_timestamps:
+  text: dropped {events:count event} whose timestamps were lost
+rank_claimed_twice:
+  text: a second trace says it is rank {stated}, and is shown as rank {shown}.
+  remedy: If they are separate captures, give each as a path of its own
+later_window_left_out:
+  text: left out {file}, taken for another window of the process in {first}.
+  remedy: To analyse it, give it as a path of its own
+helper_file_left_out:
+  text: "left out {file}, taken for a helper: unlike the ranks, it has no {lacks}"
+helper_process_left_out:
+  text: "left out process {process} in {file}, taken for a helper: unlike the ranks, it has no {lacks}"
+
+json_repaired:
+  text: repaired {records:count record} of invalid JSON
+unreadable_events:
+  text: dropped {events:count unreadable event}
+gzip_corrupt:
+  text: the gzip stream is corrupt, so events may be missing or wrong.
+  remedy: Copy the file again
+file_cut_short:
+  text: the file is cut short, so later events are missing
+second_trace_in_file:
+  text: the file holds a second trace, which was not read.
+  remedy: Give each a file of its own
+overwritten_trace:
+  text: >-
+    the rest of the file, after the end of the trace, was left out. It seems to be what remains of a longer trace that
+    was overwritten, as when several ranks write to one path
+counter_ranges_left_out:
+  text: left out {kernels:count kernel} recorded only as CUPTI counter ranges, whose times are not real
+processes_share_pid:
+  text: >-
+    one thread begins the same step twice, so the file seems to merge processes that share a pid, and the figures mix
+    them.
+  remedy: Give each a file of its own
+correlation_ids_collide:
+  text: >-
+    the file merges {processes} processes whose correlation ids collide. The guess is that their GPU work is in the same
+    order in the file as they are
+
+unfinished_nvtx_ranges:
+  text: dropped {ranges:count NVTX range} still open when the capture ended
+export_lacks_names:
+  text: the export lacks {names:count name} of kernels or calls
+
+rocprof_markers_left_out:
+  text: >-
+    without --hip-runtime-trace no launch ties a kernel to the markers, which are left out, since the GPU runs far
+    behind them
+rocprof_markers_on_host:
+  text: without --hip-runtime-trace no launch ties a kernel to the markers, which give the host's times
+rocprof_without_copies:
+  text: "the trace has no memory copies: without --memory-copy-trace, they count as idle time"
+
+xprof_complaint:
+  text: "the profiler said: {message}"
+tpu_not_read:
+  text: the work of TPUs is not read, so steps are those of the host.
+  remedy: XProf shows it
+jax_steps_left_out:
+  text: >-
+    the steps are left out: they mark when JAX was handed its work, and on a CPU the trace does not say when that was
+    done.
+  remedy: End each step with block_until_ready. For a capture of profsweep's, give the run's folder
+several_step_markers:
+  text: took `{chosen}` for the steps, of {markers:listed}.
+  remedy: For another, name it as the key node
+
+# ---- Analysing a trace (analysis/)
+
+ranks_not_traced:
+  text: only {traced} of the job's {ranks} ranks were traced
+options_not_followed:
+  text: "{reason:clause}"
+no_step_markers:
+  text: no step markers were found, so the figures cover all activity
+step_numbers_jump:
+  text: >-
+    the steps' numbers jump {jumps:count time}, which is taken for a break between windows of the profiler. The time
+    there is in no step
+only_one_step:
+  text: only one whole step was recorded, and {doubt}
+range_is_of_markers:
+  text: took the range of iterations as the numbers of the {marker} markers
+calls_taken_for_iterations:
+  text: >-
+    took the {calls:,} calls of {marker} for {iterations:count iteration}, a guess from the passes of the model between
+    them.
+  remedy: If each is a step, name it as the key node
+# The words are those of the finding warm_up.
+unfinished_warm_up:
+  text: "{evidence:clause}"
+device_not_listed:
+  text: device {device} is not among those that the trace lists, and is taken for their model
+graph_kernels_not_traced:
+  text: "kernel figures are incomplete: the kernels in {executions:count execution} of CUDA graphs were not traced."
+  remedy: Capture with --cuda-graph-trace=node to see them
+graph_kernels_may_be_missing:
+  text: >-
+    the GPU seems idle for over {idle_pct}% of the time with work queued, and the program launches CUDA graphs: the
+    trace may lack some of their kernels
+repeated_gpu_events:
+  text: the trace repeats {events:count GPU event}, so counts and summed times are too high
+calls_without_kernels:
+  text: the trace has CUDA calls but no kernels or other GPU activity
+kernels_missing:
+  text: >-
+    the trace has {kernels:count kernel} for {launches:,} or more launches, so the GPU seems idler than it was. The
+    profiler lost records, or stopped before the GPU did
+gpu_events_shortened:
+  text: >-
+    shortened {events:count GPU event} whose duration is impossible, since later work of the same stream ran meanwhile
+    ({longest_ms:,.0f} ms for {name}). The guess is the median for that name, or else the time until that work
+step_markers_shortened:
+  text: >-
+    shortened {markers:count step marker} whose duration is impossible ({longest_ms:,.0f} ms for {name}). The guess is
+    the time until the next step
+last_event_shortened:
+  text: >-
+    shortened 1 event whose duration seems impossible, since it far outlasts the trace ({longest_ms:,.0f} ms for
+    {name}). The guess is the median for that name
+
+# ---- What lies beside a trace (postprocess/supplements/)
+
+mig_slice:
+  text: The GPU is a MIG slice, whose power and utilisation cannot be told from those of its card.
+sampled_other_gpus:
+  text: The GPUs that were sampled are not the program's.
+  remedy: Set CUDA_DEVICE_ORDER=PCI_BUS_ID.
+short_energy_window:
+  text: The window lasted {window_s:.2f} s, so power and energy are rough.
+  remedy: Record more steps.
+modules_left_out:
+  text: "the modules are left out: {error:clause}"
+snapshot_left_out:
+  text: "a memory snapshot is left out: {error:clause}"
+snapshot_without_history:
+  text: the memory snapshot has no history, so it shows what was held at its end
+
+counters_left_out:
+  text: "the kernels' counters are left out: {error:clause}"
+counters_exported_twice:
+  text: left out {file}, taken for an export of the same launches as in {same}
+counters_match_no_kernel:
+  text: none of the kernels that Nsight Compute measured is in the trace
+
+dlprof_file_unread:
+  text: "{error:clause}"
+dlprof_report_cut_short:
+  text: "{file} ends in the middle of a line, so it may be cut short"
+dlprof_damaged_rows:
+  text: passed over {rows:count damaged row} of {file}
+dlprof_only_launches:
+  text: only DLProf's reports were kept, which list kernels but no copies and no host time
+dlprof_only_totals:
+  text: only DLProf's totals were kept, so the figures are its own
+dlprof_averages_gpus:
+  text: gpu_util_pct is averaged over all {gpus} GPUs that DLProf saw, used or not
+
+ipu_profile_unread:
+  text: "{error}"
+ipu_profile_incomplete:
+  text: "the profile of {engine} is incomplete: {problem}"
+ipu_profile_without_execution:
+  text: the profile records no execution, so it gives memory but no cycles
+ipu_steps_from_profile:
+  text: the probe saw no step, so the steps are the runs in the profile, which are few and include warm-up.
+  remedy: Set steps.marker to time the steady state
+
+# ---- A study's answer (analysis/study/, report/)
+
+traced_steps_longer:
+  text: >-
+    its steps are {longer_pct:.0f}% longer than the mean step even without a profiler, so take the speed from the run
+    under `none`
+traced_steps_shorter:
+  text: >-
+    its steps are {shorter_pct:.0f}% shorter than the mean step even without a profiler, so take the speed from the run
+    under `none`
+heavy_overhead:
+  text: The profiler made this run {overhead_pct:.0f}% slower, which shifts such shares.
+profiling_changes_winner:
+  text: "Profiling changes which point is fastest: {profiled} under {profiler}, but {unprofiled} without a profiler."
+profiling_changes_winner_within:
+  text: >-
+    Profiling changes which point is fastest for {scope}: {profiled} under {profiler}, but {unprofiled} without a
+    profiler.
+unequal_work:
+  text: >-
+    {most} does {ratio:.1f} times the arithmetic of {least} for each {unit}. An axis that changes the work itself has no
+    winner: list it under compare_within.
+mixed_gpus:
+  text: The runs used different GPU models ({gpus:listed}), so a difference may be the hardware's.
+runs_in_warm_up:
+  text: "Warm-up had not finished in {runs:listed}: raise steps.skip."
+runs_not_settled:
+  text: The program had not settled in {runs:listed}, so a long run may differ.
+mixed_windows:
+  text: "{runs:listed} had a fixed window, which may not stand for a long run, and the others `steps: auto`."
+  remedy: To rank like with like, capture them again with --rerun.
+time_covered:
+  text: The timed steps cover {covered_ms:milliseconds} of training. Whatever happens more rarely is not in the figures.
+times_covered:
+  text: >-
+    The timed steps cover {shortest_ms:milliseconds} to {longest_ms:milliseconds} of training. Whatever happens more
+    rarely is not in the figures.
+settings_failed:
+  text: "Failed, and so without a result: {settings:listed 8 ;}."
+settings_unfinished:
+  text: "Not finished: {settings:listed 8 ;}."
+settings_without_steps:
+  text: "Not ranked, since no steps were found: {settings:listed 8 ;}."
+settings_of_other_work:
+  text: "Not ranked, since no other trace shows the same work under the same profiler: {settings:listed 8 ;}."
+settings_under_other_profiler:
+  text: "Not ranked, for lack of step times under the same profiler: {settings:listed 8 ;}."
+samples_unknown:
+  text: >-
+    The samples in a step are unknown: set samples_per_step. Without it the ranking is by step time, which ranks equal
+    work only: a smaller batch has a shorter step without being faster.
+ran_once:
+  text: "{which} setting ran once, so noise between jobs is unmeasured, and taken to be {noise_pct:.0f}%."
+  remedy: "Set repeats: 3 to measure it."
+# Traces that the user brought have no config to set repeats in.
+traced_once:
+  text: "{which} setting ran once, so noise between jobs is unmeasured, and taken to be {noise_pct:.0f}%."
+ranked_under_profiler:
+  text: The ranking is of runs under {profilers:listed}, whose overhead is in their times.
+
+# ---- A comparison (analysis/compare/)
+
+points_not_compared:
+  text: "Not compared, because the {side} side has no result for it: {points:listed 10}."
+sides_differ:
+  text: "The two sides differ in {what}: {base:listed} against {new:listed}."
+compared_in_warm_up:
+  text: Warm-up had not finished in {runs:listed}.
+compared_unsettled:
+  text: The program had not settled in {runs:listed}.
+slow_step_set_aside:
+  text: "A lone slow step was set aside: {steps:listed}. With every step the change is {change_pct:+.1f}%."
+compared_replayed_launches:
+  text: These are sums of replayed launches, which compare only if both sides measured the same ones.
+compared_whole_windows:
+  text: Neither side marks its steps, so these are whole windows, which compare only if both did the same work.
+  remedy: Name a range that occurs once a step with --key-node.
+noise_unknown:
+  text: There are too few steps to measure the noise, so the gate cannot trip.
+sides_ran_once:
+  text: Each side ran once, so noise between jobs is unmeasured, and taken to be {noise_pct:.0f}%.
+rare_stall_may_be_missed:
+  text: The shortest window covers {window_ms:milliseconds}. A stall that is rarer may have been missed.
+causes_from_traced_runs:
+  text: >-
+    The change is that of the unprofiled runs. Its causes are from the runs under {profiler}, whose steps went from
+    {base_ms:milliseconds} to {new_ms:milliseconds}.
+
+# ---- Tuning (tune/)
+
+losses_compared:
+  text: >-
+    The losses were compared over the first {steps:count step}. A short run cannot prove that the final accuracy is the
+    same.
+losses_unchecked_other_batch:
+  text: >-
+    The losses are unchecked, since the sweep changed the batch. A short run cannot prove that the final accuracy is the
+    same.
+losses_unchecked_reference_failed:
+  text: >-
+    The losses are unchecked, since the run with other random numbers failed. {error} A short run cannot prove that the
+    final accuracy is the same.
+losses_unchecked_too_few:
+  text: >-
+    The losses are unchecked, since too few backward passes from a loss were seen. A short run cannot prove that the
+    final accuracy is the same.
+other_weights_each_time:
+  text: The program starts from other weights each time, so only a gross change of its losses shows.
+proof_not_settled:
+  text: The program had not settled in some runs of the proof, so a long run may differ.
+budget_ran_out:
+  text: The budget ran out before {untried:listed 12}.
+  remedy: A larger --budget goes on from here.
