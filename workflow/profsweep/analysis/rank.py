@@ -19,9 +19,9 @@ from profsweep.analysis.gpu.occupancy import completed
 from profsweep.analysis.options import Options
 from profsweep.analysis.source.source_lines import Whereabouts
 from profsweep.analysis.steps import boundaries, iterations, markers
+from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.operator_ranges import NODE
-from profsweep.wording import count
 
 _ALWAYS = (-(2**62), 2**62)
 
@@ -78,8 +78,7 @@ class Rank:
         last = iterations.last_calls(found.ranges, self.phases, model, np.r_[operators.start_ns, launched])
         if len(last) < len(found.ranges):
             self.trace.warnings.append(
-                f"took the {len(found.ranges):,} calls of {found.name} for {count(len(last), 'iteration')}, a guess "
-                "from the passes of the model between them. If each is a step, name it as the key node"
+                notice("calls_taken_for_iterations", calls=len(found.ranges), marker=found.name, iterations=len(last))
             )
         return replace(found, ranges=last) if len(last) > 1 else None
 
@@ -219,7 +218,7 @@ def _device(trace: Trace, number: int) -> Device:
     if number in trace.devices or len(models := set(trace.devices.values())) != 1:
         return trace.devices.get(number, Device())
     (only,) = models
-    trace.warnings.append(f"device {number} is not among those that the trace lists, and is taken for their model")
+    trace.warnings.append(notice("device_not_listed", device=number))
     return only
 
 

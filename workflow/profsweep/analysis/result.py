@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from profsweep.results.notices import Notice
+
 Metric = float | int | str | None
 
 
@@ -14,7 +16,7 @@ class Analysis:
     """The run's columns of summary.csv. A figure that the trace cannot give is None."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """By file name without `.csv`. A table without data has its columns and no rows."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     system: dict[str, Any] = field(default_factory=dict)
     setup: dict[str, Any] = field(default_factory=dict)
     """What the probe saw the program set and accept, which advice must heed."""

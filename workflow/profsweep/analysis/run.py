@@ -17,8 +17,8 @@ from profsweep.analysis.rank import Rank
 from profsweep.analysis.result import Analysis, Metric
 from profsweep.analysis.tables import DECIMALS, Frames, devices, families
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice, placed
 from profsweep.trace.model import Trace, WorkKind
-from profsweep.wording import count
 
 # The gaps between the kernels of a graph come to a few percent.
 _UNEXPLAINED_PCT = 20
@@ -36,7 +36,7 @@ class Reduced:
     frames: dict[str, pd.DataFrame]
     system: dict[str, Any]
     timing_source: str
-    warnings: list[str]
+    warnings: list[Notice]
     refusal: str
 
 
@@ -108,33 +108,24 @@ def reduce(trace: Trace, options: Options, first: bool, measured: Mapping[str, s
     return Reduced(rank.number, trace.source, frames, system, trace.timing_source, warnings, rank.refusal)
 
 
-def _cautions(rank: Rank, options: Options, frames: Frames) -> Iterable[str]:
+def _cautions(rank: Rank, options: Options, frames: Frames) -> Iterable[Notice]:
     if rank.steps:
         yield from rank.steps.warnings
     elif rank.refusal:
-        yield rank.refusal.rstrip(".")
+        yield notice("options_not_followed", reason=rank.refusal)
     elif options.window == "steps":
-        yield "no step markers were found, so the figures cover all activity"
+        yield notice("no_step_markers")
     if (frames["devices"]["graph_pct"] > 0).any():
-        graphs = count(int((rank.in_window & (rank.work.kind == WorkKind.GRAPH)).sum()), "execution")
-        yield (
-            f"kernel figures are incomplete: the kernels in {graphs} of CUDA graphs were not traced. "
-            "Capture with --cuda-graph-trace=node to see them"
-        )
+        graphs = rank.in_window & (rank.work.kind == WorkKind.GRAPH)
+        yield notice("graph_kernels_not_traced", executions=graphs.sum())
     elif (frames["devices"]["idle_other_pct"] > _UNEXPLAINED_PCT).any() and _launches_graphs(frames):
-        yield (
-            f"the GPU seems idle for over {_UNEXPLAINED_PCT}% of the time with work queued, and the program launches "
-            "CUDA graphs: the trace may lack some of their kernels"
-        )
+        yield notice("graph_kernels_may_be_missing", idle_pct=_UNEXPLAINED_PCT)
     if repeats := _repeats(rank):
-        yield f"the trace repeats {count(repeats, 'GPU event')}, so counts and summed times are too high"
+        yield notice("repeated_gpu_events", events=repeats)
     if not len(rank.work) and len(rank.calls):
-        yield "the trace has CUDA calls but no kernels or other GPU activity"
+        yield notice("calls_without_kernels")
     elif (kernels_seen := frames["devices"]["kernels"].sum()) < _COMPLETE * (launches := _kernel_launches(frames)):
-        yield (
-            f"the trace has {count(int(kernels_seen), 'kernel')} for {launches:,} or more launches, so the GPU seems "
-            "idler than it was. The profiler lost records, or stopped before the GPU did"
-        )
+        yield notice("kernels_missing", kernels=int(kernels_seen), launches=launches)
 
 
 def _repeats(rank: Rank) -> int:
@@ -177,18 +168,21 @@ def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _warnings(ranks: list[Reduced]) -> list[str]:
-    """One that only some ranks have says which."""
+def _warnings(ranks: list[Reduced]) -> list[Notice]:
+    """One that only some ranks have says which, and has them as the figure `on_ranks`."""
     holders = defaultdict(list)
     for rank in ranks:
         for warning in rank.warnings:
-            holders[warning].append(str(rank.rank))
-    warnings = [
-        warning if len(some) == len(ranks) else f"rank{'s' * (len(some) > 1)} {', '.join(some)}: {warning}"
-        for warning, some in holders.items()
-    ]
+            holders[warning].append(rank.rank)
+    warnings = []
+    for warning, some in holders.items():
+        if len(some) == len(ranks):
+            warnings.append(warning)
+        else:
+            noun = "rank" if len(some) == 1 else "ranks"
+            warnings.append(placed(warning, f"{noun} {', '.join(map(str, some))}", on_ranks=some))
     if 1 < len(ranks) < (ranks[0].system["world_size"] or 0):
-        warnings.append(f"only {len(ranks)} of the job's {ranks[0].system['world_size']} ranks were traced")
+        warnings.append(notice("ranks_not_traced", traced=len(ranks), ranks=ranks[0].system["world_size"]))
     return warnings
 
 

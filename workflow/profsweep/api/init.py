@@ -9,6 +9,7 @@ import yaml
 from profsweep import paths
 from profsweep.engine import progress
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice
 from profsweep.study import plan
 from profsweep.study.batch.convert import convert
 from profsweep.study.settings import config
@@ -51,7 +52,7 @@ def init(
     if from_script is None:
         sources |= {path.name: path for path in sorted((paths.EXAMPLES / example).iterdir()) if path.is_file()}
     files = {folder / name: source.read_bytes() for name, source in sources.items()}
-    notes: list[str] = []
+    notes: list[Notice] = []
     if from_script is not None:
         settings, notes = convert(Path(from_script), folder)
         comment = [line for note in notes for line in textwrap.wrap(note, 116, subsequent_indent="  ")]

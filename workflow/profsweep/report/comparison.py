@@ -11,6 +11,7 @@ from rich.table import Table
 from profsweep.analysis.compare.explain import CAUSE_WORDS, Moved, main_cause
 from profsweep.analysis.compare.setting import Compared
 from profsweep.report.console import console, plain
+from profsweep.results.notices import Notice
 from profsweep.wording import listed, milliseconds, number, shortened
 
 _VERDICT_STYLES = {"slower": "bold red", "faster": "bold green"}
@@ -26,7 +27,7 @@ class Comparison:
     regression: bool
     """Whether any point is slower by `fail_over_pct` or more, and beyond noise."""
     points: list[Compared]
-    warnings: list[str]
+    warnings: list[Notice]
     """About the comparison as a whole. Each point has its own too."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ def print_comparison(comparison: Comparison) -> None:
             out.print()
             out.print(table)
     out.print()
-    notes: dict[str, list[str]] = {warning: [] for warning in comparison.warnings}
+    notes: dict[Notice, list[str]] = {warning: [] for warning in comparison.warnings}
     for point in comparison.points:
         for warning in point.warnings:
             notes.setdefault(warning, []).append(point.point)

@@ -35,7 +35,9 @@ def _encoded(data: bytes, level: int) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars as Python's, and pandas' missing value as None."""
+    """A notice as its text, NumPy's scalars as Python's, and pandas' missing value as None."""
+    if isinstance(value, str):
+        return str(value)
     return value.item() if hasattr(value, "item") else None
 
 

@@ -13,13 +13,14 @@ from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
 from profsweep.analysis.study.why import why_it_wins
+from profsweep.results.notices import Notice
 
 # Explaining a winner reads the tables of all its runs and its rival's.
 MOST_EXPLAINED = 12
 
 
 def study_data(
-    study: Study, answers: list[Answer], cautions: list[str], summary: pd.DataFrame, points: pd.DataFrame
+    study: Study, answers: list[Answer], cautions: list[Notice], summary: pd.DataFrame, points: pd.DataFrame
 ) -> dict[str, Any]:
     decided = [answer.ranking for answer in answers]
     return {

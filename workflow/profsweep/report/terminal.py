@@ -11,6 +11,7 @@ from rich.table import Table
 
 from profsweep.report.console import console, plain
 from profsweep.results import columns
+from profsweep.results.notices import notice
 from profsweep.wording import listed, number
 
 _STATUS_STYLES = {"ok": "green", "partial": "yellow", "pending": "dim"}
@@ -125,7 +126,7 @@ def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
         said = [
             f"{worst['run']}: {title or name}{_saving(worst)}",
             worst["evidence"],
-            f"The profiler made this run {overhead:.0f}% slower, which shifts such shares." * (overhead >= _HEAVY_PCT),
+            notice("heavy_overhead", overhead_pct=overhead) if overhead >= _HEAVY_PCT else "",
             worst.get("lines") and f"At {worst['lines']}",
             worst["advice"],
             also and f"Also first in {also}.",

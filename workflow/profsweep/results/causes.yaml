@@ -4,6 +4,7 @@
 #   status    of the run; default failed
 #   captured  what the string means where the capture was complete all the same: `fails`, `partial` or `warns`.
 #             By default nothing, since programs catch some errors and go on.
+#   notice    for one that leaves a warning: its id in notices.yaml, which has the cause and the remedy
 #   fallback  true for a string that often follows another cause, so it counts only where there is no other
 #   symptom   true for what a profiler says whenever a program ends early, so the program's own failure says more
 
@@ -106,8 +107,7 @@
 # After any failure of CUPTI, PyTorch adds "If you see CUPTI_ERROR_INSUFFICIENT_PRIVILEGES".
 - match: ['ERR_NVGPUCTRPERM', '(?<!If you see )CUPTI_ERROR_INSUFFICIENT_PRIVILEGES']
   captured: warns
-  cause: The GPU's hardware counters are restricted on this node.
-  remedy: Do without `ncu` and nsys's GPU metrics, or ask the admins for access to the counters.
+  notice: counters_restricted
 
 - match: ['==ERROR== .*driver resource was unavailable']
   cause: Another tool holds the GPU's hardware counters.
@@ -123,28 +123,23 @@
 
 - match: ['CUPTI initialization failed', 'CUDA injection initialization failed']
   captured: warns
-  cause: The profiler could not attach to CUDA, so it saw no kernels.
-  remedy: Turn off any other profiler, and load a PyTorch or Nsight Systems that is as new as the GPU's driver.
+  notice: profiler_not_attached
 
 - match: ['Already under profiling']
   captured: warns
-  cause: DCGM holds the GPU's hardware counters.
-  remedy: Trace without GPU metrics, or have the site's recipe run `dcgmi profile --pause` before the capture.
+  notice: counters_held_by_dcgm
 
 - match: ['Exceeded max GPU buffer count']
   captured: partial
-  cause: The PyTorch profiler's buffers filled up, and it stopped recording GPU work early.
-  remedy: Record fewer steps.
+  notice: profiler_buffers_full
 
 - match: ['The importer binary and its dependencies were not found']
   captured: warns
-  cause: This installation of nsys cannot turn its recording into a report.
-  remedy: Load a complete Nsight Systems, or convert the .qdstrm in raw/ with a QdstrmImporter of the same version.
+  notice: nsys_without_importer
 
 - match: ['Wrong event order has been detected']
   captured: warns
-  cause: nsys's importer hit a known bug, common in 2023.4.4.
-  remedy: Use nsys 2024.2 or newer.
+  notice: nsys_importer_bug
 
 - match: ['Report was created in Nsight Systems version']
   cause: This nsys is older than the one that wrote the report.
@@ -157,8 +152,7 @@
 - match: ['Cannot find bucket for a bucket index', 'Unknown runtime API function index', 'TargetProfilingFailed',
           'Installed CUDA driver version .* is not supported']
   captured: warns
-  cause: This nsys, or the one inside DLProf, is older than the CUDA driver.
-  remedy: Load a newer CUDA module.
+  notice: nsys_older_than_driver
 
 - match: ['(?m:^(?:unrecognised option|Illegal --[\w-]+ argument:?) (''[^\n'']*''))']
   cause: This version of nsys does not accept {0}.

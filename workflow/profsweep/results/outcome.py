@@ -13,6 +13,7 @@ from profsweep.capture import credentials
 from profsweep.errors import ProfsweepError
 from profsweep.probe import libraries, protocol
 from profsweep.results.files import read_record
+from profsweep.results.notices import as_notice, notice
 from profsweep.results.record import GOOD, Status
 
 _LOG_BYTES = 8 << 20
@@ -101,7 +102,7 @@ def _review(outcome: Outcome, log: str) -> None:
             outcome.status, outcome.error = found.status, found.message
             return
         if found.captured:
-            outcome.warnings.append(found.message)
+            outcome.warnings.append(as_notice(found.message))
         if found.captured == "partial":
             outcome.status = "partial"
 
@@ -160,8 +161,11 @@ def _find(text: str) -> list[_Found]:
     found = []
     for cause in _causes():
         if match := cause["pattern"].search(text):
-            name = next(filter(None, match.groups()), "")
-            message = f"{cause['cause'].replace(' {0}', name and f' {name}')} {cause['remedy']}"
+            if "notice" in cause:
+                message: str = notice(cause["notice"])
+            else:
+                name = next(filter(None, match.groups()), "")
+                message = f"{cause['cause'].replace(' {0}', name and f' {name}')} {cause['remedy']}"
             status, fallback = cause.get("status", "failed"), cause.get("fallback", False)
             found.append(_Found(fallback, match.start(), status, message, cause.get("captured", "")))
     return sorted(found, key=lambda entry: (entry.fallback, entry.position))

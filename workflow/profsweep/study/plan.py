@@ -85,11 +85,12 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
     for run, setting in zip(runs, cycle(settings)):
         # A capture that is already there stays of use, whatever an earlier release let through.
         if (fatal := next((fault for fault in setting.faults if fault.fatal), None)) and not _is_captured(run, results):
-            raise ProfsweepError(str(fatal))
+            raise ProfsweepError(fatal.message)
     layers = {setting.profiler: setting.layer for setting in settings}
     faults += config_mistakes.of_study(study, list(layers.values()), own_templates)
     # A fault that differs from point to point only in its numbers is named once.
-    warnings = list({(fault.where, re.sub(r"\d+", "", fault.problem)): str(fault) for fault in faults}.values())
+    distinct = {(fault.where, re.sub(r"\d+", "", fault.notice.problem)): fault for fault in faults}
+    warnings: list[str] = [fault.message for fault in distinct.values()]
     warnings += [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
     return Plan(
         folder=study.folder,

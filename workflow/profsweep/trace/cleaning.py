@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from profsweep.results.notices import notice
 from profsweep.trace.model import Trace
-from profsweep.wording import count
 
 # CUPTI writes 0 for a time that it lost. Only a clock that starts with the trace has real events that early.
 _CLOCK_STARTED_EARLIER_NS = 60 * 10**9
@@ -29,4 +29,4 @@ def drop_lost_times(trace: Trace) -> None:
     if zero_is_lost:
         trace.memory = trace.memory[trace.memory.time_ns != 0]
     if lost:
-        trace.warnings.append(f"dropped {count(lost, 'event')} whose timestamps were lost")
+        trace.warnings.append(notice("lost_timestamps", events=lost))

@@ -10,6 +10,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from profsweep.results.notices import Notice
+
 Array = NDArray[Any]
 UNKNOWN = -1
 """In any integer column: the trace does not say."""
@@ -209,7 +211,7 @@ class Trace:
     timing_source: str = "trace"
     system: dict[str, str] = field(default_factory=dict)
     """Facts for the reader of a report: host, versions, backend."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     def frozen(self) -> "Trace":
         """A copy that shares the arrays. From now on they can be replaced, but not written to."""

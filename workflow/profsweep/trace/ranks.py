@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from profsweep.results.notices import Notice, notice
 from profsweep.trace.model import Array, RangeKind, Trace
 from profsweep.trace.naming import named_rank
 
@@ -15,7 +16,7 @@ _WORKER = re.compile(r"(.+)\.\d{13,}\.pt\.trace\.json")
 _STATES_RANK, _MARKS_STEPS, _USES_GPU = 1, 2, 4
 
 
-def first_windows(traces: Iterable[Trace], left_out: list[str]) -> Iterator[Trace]:
+def first_windows(traces: Iterable[Trace], left_out: list[Notice]) -> Iterator[Trace]:
     """A schedule that repeats writes a file for each window, and what ran between them is in none."""
     seen: dict[tuple[object, ...], tuple[str, int, int]] = {}
     for trace in traces:
@@ -28,16 +29,13 @@ def first_windows(traces: Iterable[Trace], left_out: list[str]) -> Iterator[Trac
         # Containers reuse pids, but their ranks run at once. nsys restarts its clock, and has only the host to go by.
         apart = host if trace.profiler == "nsys" else start > first_end or end < first_start
         if trace.process and apart and source != trace.source:
-            left_out.append(
-                f"left out {trace.source}, taken for another window of the process in {source}. "
-                "To analyse it, give it as a path of its own"
-            )
+            left_out.append(notice("later_window_left_out", file=trace.source, first=source))
         else:
             yield trace
         del trace, groups
 
 
-def without_helpers(traces: Iterable[Trace], left_out: list[str]) -> Iterator[Trace]:
+def without_helpers(traces: Iterable[Trace], left_out: list[Notice]) -> Iterator[Trace]:
     """A helper looks less like a rank than another does, and has no rank of its own. Doubtful traces come last."""
     best, claimed, doubtful = 0, set(), []
     for trace in traces:
@@ -54,8 +52,12 @@ def without_helpers(traces: Iterable[Trace], left_out: list[str]) -> Iterator[Tr
             yield trace
         else:
             lacks = "GPU work" if best == _USES_GPU else "steps" if likeness < _MARKS_STEPS <= best else "rank"
-            which = f"process {trace.process} in " if trace.process else ""
-            left_out.append(f"left out {which}{trace.source}, taken for a helper: unlike the ranks, it has no {lacks}")
+            if trace.process:
+                left_out.append(
+                    notice("helper_process_left_out", process=trace.process, file=trace.source, lacks=lacks)
+                )
+            else:
+                left_out.append(notice("helper_file_left_out", file=trace.source, lacks=lacks))
 
 
 def _claim(trace: Trace) -> int | None:

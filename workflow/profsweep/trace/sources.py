@@ -7,6 +7,7 @@ from pathlib import Path
 
 from profsweep import workers
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice
 from profsweep.trace import unread
 from profsweep.trace.cleaning import drop_lost_times
 from profsweep.trace.model import Trace
@@ -32,7 +33,7 @@ def traces_among(files: Iterable[Path]) -> list[Path]:
     return [path for path in found if path not in repeated]
 
 
-def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None = None) -> Iterator[Trace]:
+def read_traces(files: Sequence[Path], tools: Tools, left_out: list[Notice] | None = None) -> Iterator[Trace]:
     """A few at a time, so that memory does not grow with the ranks. Each that is no rank is told in `left_out`.
 
     A rank is the one that the trace states, else the one in its file's name, else the lowest that is free.
@@ -45,10 +46,7 @@ def read_traces(files: Sequence[Path], tools: Tools, left_out: list[str] | None 
         claims = itertools.chain((stated, in_name), (rank for rank in itertools.count() if rank not in named))
         trace.rank = next(rank for rank in claims if rank is not None and rank not in taken)
         if stated is not None and trace.rank not in (stated, in_name):
-            trace.warnings.append(
-                f"a second trace says it is rank {stated}, and is shown as rank {trace.rank}. "
-                "If they are separate captures, give each as a path of its own"
-            )
+            trace.warnings.append(notice("rank_claimed_twice", stated=stated, shown=trace.rank))
         taken.add(trace.rank)
         yield trace
         del trace

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from profsweep.results import columns
+from profsweep.results.notices import Notice, notice
 from profsweep.tune.moves import Row
 from profsweep.tune.search import OUT_OF_BUDGET, Search
 from profsweep.tune.training import FEWEST_LOSSES
 from profsweep.tune.trials import WORTH, Result, Setting, Speedup, mean_step_s
-from profsweep.wording import count, listed, number
+from profsweep.wording import count, number
 
 _ARGUMENTS = re.compile(r"(\w+\(\.\.\., )(.*)\)")
 # Start-ups of one setting differ by this much.
@@ -101,18 +102,17 @@ def answer(search: Search) -> str:
     return f"{speed}, {curve}. {_saving(list(proof.rivals), proof.results[0], proof.gain.times)}"
 
 
-def cautions(search: Search) -> list[str]:
+def cautions(search: Search) -> list[Notice]:
     notes, proof = [], search.proof
     if proof and proof.verdict == "confirmed":
         steps = min(len(one.training.losses) for one in (*search.references, proof.results[0]) if not one.error)
-        compared = _unchecked(search) or f"The losses were compared over the first {count(steps, 'step')}."
-        notes.append(f"{compared} A short run cannot prove that the final accuracy is the same.")
+        notes.append(_unchecked(search) or notice("losses_compared", steps=steps))
         if not search.references[0].training.starts_like(search.references[-1].training):
-            notes.append("The program starts from other weights each time, so only a gross change of its losses shows.")
+            notes.append(notice("other_weights_each_time"))
         if any(one.metrics.get("steady") is False for one in (*proof.results, *proof.rivals)):
-            notes.append("The program had not settled in some runs of the proof, so a long run may differ.")
+            notes.append(notice("proof_not_settled"))
     if untried := _untried(search):
-        notes.append(f"The budget ran out before {listed(untried, most=12)}. A larger --budget goes on from here.")
+        notes.append(notice("budget_ran_out", untried=untried))
     return notes
 
 
@@ -120,15 +120,16 @@ def _untried(search: Search) -> list[str]:
     return list(dict.fromkeys(row.move.name for row in search.rows if row.reason == OUT_OF_BUDGET))
 
 
-def _unchecked(search: Search) -> str:
+def _unchecked(search: Search) -> Notice | None:
+    """Why the losses could not be compared, if so."""
     if search.best[0].has_other_batch(search.baseline[0]):
-        return "The losses are unchecked, since the sweep changed the batch."
+        return notice("losses_unchecked_other_batch")
     if error := search.references[-1].error:
-        return f"The losses are unchecked, since the run with other random numbers failed. {error}"
+        return notice("losses_unchecked_reference_failed", error=error)
     runs = (*search.references, *search.best)
     if min(sum(loss is not None for loss in one.training.losses) for one in runs) < FEWEST_LOSSES:
-        return "The losses are unchecked, since too few backward passes from a loss were seen."
-    return ""
+        return notice("losses_unchecked_too_few")
+    return None
 
 
 def _saving(base: list[Result], tuned: Result, speedup: float) -> str:

@@ -4,10 +4,11 @@ from profsweep.analysis.compare.change import CONFIDENCE
 from profsweep.analysis.compare.setting import Compared, compare_setting, measured
 from profsweep.analysis.study.model import Point, Study
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice
 from profsweep.wording import listed
 
 
-def compare_studies(base: Study, new: Study, fail_over: float | None) -> tuple[list[Compared], list[str]]:
+def compare_studies(base: Study, new: Study, fail_over: float | None) -> tuple[list[Compared], list[Notice]]:
     """The settings that both sides measured, and warnings about the others. Two lone settings are always a pair."""
     before, after = _settings(base, "base"), _settings(new, "new")
     if len(_names(base)) == len(_names(new)) == 1:
@@ -17,7 +18,7 @@ def compare_studies(base: Study, new: Study, fail_over: float | None) -> tuple[l
     else:
         pairs = {name: (before[name], after[name]) for name in before if name in after}
         warnings = [
-            f"Not compared, because the {side} side has no result for it: {listed(missing, most=10)}."
+            notice("points_not_compared", side=side, points=missing)
             for side, has in (("base", before), ("new", after))
             if (missing := [name for name in {**before, **after} if name not in has])
         ]

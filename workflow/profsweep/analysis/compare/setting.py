@@ -10,6 +10,7 @@ from profsweep.analysis.compare.change import BETWEEN_JOBS, Steps, change, lone_
 from profsweep.analysis.compare.explain import Moved, Side, explain
 from profsweep.analysis.study.model import Point, Run
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice
 from profsweep.wording import listed, milliseconds, number
 
 
@@ -34,7 +35,7 @@ class Compared:
     phases: list[Moved]
     operators: list[Moved]
     kernels: list[Moved]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def compare_setting(
@@ -59,26 +60,24 @@ def compare_setting(
 
     warnings = _differences(*timed) + _spikes(*timed)
     if True in replayed:
-        warnings.append("These are sums of replayed launches, which compare only if both sides measured the same ones.")
+        warnings.append(notice("compared_replayed_launches"))
     elif not stepped:
-        warnings.append(
-            "Neither side marks its steps, so these are whole windows, which compare only if both did the same work. "
-            "Name a range that occurs once a step with --key-node."
-        )
+        warnings.append(notice("compared_whole_windows"))
     if result.over is None:
-        warnings.append("There are too few steps to measure the noise, so the gate cannot trip.")
+        warnings.append(notice("noise_unknown"))
     elif result.over == "steps":
-        warnings.append(f"Each side ran once, so noise between jobs is unmeasured, and taken to be {BETWEEN_JOBS:.0%}.")
+        warnings.append(notice("sides_ran_once", noise_pct=100 * BETWEEN_JOBS))
     chosen = [float(run.steps.sum()) for runs in timed for run in runs if run.system.get("window_chosen")]
     if chosen and not result.beyond_noise:
-        warnings.append(
-            f"The shortest window covers {milliseconds(min(chosen))}. A stall that is rarer may have been missed."
-        )
+        warnings.append(notice("rare_stall_may_be_missed", window_ms=min(chosen)))
     if traced[0][0] is not timed[0][0]:
         warnings.append(
-            f"The change is that of the unprofiled runs. Its causes are from the runs under "
-            f"{traced[0][0].record.profiler}, whose steps went from {milliseconds(sum(c.base_ms for c in why.causes))} "
-            f"to {milliseconds(sum(c.new_ms for c in why.causes))}."
+            notice(
+                "causes_from_traced_runs",
+                profiler=traced[0][0].record.profiler,
+                base_ms=sum(cause.base_ms for cause in why.causes),
+                new_ms=sum(cause.new_ms for cause in why.causes),
+            )
         )
     return Compared(
         point=name,
@@ -132,7 +131,7 @@ def _times(runs: Sequence[Run]) -> list[Steps]:
     ]
 
 
-def _spikes(base: list[Run], new: list[Run]) -> list[str]:
+def _spikes(base: list[Run], new: list[Run]) -> list[Notice]:
     spikes = [
         f"{milliseconds(run.steps[spike])} in {run.record.run} ({side})"
         for side, runs in (("base", base), ("new", new))
@@ -142,10 +141,10 @@ def _spikes(base: list[Run], new: list[Run]) -> list[str]:
     if not spikes:
         return []
     whole = change([run.steps for run in base], [run.steps for run in new])
-    return [f"A lone slow step was set aside: {listed(spikes)}. With every step the change is {whole.pct:+.1f}%."]
+    return [notice("slow_step_set_aside", steps=spikes, change_pct=whole.pct)]
 
 
-def _differences(base: list[Run], new: list[Run]) -> list[str]:
+def _differences(base: list[Run], new: list[Run]) -> list[Notice]:
     def facts(run: Run) -> dict[str, object]:
         return {
             "GPU": run.gpu_name or ("an unnamed GPU" if run.on_gpu else "none seen"),
@@ -159,13 +158,11 @@ def _differences(base: list[Run], new: list[Run]) -> list[str]:
     for what in facts(base[0]):
         before, after = ({str(value) for run in runs if (value := facts(run)[what])} for runs in (base, new))
         if before and after and before != after:
-            warnings.append(
-                f"The two sides differ in {what}: {listed(sorted(before))} against {listed(sorted(after))}."
-            )
+            warnings.append(notice("sides_differ", what=what, base=sorted(before), new=sorted(after)))
     if warming := [run.record.run for run in (*base, *new) if any(row["id"] == "warm_up" for row in run.findings)]:
-        warnings.append(f"Warm-up had not finished in {listed(dict.fromkeys(warming))}.")
+        warnings.append(notice("compared_in_warm_up", runs=list(dict.fromkeys(warming))))
     if unsettled := [
         run.record.run for run in (*base, *new) if run.metrics.get("steady") is False and run.record.is_capture
     ]:
-        warnings.append(f"The program had not settled in {listed(dict.fromkeys(unsettled))}.")
+        warnings.append(notice("compared_unsettled", runs=list(dict.fromkeys(unsettled))))
     return warnings

@@ -15,6 +15,7 @@ from profsweep.analysis.rank import operator_type
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import analyse
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import notice
 from profsweep.trace.dlprof.launches import as_trace, labels
 from profsweep.trace.dlprof.reports import Reports
 from profsweep.trace.model import Device, Trace
@@ -52,7 +53,7 @@ def from_launches(
     analysis.tables["op_types"][["calls", "self_host_ms"]] = np.nan
     for name in ("idle", "api_calls"):
         analysis.tables[name] = analysis.tables[name][:0]
-    analysis.warnings.append("only DLProf's reports were kept, which list kernels but no copies and no host time")
+    analysis.warnings.append(notice("dlprof_only_launches"))
     return analysis
 
 
@@ -84,7 +85,7 @@ def from_totals(reports: Sequence[Reports], options: Options, samples_per_step: 
     analysis = analyse([Trace("dlprof", rank=one.rank) for one in reports], Options())
     analysis.metrics = dict.fromkeys(analysis.metrics) | {"ranks": len(reports), "gpu_name": _gpu_name(reports) or None}
     analysis.system["window"] = "gpu"
-    analysis.warnings = ["only DLProf's totals were kept, so the figures are its own"]
+    analysis.warnings = [notice("dlprof_only_totals")]
     made = _kernel_tables(beside.kernels(reports)) | _operator_tables(reports)
     made["devices"] = _add_summaries(analysis, beside.figures(reports), samples_per_step)
     for name, table in made.items():
@@ -120,9 +121,7 @@ def _add_summaries(analysis: Analysis, figures: pd.DataFrame, samples_per_step: 
         analysis.metrics |= {"steps": int(figures["steps"].min()), "timing_source": "trace"}
         analysis.system["window"] = "steps"
     if (figures["gpus"] > 1).any():
-        analysis.warnings.append(
-            f"gpu_util_pct is averaged over all {figures['gpus'].max()} GPUs that DLProf saw, used or not"
-        )
+        analysis.warnings.append(notice("dlprof_averages_gpus", gpus=int(figures["gpus"].max())))
     return figures
 
 

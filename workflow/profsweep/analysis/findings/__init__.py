@@ -8,6 +8,7 @@ from profsweep import listing
 from profsweep.analysis.findings import rules
 from profsweep.analysis.findings.finding import Facts, Finding
 from profsweep.analysis.result import Analysis
+from profsweep.results.notices import Notice, notice
 from profsweep.results.record import RunRecord
 
 
@@ -24,6 +25,7 @@ def find(analysis: Analysis, record: RunRecord | None = None) -> pd.DataFrame:
     return table.sort_values("saving_pct", ascending=False, kind="stable", ignore_index=True)
 
 
-def doubts(findings: pd.DataFrame) -> list[str]:
+def doubts(findings: pd.DataFrame) -> list[Notice]:
     """Those that are about the measurement and not the program, as warnings."""
-    return [text[0].lower() + text[1:].rstrip(".") for text in findings["evidence"][findings["id"] == "warm_up"]]
+    evidence = findings["evidence"][findings["id"] == "warm_up"]
+    return [notice("unfinished_warm_up", evidence=text[0].lower() + text[1:]) for text in evidence]

@@ -9,6 +9,7 @@ from profsweep.analysis.arrays.grouping import BYTES_PER_MB
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.source.source_lines import Line, users_line
 from profsweep.analysis.tables.lines import REMAINDER
+from profsweep.results.notices import notice
 
 _ALLOCATED, _FREED = "alloc", "free_completed"
 
@@ -92,7 +93,7 @@ def add(analysis: Analysis, peak: Peak) -> None:
     table = table.groupby(list(Line._fields), dropna=False, as_index=False).agg(mb=("mb", "sum"), count=("mb", "size"))
     analysis.tables["allocations"] = table.sort_values("mb", ascending=False, ignore_index=True)
     if not peak.has_history:
-        analysis.warnings.append("the memory snapshot has no history, so it shows what was held at its end")
+        analysis.warnings.append(notice("snapshot_without_history"))
     if "steps" not in analysis.tables:  # else these are the window's
         analysis.metrics["peak_memory_mb"] = peak.bytes / BYTES_PER_MB
         analysis.metrics["reserved_memory_mb"] = peak.reserved_bytes / BYTES_PER_MB

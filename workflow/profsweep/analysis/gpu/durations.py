@@ -5,9 +5,9 @@ import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, Names
 from profsweep.analysis.gpu.kernel_names import short_name
+from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Array, Calls, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.naming import STEP_PREFIXES
-from profsweep.wording import count
 
 # Neighbours on a stream overlap by microseconds, through rounding and programmatic dependent launch.
 _SLACK_NS = NS_PER_MS
@@ -20,25 +20,23 @@ def shorten_impossible(trace: Trace, names: Names) -> None:
     work, ranges = trace.work, trace.ranges
     if overruns := _overruns(work):
         rows = np.array(list(overruns))
-        example, work.end_ns = _describe(work, rows, names), work.end_ns.copy()
+        longest_ms, longest = _longest(work, rows, names)
+        work.end_ns = work.end_ns.copy()
         for name in np.unique(work.name[rows]):
             own = rows[work.name[rows] == name]
             usual = _usual_ns(work, own)
             limits = np.array([overruns[row] for row in own])
             work.end_ns[own] = np.minimum(limits, work.start_ns[own] + usual) if usual else limits
-        trace.warnings.append(
-            f"shortened {count(len(rows), 'GPU event')} whose duration is impossible, since later work of the same "
-            f"stream ran meanwhile ({example}). The guess is the median for that name, or else the time until that work"
-        )
+        trace.warnings.append(notice("gpu_events_shortened", events=len(rows), longest_ms=longest_ms, name=longest))
 
     steps = np.flatnonzero(names.where(ranges.name, lambda name: name.startswith(STEP_PREFIXES)))
     steps = steps[np.lexsort((ranges.start_ns[steps], ranges.thread[steps]))]
     early, late = steps[:-1], steps[1:]
     spans = (ranges.thread[early] == ranges.thread[late]) & (ranges.end_ns[early] > ranges.end_ns[late] + _SLACK_NS)
     if (spans := spans & (ranges.name[early] != ranges.name[late])).any():
+        longest_ms, longest = _longest(ranges, early[spans], names)
         trace.warnings.append(
-            f"shortened {count(int(spans.sum()), 'step marker')} whose duration is impossible "
-            f"({_describe(ranges, early[spans], names)}). The guess is the time until the next step"
+            notice("step_markers_shortened", markers=spans.sum(), longest_ms=longest_ms, name=longest)
         )
         ranges.end_ns = ranges.end_ns.copy()
         ranges.end_ns[early[spans]] = ranges.start_ns[late[spans]]
@@ -84,10 +82,8 @@ def _shorten_last(trace: Trace, names: Names) -> None:
     if sum(np.count_nonzero(rows.end_ns > halfway) for rows in groups) > 1:
         return
     if 0 < (usual := _usual_ns(events, last)) < (end - events.start_ns[last[0]] - _SLACK_NS) / _OUTLIER:
-        trace.warnings.append(
-            f"shortened 1 event whose duration seems impossible, since it far outlasts the trace "
-            f"({_describe(events, last, names)}). The guess is the median for that name"
-        )
+        longest_ms, longest = _longest(events, last, names)
+        trace.warnings.append(notice("last_event_shortened", longest_ms=longest_ms, name=longest))
         events.end_ns = events.end_ns.copy()
         events.end_ns[last] = events.start_ns[last] + usual
 
@@ -99,6 +95,7 @@ def _usual_ns(events: Work | Calls | Ranges, rows: Array) -> int:
     return int(np.median(events.end_ns[others] - events.start_ns[others])) if others.any() else 0
 
 
-def _describe(events: Work | Calls | Ranges, rows: Array, names: Names) -> str:
+def _longest(events: Work | Calls | Ranges, rows: Array, names: Names) -> tuple[float, str]:
+    """The milliseconds and the name of the longest of these rows."""
     lengths = events.end_ns[rows] - events.start_ns[rows]
-    return f"{lengths.max() / NS_PER_MS:,.0f} ms for {short_name(names[int(events.name[rows[lengths.argmax()]])])}"
+    return lengths.max() / NS_PER_MS, short_name(names[int(events.name[rows[lengths.argmax()]])])

@@ -9,6 +9,7 @@ from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import combine, plain, reduce
 from profsweep.analysis.tables import DECIMALS
+from profsweep.results.notices import notice
 from profsweep.trace.model import Device, Interner, Trace, Work, WorkKind
 from profsweep.trace.ncu import FIGURES
 
@@ -65,7 +66,7 @@ def add(analysis: Analysis, launches: pd.DataFrame) -> None:
     seen = rows.notna().any(axis=1).to_numpy()
     if not seen.any():
         if analysis.system.get("profiler") != "ncu":
-            analysis.warnings.append("none of the kernels that Nsight Compute measured is in the trace")
+            analysis.warnings.append(notice("counters_match_no_kernel"))
         return
     kernels[FIGURES] = rows.to_numpy().round(DECIMALS)
     uses = kernels["name"].map(identity).map(tensor_core_use(launches)).astype(object)

@@ -9,6 +9,7 @@ from profsweep.analysis.ipu import cycles, memory
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import plain
 from profsweep.results import columns
+from profsweep.results.notices import notice
 from profsweep.trace.popvision import Profile
 
 _MOST_SAMPLES = 400
@@ -47,9 +48,11 @@ def add_profiles(analysis: Analysis, profiles: Sequence[Profile], samples_per_st
         "tiles_per_ipu": profile.tiles_per_ipu,
         "ipu_clock_mhz": round(profile.clock_hz / 1e6) or None,
     }
-    analysis.warnings += [f"the profile of {profile.name} is incomplete: {problem}" for problem in profile.problems]
+    analysis.warnings += [
+        notice("ipu_profile_incomplete", engine=profile.name, problem=problem) for problem in profile.problems
+    ]
     if not (profile.main_program or profile.problems or analysis.metrics["tiles_out_of_memory"]):
-        analysis.warnings.append("the profile records no execution, so it gives memory but no cycles")
+        analysis.warnings.append(notice("ipu_profile_without_execution"))
 
 
 def _engine(profile: Profile, chosen: bool) -> dict[str, Any]:

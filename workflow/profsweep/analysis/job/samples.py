@@ -7,6 +7,7 @@ import pandas as pd
 
 from profsweep.analysis.result import Metric
 from profsweep.results import columns
+from profsweep.results.notices import Notice, notice
 from profsweep.trace.model import Array
 from profsweep.trace.readers.probe import ProbeRecord
 
@@ -19,15 +20,15 @@ Window = tuple[float, float]
 
 def summarise(
     gpus: Sequence[pd.DataFrame], hosts: Mapping[int, pd.DataFrame], records: Mapping[int, ProbeRecord]
-) -> tuple[dict[str, Metric], pd.DataFrame, list[str]]:
+) -> tuple[dict[str, Metric], pd.DataFrame, list[Notice]]:
     """The metrics, the table of samples and any warnings. `gpus` has a frame for each GPU, `hosts` for each rank."""
     windows, warnings = _windows(records.values()), []
     if any(" MIG " in (record.gpu.name or "") for record in records.values()):
         gpus = []
-        warnings.append("The GPU is a MIG slice, whose power and utilisation cannot be told from those of its card.")
+        warnings.append(notice("mig_slice"))
     in_use = _in_use(gpus, records)
     if len(gpus) > len(in_use) == 0:
-        warnings.append("The GPUs that were sampled are not the program's. Set CUDA_DEVICE_ORDER=PCI_BUS_ID.")
+        warnings.append(notice("sampled_other_gpus"))
     on_gpus = [(frame, windows[frame.host.iloc[0]]) for frame in in_use if frame.host.iloc[0] in windows]
     on_hosts = {
         rank: (frame, windows[frame.host.iloc[0]]) for rank, frame in hosts.items() if frame.host.iloc[0] in windows
@@ -46,7 +47,7 @@ def summarise(
     }
     seconds = min((end - start for _, (start, end) in on_gpus), default=np.inf)
     if metrics["energy_j_per_step"] is not None and seconds < SHORTEST_ENERGY_S:
-        warnings.append(f"The window lasted {seconds:.2f} s, so power and energy are rough. Record more steps.")
+        warnings.append(notice("short_energy_window", window_s=seconds))
 
     series = [_gpu_rows(frame, window) for frame, window in on_gpus]
     series += [_host_rows(frame, window, rank) for rank, (frame, window) in on_hosts.items()]

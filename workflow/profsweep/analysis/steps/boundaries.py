@@ -11,9 +11,9 @@ from profsweep.analysis.arrays.grouping import Names
 from profsweep.analysis.gpu.launches import Launches
 from profsweep.analysis.options import Options
 from profsweep.analysis.steps.markers import Markers, number_of
+from profsweep.results.notices import Notice, notice
 from profsweep.trace.model import Array, RangeKind, Trace
 from profsweep.trace.naming import SYNCED
-from profsweep.wording import count
 
 # A lag or a gap this small a part of a step leaves the first step as good as the others.
 _NEGLIGIBLE = 0.05
@@ -30,7 +30,7 @@ class Steps:
     """What the host begins between these belongs to the step."""
     notes: list[str]
     """Why each step does not count; empty if it does."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.notes)
@@ -58,10 +58,7 @@ def tile(markers: Markers, trace: Trace, names: Names, launches: Launches) -> St
     steps = Steps(markers, launches.drained(host_edges), host_edges, [""] * len(marks))
 
     if markers.skips:
-        steps.warnings.append(
-            f"the steps' numbers jump {count(markers.skips, 'time')}, which is taken for a break between windows of "
-            "the profiler. The time there is in no step"
-        )
+        steps.warnings.append(notice("step_numbers_jump", jumps=markers.skips))
 
     synced = names.where(trace.ranges.name[trace.ranges.kind == RangeKind.USER], SYNCED.__eq__).any()
     if (synced and spans_step) or (markers.kind == "probe" and not len(trace.work)):
@@ -72,7 +69,7 @@ def tile(markers: Markers, trace: Trace, names: Names, launches: Launches) -> St
     elif not _backlog_known(steps, trace, launches):
         steps.notes[0] = "the GPU's backlog at its start is unknown"
     if steps.notes[0] and not steps.selected.any():
-        steps.warnings.append(f"only one whole step was recorded, and {steps.notes[0]}")
+        steps.warnings.append(notice("only_one_step", doubt=steps.notes[0]))
         steps.notes[0] = ""
     return steps
 
@@ -115,7 +112,7 @@ def select(steps: Steps, names: Names, options: Options) -> str:
     if start is not None and start >= len(steps):
         if start not in numbers:
             return f"it has steps 0 to {len(steps) - 1}, and iter_start is {start}."
-        steps.warnings.append(f"took the range of iterations as the numbers of the {steps.markers.name} markers")
+        steps.warnings.append(notice("range_is_of_markers", marker=steps.markers.name))
         start = numbers.index(start)
         stop = numbers.index(stop) if stop is not None and stop in numbers else None
     counted = np.flatnonzero(steps.selected)

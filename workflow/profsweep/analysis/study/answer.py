@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from profsweep.analysis.compare.change import BETWEEN_JOBS, CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
+from profsweep.results.notices import Notice, notice
 from profsweep.wording import listed, milliseconds, number
 
 # Nsight Compute replays each kernel, so its runs have no steps by design.
 _UNTIMED = ("ncu",)
 # Recomputing activations adds a third to the arithmetic of the same work.
 _MORE_WORK = 1.4
-_MOST_NAMED = 8
 _NO_STEPS = "No run has steps, so nothing is ranked."
 
 
@@ -42,7 +42,7 @@ def without_answer(study: Study) -> str:
     return f"Only {timed[0].record.run} has steps, so there is no winner." if timed else _NO_STEPS
 
 
-def cautions(study: Study, every: list[Ranking]) -> list[str]:
+def cautions(study: Study, every: list[Ranking]) -> list[Notice]:
     """What limits the answer, the gravest first."""
     contests = [ranking for ranking in deciding(every) if len(ranking.points) > 1]
     ranked = [point for ranking in contests for point in ranking.points]
@@ -50,29 +50,27 @@ def cautions(study: Study, every: list[Ranking]) -> list[str]:
     notes += _unequal_work(study, contests)
     for points in [ranking.points for ranking in contests] if study.several_traces else [study.points]:
         if len(gpus := dict.fromkeys(r.gpu_name for point in points for r in point.runs if r.good and r.gpu_name)) > 1:
-            notes.append(f"The runs used different GPU models ({listed(gpus)}), so a difference may be the hardware's.")
+            notes.append(notice("mixed_gpus", gpus=list(gpus)))
     if warming := [run.record.run for run in study.runs if any(row["id"] == "warm_up" for row in run.findings)]:
-        notes.append(f"Warm-up had not finished in {listed(warming)}: raise steps.skip.")
-    notes += _of_windows(every) + _left_out(study, every)
+        notes.append(notice("runs_in_warm_up", runs=warming))
+    notes += _of_windows(every)
+    notes += _left_out(study, every)
     if any(not ranking.by_throughput for ranking in contests) and not study.several_traces:
-        notes.append(
-            "The samples in a step are unknown: set samples_per_step. "
-            "Without it the ranking is by step time, which ranks equal work only: "
-            "a smaller batch has a shorter step without being faster."
-        )
+        notes.append(notice("samples_unknown"))
     if any(len(point.timed) == 1 for point in ranked):
-        subject = "Each setting" if all(len(point.timed) == 1 for point in ranked) else "At least one setting"
-        remedy = "" if study.record.from_traces else " Set repeats: 3 to measure it."
-        noise = f"noise between jobs is unmeasured, and taken to be {BETWEEN_JOBS:.0%}"
-        notes.append(f"{subject} ran once, so {noise}.{remedy}")
+        which = "Each" if all(len(point.timed) == 1 for point in ranked) else "At least one"
+        if study.record.from_traces:
+            notes.append(notice("traced_once", which=which, noise_pct=100 * BETWEEN_JOBS))
+        else:
+            notes.append(notice("ran_once", which=which, noise_pct=100 * BETWEEN_JOBS))
     if profiled := dict.fromkeys(ranking.profiler for ranking in contests if ranking.profiler != "none"):
-        notes.append(f"The ranking is of runs under {listed(profiled)}, whose overhead is in their times.")
+        notes.append(notice("ranked_under_profiler", profilers=list(profiled)))
     return notes
 
 
-def profiling_changes_winner(study: Study, every: list[Ranking]) -> dict[str, list[str]]:
+def profiling_changes_winner(study: Study, every: list[Ranking]) -> dict[str, list[Notice]]:
     """Warnings by run name, for the first run of each point that wins only when it is profiled."""
-    warnings: dict[str, list[str]] = {}
+    warnings: dict[str, list[Notice]] = {}
     plain = {ranking.scope: ranking for ranking in every if ranking.profiler == "none"}
     for ranking in every:
         if ranking.profiler == "none" or (truth := plain.get(ranking.scope)) is None:
@@ -86,53 +84,68 @@ def profiling_changes_winner(study: Study, every: list[Ranking]) -> dict[str, li
         # Where either pair is a tie, their order is chance.
         if seen.setting == real.setting or not (truth.beats(real, unprofiled) and ranking.beats(seen, profiled)):
             continue
-        warnings.setdefault(seen.timed[0].record.run, []).append(
-            f"Profiling changes which point is fastest{f' for {ranking.scope}' if ranking.scope else ''}: "
-            f"{seen.name(study.free)} under {ranking.profiler}, but {real.name(study.free)} without a profiler."
-        )
+        seen_name, real_name, profiler = seen.name(study.free), real.name(study.free), ranking.profiler
+        if ranking.scope:
+            upset = notice(
+                "profiling_changes_winner_within",
+                scope=ranking.scope,
+                profiled=seen_name,
+                profiler=profiler,
+                unprofiled=real_name,
+            )
+        else:
+            upset = notice("profiling_changes_winner", profiled=seen_name, profiler=profiler, unprofiled=real_name)
+        warnings.setdefault(seen.timed[0].record.run, []).append(upset)
     return warnings
 
 
-def _of_windows(every: list[Ranking]) -> list[str]:
+def _of_windows(every: list[Ranking]) -> list[Notice]:
     runs = [run for ranking in deciding(every) for point in ranking.points for run in point.timed]
     notes = []
     if unsettled := [run.record.run for run in runs if run.metrics.get("steady") is False]:
-        notes.append(f"The program had not settled in {listed(unsettled)}, so a long run may differ.")
+        notes.append(notice("runs_not_settled", runs=unsettled))
     chosen = [run for run in runs if run.system.get("window_chosen")]
     if chosen and (fixed := [run.record.run for run in runs if not run.system.get("window_chosen")]):
-        notes.append(
-            f"{listed(fixed)} had a fixed window, which may not stand for a long run, and the others `steps: auto`. "
-            "To rank like with like, capture them again with --rerun."
-        )
+        notes.append(notice("mixed_windows", runs=fixed))
     if lengths := [float(run.steps.sum()) for run in runs]:
-        span = " to ".join(dict.fromkeys(map(milliseconds, (min(lengths), max(lengths)))))
-        notes.append(f"The timed steps cover {span} of training. Whatever happens more rarely is not in the figures.")
+        shortest, longest = min(lengths), max(lengths)
+        if milliseconds(shortest) == milliseconds(longest):
+            notes.append(notice("time_covered", covered_ms=shortest))
+        else:
+            notes.append(notice("times_covered", shortest_ms=shortest, longest_ms=longest))
     return notes
 
 
-def _left_out(study: Study, every: list[Ranking]) -> list[str]:
+def _left_out(study: Study, every: list[Ranking]) -> Iterator[Notice]:
     """Each setting that the answer does not speak of, with the reason."""
     ranked = {point.setting for ranking in deciding(every) for point in ranking.points}
-    reasons: dict[str, list[str]] = {}
+    failed, unfinished, without_steps, unlike = [], [], [], []
     for setting, runs in study.settings.items() if ranked else ():
         runs = [run for run in runs if run.failed or run.record.profiler not in _UNTIMED]
         if setting in ranked or not runs:
             continue
+        name = Point(runs).name(study.axes)
         if all(run.failed for run in runs):
-            reason = "Failed, and so without a result"
+            failed.append(name)
         elif not any(run.good for run in runs):
-            reason = "Not finished"
+            unfinished.append(name)
         elif not any(len(run.steps) for run in runs):
-            reason = "Not ranked, since no steps were found"
-        elif study.several_traces:
-            reason = "Not ranked, since no other trace shows the same work under the same profiler"
+            without_steps.append(name)
         else:
-            reason = "Not ranked, for lack of step times under the same profiler"
-        reasons.setdefault(reason, []).append(Point(runs).name(study.axes))
-    return [f"{reason}: {listed(names, '; ', _MOST_NAMED)}." for reason, names in reasons.items()]
+            unlike.append(name)
+    if failed:
+        yield notice("settings_failed", settings=failed)
+    if unfinished:
+        yield notice("settings_unfinished", settings=unfinished)
+    if without_steps:
+        yield notice("settings_without_steps", settings=without_steps)
+    if unlike and study.several_traces:
+        yield notice("settings_of_other_work", settings=unlike)
+    elif unlike:
+        yield notice("settings_under_other_profiler", settings=unlike)
 
 
-def _unequal_work(study: Study, contests: list[Ranking]) -> Iterator[str]:
+def _unequal_work(study: Study, contests: list[Ranking]) -> Iterator[Notice]:
     for ranking in contests:
         arithmetic = {
             gflop * ((point.mean("ranks") or 1) / (point.samples or 1) if ranking.by_throughput else 1): point
@@ -141,11 +154,8 @@ def _unequal_work(study: Study, contests: list[Ranking]) -> Iterator[str]:
         }
         if arithmetic and (ratio := max(arithmetic) / min(arithmetic)) > _MORE_WORK:
             most, least = (arithmetic[pick(arithmetic)].name(study.axes) for pick in (max, min))
-            yield (
-                f"{most} does {ratio:.1f} times the arithmetic of {least} for each "
-                f"{'sample' if ranking.by_throughput else 'step'}. An axis that changes the work itself has no winner: "
-                "list it under compare_within."
-            )
+            unit = "sample" if ranking.by_throughput else "step"
+            yield notice("unequal_work", most=most, least=least, ratio=ratio, unit=unit)
             return
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.compare.change import Steps
+from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 
 
@@ -18,7 +19,7 @@ class Run:
     record: RunRecord
     folder: Path
     metrics: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     system: Mapping[str, Any] = field(default_factory=dict)
     findings: list[dict[str, Any]] = field(default_factory=list)
     steps: Steps = field(default_factory=lambda: np.empty(0))

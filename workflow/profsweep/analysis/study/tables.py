@@ -11,6 +11,7 @@ from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.analysis.study.ranking import Ranking
 from profsweep.analysis.study.scaling import scaling
 from profsweep.results import columns
+from profsweep.results.notices import notice
 
 # A tracer's few steps may be an easy or a hard stretch.
 _UNLIKE = 0.10
@@ -25,11 +26,11 @@ def add_study_figures(study: Study, every: list[Ranking]) -> None:
             if point.setting in plain and len(run.steps) and run.record.profiler != "none":
                 base = statistics.fmean(_like_steps(one, run) for one in plain[point.setting].timed)
                 run.metrics["overhead_pct"] = 100 * (float(run.steps.mean()) / base - 1)
-                if abs(unlike := base / (plain[point.setting].mean("step_ms_mean") or base) - 1) > _UNLIKE:
-                    run.warnings.append(
-                        f"its steps are {abs(unlike):.0%} {'longer' if unlike > 0 else 'shorter'} than the mean step "
-                        "even without a profiler, so take the speed from the run under `none`"
-                    )
+                longer = base / (plain[point.setting].mean("step_ms_mean") or base) - 1
+                if longer > _UNLIKE:
+                    run.warnings.append(notice("traced_steps_longer", longer_pct=100 * longer))
+                elif longer < -_UNLIKE:
+                    run.warnings.append(notice("traced_steps_shorter", shorter_pct=-100 * longer))
             run.warnings += upsets.get(run.record.run, [])
 
 

@@ -12,6 +12,7 @@ from profsweep.analysis.result import Analysis
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.results import tables
+from profsweep.results.notices import Notice, notice
 from profsweep.trace.dlprof.reports import KINDS, Reports, kind_of, read_reports, read_table
 
 _REPORT = re.compile(rf"dlprof.*_({'|'.join(KINDS)})\.(csv|json)")
@@ -39,7 +40,7 @@ def prepare(files: list[Path], context: Context) -> None:
 
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     reports = _reports(files, warnings)
     if not reports and (kept := [file for file in files if file.name == _KEPT]):
         analysis.metrics |= beside.metrics(tables.read_table(kept[0]))
@@ -49,7 +50,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         # The reports do not stand in where a choice was made that only the trace can follow.
         if not reports or context.options != Options(context.options.window):
             return
-        warnings.append(str(context.unread).rstrip("."))
+        warnings.append(notice("dlprof_file_unread", error=context.unread))
         context.unread = None
     if not analysis.traced:
         if not reports:
@@ -61,7 +62,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     analysis.warnings += warnings
 
 
-def _reports(files: list[Path], warnings: list[str]) -> list[Reports]:
+def _reports(files: list[Path], warnings: list[Notice]) -> list[Reports]:
     return read_reports([file for file in files if file.name != _KEPT and not _unreadable(file)], warnings)
 
 
@@ -86,7 +87,7 @@ def _is_database(path: Path) -> bool:
 
 
 def _without_trace(
-    reports: list[Reports], options: Options, samples_per_step: float | None, warnings: list[str]
+    reports: list[Reports], options: Options, samples_per_step: float | None, warnings: list[Notice]
 ) -> Analysis:
     launches = []
     for one in reports:
@@ -96,7 +97,7 @@ def _without_trace(
         except ProfsweepError as error:
             if len(one.files) == len(reports) == 1:
                 raise
-            warnings.append(str(error).rstrip("."))
+            warnings.append(notice("dlprof_file_unread", error=error))
     if len(launches) == len(reports):
         analysis = alone.from_launches(launches, options, samples_per_step)
     elif any(one.summary.rows or any(map(len, one.tables.values())) for one in reports):

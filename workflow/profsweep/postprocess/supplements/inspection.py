@@ -8,6 +8,7 @@ from profsweep.analysis.source.source_lines import Line, users_line
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.probe.protocol import INSPECTION
+from profsweep.results.notices import notice
 from profsweep.trace.readers.probe import read_records
 from profsweep.trace.sources import read_traces
 
@@ -22,7 +23,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         try:
             trace = next(read_traces([context.capture / "probe" / f"{INSPECTION}.json.gz"], context.tools))
         except ProfsweepError as error:
-            analysis.warnings.append(f"the modules are left out: {error}".rstrip("."))
+            analysis.warnings.append(notice("modules_left_out", error=error))
         else:
             inspection.add(analysis, trace, about, records[0])
     texts, table = {users_line(frame): text for frame, text in source.items()}, analysis.tables["lines"]

@@ -10,6 +10,7 @@ from profsweep.analysis.gpu import allocations
 from profsweep.analysis.result import Analysis
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
+from profsweep.results.notices import notice
 
 
 def claims(path: Path) -> bool:
@@ -26,7 +27,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         except ProfsweepError as error:
             if "steps" not in analysis.tables:
                 raise
-            analysis.warnings.append(f"a memory snapshot is left out: {error}".rstrip("."))
+            analysis.warnings.append(notice("snapshot_left_out", error=error))
         else:
             fullest = max(fullest or peak, peak, key=lambda peak: peak.bytes)
     if fullest:

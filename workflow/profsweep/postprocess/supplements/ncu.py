@@ -12,6 +12,7 @@ from profsweep.capture.profilers.ncu import TRACED
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.results.files import read_record
+from profsweep.results.notices import Notice, notice
 from profsweep.results.record import RunRecord
 from profsweep.trace import ncu
 
@@ -38,7 +39,7 @@ def prepare(files: list[Path], context: Context) -> None:
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     errors: list[ProfsweepError] = []
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     launches = _launches(files, errors, warnings)
     if errors and not analysis.tables:
         raise errors[0]
@@ -47,10 +48,10 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             analysis.become(ncu_counters.alone(launches))
             analysis.system["sources"] = [file.name for file in files]
         ncu_counters.add(analysis, launches)
-    analysis.warnings += [*warnings, *(f"the kernels' counters are left out: {error}".rstrip(".") for error in errors)]
+    analysis.warnings += [*warnings, *(notice("counters_left_out", error=error) for error in errors)]
 
 
-def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[str]) -> pd.DataFrame | None:
+def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[Notice]) -> pd.DataFrame | None:
     """A table that repeats the launches of a fuller file is an export of the same report."""
     read: dict[Path, pd.DataFrame] = {}
     kept: dict[Path, pd.DataFrame] = {}
@@ -61,7 +62,7 @@ def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[st
             errors.append(error)
     for file in sorted(read, key=lambda file: (file.suffix != ".ncu-rep", -read[file].count().sum())):
         if file.suffix != ".ncu-rep" and (same := next((one for one in kept if _alike(read[one], read[file])), None)):
-            warnings.append(f"left out {file.name}, taken for an export of the same launches as in {same.name}")
+            warnings.append(notice("counters_exported_twice", file=file.name, same=same.name))
         else:
             kept[file] = read[file]
     return pd.concat(kept.values(), ignore_index=True) if kept else None

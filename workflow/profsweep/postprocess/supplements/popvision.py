@@ -13,13 +13,9 @@ from profsweep.analysis.run import analyse
 from profsweep.capture.graphcore import export, monitor
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
+from profsweep.results.notices import notice
 from profsweep.trace import popvision
 from profsweep.trace.readers import Tools
-
-_TIMED_BY_PROFILE = (
-    "the probe saw no step, so the steps are the runs in the profile, which are few and include warm-up. "
-    "Set steps.marker to time the steady state"
-)
 
 
 def claims(path: Path) -> bool:
@@ -48,14 +44,14 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         analysis.become(analyse([trace], context.options, context.samples_per_step))
         context.unread = None
         if folder and analysis.metrics["steps"]:
-            analysis.warnings.append(_TIMED_BY_PROFILE)
+            analysis.warnings.append(notice("ipu_steps_from_profile"))
     analysis.system |= {"profiler": "popvision", "sources": [file.name for file in files]}
     if profiles:
         ipu.add_profiles(analysis, profiles, context.samples_per_step)
     if folder:
         ipu.add_samples(analysis, _samples(folder), *_own_processes(folder))
     if not (context.tools.scratch and folder == context.tools.scratch.absolute()):  # else the capture has warned
-        analysis.warnings += [str(error) for error in unread]
+        analysis.warnings += [notice("ipu_profile_unread", error=error) for error in unread]
 
 
 def _load(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice, placed
 from profsweep.study.batch import directives, preparation, training
 from profsweep.study.batch.directives import Notes, Options
 from profsweep.study.batch.preparation import Statement
@@ -23,7 +24,7 @@ _OWN_PATH = re.compile(
 )
 
 
-def convert(script: Path, study: Path) -> tuple[dict[str, Any], list[str]]:
+def convert(script: Path, study: Path) -> tuple[dict[str, Any], list[Notice]]:
     name = shown(script)
     notes: Notes = []
     text = _OWN_PATH.sub(lambda found: found[1] + shlex.quote(str(script.absolute())), scrub(_text(script), notes))
@@ -52,7 +53,7 @@ def convert(script: Path, study: Path) -> tuple[dict[str, Any], list[str]]:
     opening += ["export SLURM_SUBMIT_DIR=$PWD"] + [f"cd {shlex.quote(chdir)}"] * (chdir != ".")
     opening += [f"export {shlex.quote(each)}" for each in options.get("export", "").split(",") if "=" in each]
     lines = [*opening, *lenient, *setup, *_exports(command, before, notes)]
-    notes.append((0, f"It is taken to be submitted from {submitted}. If not, change the first line of `setup`."))
+    notes.append((0, notice("script_submit_folder", folder=submitted)))
     _check(script, text, [command, *lines], options, notes)
 
     settings = _verbatim(
@@ -62,8 +63,8 @@ def convert(script: Path, study: Path) -> tuple[dict[str, Any], list[str]]:
     if task := re.match(r"\d+", options.get("array", "")):
         settings["sweep"] = {"task": [int(task[0])]}
         settings["setup"].insert(len(opening), "export SLURM_ARRAY_TASK_ID={{ task }} SLURM_ARRAY_JOB_ID=$SLURM_JOB_ID")
-        notes.append((0, f"Of the array, only task {task[0]} is profiled. Add others to `sweep.task`."))
-    told = [f"{name}:{line}: {note}" if line else f"{name}: {note}" for line, note in sorted(set(notes))]
+        notes.append((0, notice("script_job_array", task=int(task[0]))))
+    told = [placed(note, f"{name}:{line}" if line else name) for line, note in sorted(set(notes))]
     return {key: value for key, value in settings.items() if value}, told
 
 
@@ -104,15 +105,13 @@ def _divide(text: str, call: Call, notes: Notes) -> tuple[str, list[Statement], 
             before = [group for group in groups if group is not own and group[-1].end < last.start]
             code += f"\n{' '.join(last.words)}" * (last is not own[-1])
         code = "\n".join([*(statement(group).code for group in before if group[0].words[:1] == ("function",)), code])
-        notes.append((top.line, "The block around this line is the command. It is stopped in its first training."))
+        notes.append((top.line, notice("script_block_is_command")))
     else:
         before = [*groups[: groups.index(own)], own[: own.index(top)]]
     if after := [
         each.line for each in commands if each.start > last.start and each.words not in (("wait",), ("exit",))
     ]:
-        notes.append(
-            (after[0], "All that follows the training command is left out, since a capture stops the program.")
-        )
+        notes.append((after[0], notice("script_rest_left_out")))
     return code, [statement(group) for group in before if group], srun
 
 
@@ -137,16 +136,12 @@ def _launch(call: Call, by_srun: bool, tasks: int, found: dict[str, Any], notes:
             "srun" if own or (tasks > 1 and ranks.spawner([call._replace(stages=call.stages[1:])])[0]) else None
         )
         if tasks == 1 < resources["gpus"]:
-            notes.append(
-                (line, "srun starts one task on each node here. For one on each GPU, remove `tasks_per_node`.")
-            )
+            notes.append((line, notice("script_one_task_per_node")))
     else:
         each = 0
         found["launcher"] = "none" if resources["gpus"] > 1 else None
         if resources["nodes"] > 1:
-            notes.append(
-                (line, f"Without srun this runs on one of the {resources['nodes']} nodes, so a capture has one.")
-            )
+            notes.append((line, notice("script_one_node", nodes=resources["nodes"])))
             resources["nodes"] = 1
     if each and each != (resources["gpus"] or 1):
         resources["tasks_per_node"] = each
@@ -162,7 +157,7 @@ def _exports(command: str, before: list[Statement], notes: Notes) -> list[str]:
     hidden = {name: (each.line, typed) for each, name, typed in own if name in used and each.words[0] != "export"}
     for name, (line, typed) in hidden.items():
         if typed.startswith("("):
-            notes.append((line, f"The array {name} cannot reach the command. Write its items into `command`."))
+            notes.append((line, notice("script_shell_array", name=name)))
     return [f"export {' '.join(hidden)}"] if hidden else []
 
 
@@ -181,11 +176,9 @@ def _check(script: Path, text: str, kept: list[str], options: Options, notes: No
             )
         argument = re.search(r"\$[1-9@*]|\$\{[1-9@*]\}", re.sub("'[^']*'", "", code))
         if argument and not any(each.words[:1] == ("function",) for each in syntax.parse(code)):
-            notes.append(
-                (line_of(argument[0]), f"A capture has no arguments. Write a value in place of {argument[0]}.")
-            )
+            notes.append((line_of(argument[0]), notice("script_argument", argument=argument[0])))
     if options.get("export", "ALL").split(",")[0].upper() != "ALL":
-        notes.append((0, "A capture inherits your shell's variables, whatever --export says."))
+        notes.append((0, notice("script_export_ignored")))
 
 
 def _verbatim(value: Any) -> Any:

@@ -6,10 +6,11 @@ import shlex
 from typing import Any
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice
 from profsweep.study.jobs.allocation import OURS
 
 Options = dict[str, str]
-Notes = list[tuple[int, str]]
+Notes = list[tuple[int, Notice]]
 """What the user is told, each with its line of the script, or 0."""
 
 MINUTES = 20
@@ -48,9 +49,7 @@ def read(text: str, name: str, notes: Notes) -> Options:
             started |= bool(line.partition("#")[0].strip())
             continue
         if started or line[0] != "#":
-            notes.append(
-                (number, "sbatch ignores an #SBATCH line that is indented or follows a command, as does this.")
-            )
+            notes.append((number, notice("script_ignored_directive")))
             continue
         try:
             words = shlex.split(line.removeprefix("#SBATCH"), comments=True)
@@ -71,7 +70,7 @@ def read(text: str, name: str, notes: Notes) -> Options:
             else:
                 options[long_name(option)] = value
     if left_out:
-        notes.append((0, f"Left out, since a short job has no use for them: {', '.join(dict.fromkeys(left_out))}."))
+        notes.append((0, notice("script_options_left_out", options=list(dict.fromkeys(left_out)))))
     return options
 
 
@@ -121,11 +120,11 @@ def settings(options: Options, name: str, notes: Notes) -> tuple[dict[str, Any],
         resources["sbatch_args"] = extra
 
     if not gpus:
-        notes.append((0, "It asks for no GPU. If its partition gives some unasked, set `resources.gpus`."))
+        notes.append((0, notice("script_without_gpu")))
     if "mem" in options and not memory:
-        notes.append((0, "--mem=0 is left out. Set `resources.mem_gb` if Slurm's default is too little."))
+        notes.append((0, notice("script_all_memory")))
     if "time" in options and _minutes(options["time"]) != resources["minutes"]:
-        notes.append((0, f"A capture gets {MINUTES} minutes, not --time={options['time']}."))
+        notes.append((0, notice("script_time_limit", minutes=MINUTES, asked=options["time"])))
     slurm = {"gpu_request": style} if style else {}
     slurm |= {"memory_request": "mem-per-gpu"} if "mem-per-gpu" in options else {}
     return {"resources": resources} | ({"slurm": slurm} if slurm else {}), tasks

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from profsweep.capture.credentials import find_secrets
+from profsweep.results.notices import notice
 from profsweep.study.batch.directives import Notes
 from profsweep.study.commands import syntax
 from profsweep.study.commands.calls import stages
@@ -36,7 +37,7 @@ def settings(statements: Sequence[Statement], notes: Notes) -> dict[str, Any]:
         programs = {stage.words[0] for each in statement.commands for stage in stages(each.words)[-1:]}
         prints = words and _PRINTS.fullmatch("".join(programs)) and not statement.commands[0].redirections
         if prints or words == ("module", "list"):
-            silent.append(str(line))
+            silent.append(line)
         elif re.fullmatch(r"set( -[euxvo]+| pipefail| errexit| nounset| xtrace)+", " ".join(words)):
             continue  # job.sh has its own
         elif re.fullmatch(r"""(export )?(\w+)="?\$\{\2\}"?""", " ".join(words)):
@@ -44,15 +45,15 @@ def settings(statements: Sequence[Statement], notes: Notes) -> dict[str, Any]:
         elif programs & {"sbatch", "scancel", "trap"} or re.search(
             r"(\$\(|`) *sbatch|scontrol +requeue", statement.code
         ):
-            notes.append((line, "Left out, since a capture must not submit, cancel or requeue jobs, or catch signals."))
+            notes.append((line, notice("script_job_control")))
         elif words[:1] == ("rm",):
-            notes.append((line, "Left out, since it would delete files before every capture."))
+            notes.append((line, notice("script_deletion_left_out")))
         elif not (all(_INDIFFERENT.match(each.code) for each in setup) and _take_module(words, found)):
             setup.append(statement)
             if "rm" in programs:
-                notes.append((line, "This deletes files, and now runs before every capture. Check `setup`."))
+                notes.append((line, notice("script_deletion_kept")))
     if silent:
-        notes.append((0, f"Left out, since they only print: line{'s' * (len(silent) > 1)} {', '.join(silent)}."))
+        notes.append((0, notice("script_printing_left_out", lines=silent)))
 
     env: dict[str, str] = {}
     for statement in reversed(setup.copy()):

@@ -3,6 +3,7 @@
 import re
 
 from profsweep.capture.credentials import find_secrets
+from profsweep.results.notices import notice
 from profsweep.study.batch.directives import Notes
 
 _VALUE = (
@@ -51,6 +52,6 @@ def scrub(text: str, notes: Notes) -> str:
             if text[start - 1 : start] == text[end : end + 1] == "'":
                 start, end = start - 1, end + 1
             kept += [text[at:start], f'"${{{name}}}"' if text[start] in "'\"" else f"${{{name}}}"]
-            notes.append((text.count("\n", 0, start) + 1, f"A credential is left out. Export {name} in your shell."))
+            notes.append((text.count("\n", 0, start) + 1, notice("script_credential", variable=name)))
             at = end
     return "".join([*kept, text[at:]])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from profsweep.results.notices import notice
 from profsweep.study.batch.directives import SHAPE, Notes, Options, long_name
 from profsweep.study.commands import ranks, syntax
 from profsweep.study.commands.calls import Call, stages
@@ -40,7 +41,7 @@ def choose(calls: Sequence[Call], notes: Notes) -> Call | None:
     programs = [call for call in calls if not call.is_chore and call.stages[-1].kind != "sbatch"]
     best = max(programs, key=lambda call: (likelihood(call), len(call.stages[-1].words)), default=None)
     if best and any(call.top != best.top and likelihood(call)[0] for call in programs):
-        notes.append((best.top.line, "Of several programs, this one is taken to be the training. Check `command`."))
+        notes.append((best.top.line, notice("script_several_programs")))
     return best
 
 
@@ -69,10 +70,10 @@ def extract(call: Call, text: str, variables: dict[str, str], notes: Notes) -> T
         if rest and not stays and len(first.words) in sizes:
             del typed[: sizes.index(len(first.words))]
             if others:
-                names = ", ".join(name if name[0] in "-$" else f"--{name}" for name in others)
-                notes.append((simple.line, f"profsweep starts the tasks itself, without srun's {names}."))
+                names = [name if name[0] in "-$" else f"--{name}" for name in others]
+                notes.append((simple.line, notice("script_srun_options", options=names)))
     if logs := [each for each in simple.redirections if not re.match(r"\d*<|\d*>&\d", each)]:
-        notes.append((simple.line, f"`{logs[0]}` is left out. Each run has its own job.log."))
+        notes.append((simple.line, notice("script_redirection", redirection=logs[0])))
     source = text[simple.start : simple.end]
     words = ["env", *prefix] * bool(prefix) + typed + [each for each in simple.redirections if each.startswith("<")]
     lines = (

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from profsweep.results.notices import Notice, placed
 from profsweep.study.commands.calls import Call
 from profsweep.study.settings.scalars import Scalar
 from profsweep.study.settings.yamlfile import shown
@@ -9,14 +10,13 @@ from profsweep.study.settings.yamlfile import shown
 
 class Fault(NamedTuple):
     where: str
-    problem: str
-    remedy: str
-    """One sentence."""
+    notice: Notice
     fatal: bool = False
     """It can never have worked as meant, so it is refused. Any other is a warning."""
 
-    def __str__(self) -> str:
-        return f"{self.where}: {self.problem} {self.remedy}"
+    @property
+    def message(self) -> Notice:
+        return placed(self.notice, self.where)
 
 
 def place(command: Scalar, call: Call, word: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from profsweep.results.notices import notice
 from profsweep.study.commands import syntax
 from profsweep.study.commands.calls import Call
 from profsweep.study.faults import Fault, place
@@ -34,18 +35,19 @@ def of_command(command: Scalar, calls: Sequence[Call]) -> Iterator[Fault]:
         # `lr=1` may also be a variable, unless nothing follows.
         if argument or (setting and not before.is_chore and not call.stages and not call.script and call is calls[-1]):
             word = argument[0] if argument else first.partition("=")[0]
-            remedy = "End the line before with a backslash, and nothing after it"
-            remedy += "." if call.script else ", or write `command: >-` and indent all its lines alike."
-            problem = f"`{word}` starts a line of its own, so it would never reach the program."
-            yield Fault(place(command, call, word), problem, remedy, fatal=bool(argument) and not call.script)
+            if call.script:
+                mistake = notice("argument_on_own_line_of_script", word=word)
+            else:
+                mistake = notice("argument_on_own_line", word=word)
+            yield Fault(place(command, call, word), mistake, fatal=bool(argument) and not call.script)
     for call in calls:
         for typed in call.simple.words if not call.is_chore else ():
             if pasted := re.search(r"^\\ (--?[A-Za-z])?|\\ (--[A-Za-z])", typed):
-                problem = f"A backslash before a space makes that space part of an argument, in `{typed}`."
-                remedy = (
-                    "Remove the space." if call.script else "Remove the backslash, since YAML joins the lines itself."
-                )
-                yield Fault(place(command, call, "\\"), problem, remedy, fatal=bool(pasted[1]) and not call.script)
+                if call.script:
+                    mistake = notice("backslash_before_space_in_script", word=typed)
+                else:
+                    mistake = notice("backslash_before_space", word=typed)
+                yield Fault(place(command, call, "\\"), mistake, fatal=bool(pasted[1]) and not call.script)
             for word in syntax.expand(typed, {}):
                 if " " not in word and (found := _TYPESET.search(word)) and (call.script or found[0][-1] in command):
                     yield _typeset(place(command, call, found[0]), found)
@@ -57,12 +59,8 @@ def of_window(steps: Any, typed: Any, profiler: str) -> Iterator[Fault]:
         return
     steps = {steps: True} if isinstance(steps, str) else steps
     if steps.get("record", 0) > _MANY_STEPS or steps.get("duration", 0) > _MANY_SECONDS or steps.get("epoch"):
-        problem = (
-            f"Under `{profiler}`, a window of over {_MANY_STEPS} steps, {_MANY_SECONDS} s or a long epoch can take "
-            "gigabytes of memory, and minutes to save."
-        )
-        remedy = "Leave `steps` out, which times many steps and traces a few, or keep the window to profiler `none`."
-        yield Fault(schema.origin(typed), problem, remedy)
+        too_long = notice("long_traced_window", profiler=profiler, steps=_MANY_STEPS, duration_s=_MANY_SECONDS)
+        yield Fault(schema.origin(typed), too_long)
 
 
 def of_study(study: Study, layers: Sequence[Layer], own_templates: dict[str, str]) -> Iterator[Fault]:
@@ -79,26 +77,20 @@ def of_study(study: Study, layers: Sequence[Layer], own_templates: dict[str, str
             is_in_template = value.count("{{", 0, found.start()) > value.count("}}", 0, found.start())
             if not is_in_template and (found[2] in axes or (found[2] in _OURS and value.origin != COMMAND_LINE)):
                 used.add(found[2])
-                remedy = (
-                    f"Write `{{{{ {found[1]} }}}}`, or put it between {{% raw %}} and {{% endraw %}} if it is meant."
-                )
-                yield Fault(value.origin_of(found[0]), f"`{found[0]}` is not filled in.", remedy)
+                yield Fault(value.origin_of(found[0]), notice("single_braces", typed=found[0], name=found[1]))
     text = "\n".join(own_templates.values())
     for named in re.finditer(r"""\bparams\b(?:\.(\w+)\b(?!\()|\[['"](\w+)['"]\])?""", text):
         used |= {named[1] or named[2]} if named.lastindex else set(axes)
     for axis in axes:
         if axis not in used:
-            problem = f"`sweep.{axis}` reaches no job, so its values change nothing."
-            remedy = f"Put `{{{{ {axis} }}}}` in `command` or `env`, or use `repeats` to run the same again."
-            yield Fault(schema.origin(axis), problem, remedy)
+            yield Fault(schema.origin(axis), notice("unused_axis", axis=axis))
 
 
 def _typeset(where: str, found: re.Match[str]) -> Fault:
-    char = found[0][-1]
-    kind, plain = ("curly quote", "' or \"") if re.match(f"[{_QUOTES}]", char) else ("typographic dash", "- or --")
-    return Fault(
-        where, f"`{found.string}` has the {kind} {char}, which is taken as a letter.", f"Type {plain} instead."
-    )
+    character = found[0][-1]
+    if re.match(f"[{_QUOTES}]", character):
+        return Fault(where, notice("curly_quote", word=found.string, character=character))
+    return Fault(where, notice("typographic_dash", word=found.string, character=character))
 
 
 def _scalars(value: Any, key: str = "") -> Iterator[tuple[str, Scalar]]:

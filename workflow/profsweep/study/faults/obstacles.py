@@ -7,13 +7,13 @@ from typing import Any
 
 from profsweep.capture import profilers
 from profsweep.probe.tracers import NEEDS
+from profsweep.results.notices import notice
 from profsweep.study.commands import ranks
 from profsweep.study.commands.calls import LAUNCHERS, Call, read, stages
 from profsweep.study.faults import Fault, place
 from profsweep.study.jobs.launch import LAUNCHER_OF, Layout
 from profsweep.study.settings.scalars import Scalar
 from profsweep.study.settings.yamlfile import shown
-from profsweep.wording import count
 
 _DIRECTIVE = re.compile(r"^#SBATCH\s", re.MULTILINE)
 _STARTS_PYTHON = re.compile(r"\bsubprocess\b|\bos\.(system|exec|spawn)")
@@ -35,29 +35,24 @@ def find(
         and (launcher, layout.launcher) == ("auto", "srun")
         and layout.tasks_per_node > 1
     ):
-        problem = f"{shown(spawner.file)} can spawn its ranks, but also reads a launcher's, so each is started for it."
         once = "launcher: none" if layout.nodes == 1 else "resources.tasks_per_node: 1"
-        remedy = f"Set `{once}` if it spawns them here, and `launcher: srun` if not."
-        yield Fault(place(command, spawner, spawner.program), problem, remedy)
+        doubt = notice("may_spawn_ranks", file=shown(spawner.file), setting=once)
+        yield Fault(place(command, spawner, spawner.program), doubt)
 
 
 def _batch_scripts(command: Scalar, calls: Sequence[Call], programs: Sequence[Call]) -> Iterator[Fault]:
-    def remedy(script: str) -> str:
-        return f"Make a study of the script with `profsweep init DIR --from {script}`."
-
     submitting = [call for call in programs if call.stages[-1].kind == "sbatch"]
     for call in submitting:
         files = [word for word in call.stages[-1].words[1:] if _DIRECTIVE.search(read(call.folder / word))]
-        problem = "`sbatch` would submit the whole job again from each capture, and nothing of it would be profiled."
         script = shlex.quote(shown(call.folder / files[0])) if files else "SCRIPT"
-        yield Fault(place(command, call, "sbatch"), problem, remedy(script), fatal=submitting == programs)
-    problem = "Its #SBATCH lines are ignored: a capture asks Slurm for `resources` alone."
+        submits = notice("command_submits_job", script=script)
+        yield Fault(place(command, call, "sbatch"), submits, fatal=submitting == programs)
     for file in dict.fromkeys([*(file for call in calls for file in call.scripts), *(call.file for call in programs)]):
         if found := _DIRECTIVE.search(text := read(file)):
             line = text.count("\n", 0, found.start()) + 1
-            yield Fault(f"{shown(file)}:{line}", problem, remedy(shlex.quote(shown(file))))
+            yield Fault(f"{shown(file)}:{line}", notice("sbatch_lines_ignored", script=shlex.quote(shown(file))))
     if _DIRECTIVE.search(command):
-        yield Fault(command.origin_of("#SBATCH"), problem, remedy("SCRIPT"))
+        yield Fault(command.origin_of("#SBATCH"), notice("sbatch_lines_ignored", script="SCRIPT"))
 
 
 def _without_probe(
@@ -75,10 +70,8 @@ def _without_probe(
     lost = [(call, how) for call in programs if (how := _loses_probe(call))]
     for call, (name, option) in lost:
         may_start_another = name == "python" and _STARTS_PYTHON.search(read(call.file))
-        problem = f"`{name} {option}` keeps out the probe, which starts through PYTHONPATH, so no step would be seen."
-        remedy = f"Leave out `{option}`, or time it under `none` or `nsys` with `steps: {{delay: 5, duration: 30}}`."
         fatal = len(lost) == len(programs) and not by_clock and not may_start_another
-        yield Fault(place(command, call, option), problem, remedy, fatal)
+        yield Fault(place(command, call, option), notice("probe_kept_out", program=name, option=option), fatal)
 
 
 def _loses_probe(call: Call) -> tuple[str, str] | None:
@@ -104,20 +97,17 @@ def _launchers(command: Scalar, programs: Sequence[Call], resources: dict[str, A
     for call, stage in [(each, stage) for each in programs for stage in ranks.launchers(each)]:
         name = stage.words[0].rpartition("/")[2]
         where = place(command, call, name)
-        repeated = f"`{name}` would run in each of the {nodes * layout.tasks_per_node} tasks that profsweep starts."
+        tasks = nodes * layout.tasks_per_node
         if layout.launcher == "srun":
-            remedy = f"Set `launcher: {LAUNCHER_OF.get(stage.kind, 'torchrun')}`, or `launcher: srun` if that is meant."
-            yield Fault(where, repeated, remedy)
+            launcher = LAUNCHER_OF.get(stage.kind, "torchrun")
+            yield Fault(where, notice("launcher_in_every_task", program=name, tasks=tasks, launcher=launcher))
         elif stage.kind == "srun" and layout.launcher == "torchrun" and nodes > 1:
-            yield Fault(where, repeated, "Leave it out.")
+            yield Fault(where, notice("srun_in_every_task", program=name, tasks=tasks))
         elif start is None or ranks.of_stage(stage) != start:
             continue
         elif start.nodes not in (0, nodes):
-            problem = f"`{name}` expects {count(start.nodes, 'node')}, but `resources.nodes` is {nodes}."
-            yield Fault(where, problem, "Remove one of the two, or write `{{ nodes }}` in the command.")
+            yield Fault(where, notice("launcher_expects_other_nodes", program=name, expected=start.nodes, nodes=nodes))
         elif expected and (stated := start.per_node * nodes or start.total) not in (0, expected):
-            problem = (
-                f"`{name}` starts {count(stated, 'rank')}, but `resources.{key}` means {expected}: the run would fail."
+            yield Fault(
+                where, notice("launcher_starts_other_ranks", program=name, started=stated, key=key, ranks=expected)
             )
-            remedy = "Remove one of the two, or set `resources.tasks_per_node` to the ranks on each node."
-            yield Fault(where, problem, remedy)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice, placed
 from profsweep.study.settings.scalars import Scalar, as_number, as_text
 from profsweep.study.settings.schema import origin, suggest
 
@@ -25,7 +26,7 @@ _LONGEST_NAME = 120
 @dataclass(frozen=True)
 class Sweep:
     points: list[Point]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def expand(settings: dict[str, Any]) -> Sweep:
@@ -62,7 +63,7 @@ def expand(settings: dict[str, Any]) -> Sweep:
                 points.setdefault(_identity(point), point)
     if not points:
         raise ProfsweepError(f"{origin(exclude)}: `exclude` removes every point of the sweep. Leave one.")
-    warnings = [f"{origin(entry)}: `exclude` entry {as_text(entry)} matches no point." for entry in unused]
+    warnings = [placed(notice("unused_exclude", entry=as_text(entry)), origin(entry)) for entry in unused]
     return Sweep(list(points.values()), warnings)
 
 

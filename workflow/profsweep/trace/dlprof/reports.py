@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import Notice, notice
 from profsweep.trace.naming import RANK_IN_NAME
-from profsweep.wording import count
 
 _OP = {"Op ID": "id", "Op Name": "name", "Direction": "direction", "Op Type": "type"}
 _TIMES = {
@@ -92,7 +92,7 @@ def kind_of(path: Path) -> str:
     return _find_header(path)[0]
 
 
-def read_reports(paths: Iterable[Path], warnings: list[str]) -> list[Reports]:
+def read_reports(paths: Iterable[Path], warnings: list[Notice]) -> list[Reports]:
     """A report that cannot be read costs only its own figures, and leaves a warning."""
     calls: dict[tuple[Path, str], Reports] = {}
     for path in paths:
@@ -108,10 +108,10 @@ def read_reports(paths: Iterable[Path], warnings: list[str]) -> list[Reports]:
             summary = read_summary(path) if kind == "summary" else None
             tables = {} if kind in ("summary", "iteration") else {kind: read_table(path, warnings)}
         except ProfsweepError as error:
-            warnings.append(str(error).rstrip("."))
+            warnings.append(notice("dlprof_file_unread", error=error))
             continue
         if not _ends_its_line(path):
-            warnings.append(f"{path.name} ends in the middle of a line, so it may be cut short")
+            warnings.append(notice("dlprof_report_cut_short", file=path.name))
         reports = calls.setdefault((path.parent, prefix), Reports(-1))
         reports.files[kind], reports.summary = path, summary or reports.summary
         reports.tables |= tables
@@ -148,7 +148,7 @@ def read_summary(path: Path) -> Summary:
     return summary
 
 
-def read_table(path: Path, warnings: list[str]) -> pd.DataFrame:
+def read_table(path: Path, warnings: list[Notice]) -> pd.DataFrame:
     """Every column of the layout is there: text is empty and a figure NaN where the file has none."""
     kind, skipped, header = _find_header(path)
     required, optional = _LAYOUTS[kind]
@@ -180,7 +180,7 @@ def read_table(path: Path, warnings: list[str]) -> pd.DataFrame:
             table[name] = numbers.where(numbers.between(0, 2**62))
     whole = table[list(required.values())].notna().all(axis="columns")
     if not whole.all():
-        warnings.append(f"passed over {count(int((~whole).sum()), 'damaged row')} of {path.name}")
+        warnings.append(notice("dlprof_damaged_rows", rows=(~whole).sum(), file=path.name))
     return table[whole].reset_index(drop=True)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from profsweep.results.notices import notice
 from profsweep.trace.model import (
     UNKNOWN,
     Array,
@@ -28,7 +29,6 @@ from profsweep.trace.readers.nsys import system
 from profsweep.trace.readers.nsys.copies import copy_name
 from profsweep.trace.readers.nsys.nvtx import NvtxNames
 from profsweep.trace.readers.nsys.tables import Chunk, Tables
-from profsweep.wording import count
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 _ON_GPU = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
@@ -78,11 +78,9 @@ class Events:
             trace.process = str(process & system.PID_MASK or "")
             traces.append(trace)
         if self.unfinished:
-            traces[0].warnings.append(
-                f"dropped {count(self.unfinished, 'NVTX range')} still open when the capture ended"
-            )
+            traces[0].warnings.append(notice("unfinished_nvtx_ranges", ranges=self.unfinished))
         if self.nameless:
-            traces[0].warnings.append(f"the export lacks {count(len(self.nameless), 'name')} of kernels or calls")
+            traces[0].warnings.append(notice("export_lacks_names", names=len(self.nameless)))
         return sorted(traces, key=lambda trace: _devices(trace)[:1])
 
     def _rank_processes(self) -> list[int]:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import notice
 from profsweep.trace.model import Device, RangeKind, Trace
 from profsweep.trace.naming import cuda_version, range_kind
 from profsweep.trace.readers import Tools
@@ -19,7 +20,6 @@ from profsweep.trace.readers.pytorch.json_stream import Remarks, too_deep
 from profsweep.trace.readers.pytorch.parts import read_in_parts
 from profsweep.trace.readers.pytorch.processes import split_merged
 from profsweep.trace.source_bytes import first_bytes
-from profsweep.wording import count
 
 FORMAT = "a PyTorch trace"
 SUFFIXES = (".trace.json", ".trace.json.gz", ".pt.trace.json")
@@ -58,23 +58,19 @@ def _read(path: Path) -> list[Trace]:
         raise too_deep(path) from None
 
     if remarks.repaired:
-        trace.warnings.append(f"repaired {count(remarks.repaired, 'record')} of invalid JSON")
+        trace.warnings.append(notice("json_repaired", records=remarks.repaired))
     if remarks.dropped:
-        trace.warnings.append(f"dropped {count(remarks.dropped, 'unreadable event')}")
+        trace.warnings.append(notice("unreadable_events", events=remarks.dropped))
     if remarks.corrupt:
-        trace.warnings.append("the gzip stream is corrupt, so events may be missing or wrong. Copy the file again")
+        trace.warnings.append(notice("gzip_corrupt"))
     elif cut_short:
-        trace.warnings.append("the file is cut short, so later events are missing")
+        trace.warnings.append(notice("file_cut_short"))
     if _ANOTHER_TRACE.search(remarks.after or b""):
-        trace.warnings.append("the file holds a second trace, which was not read. Give each a file of its own")
+        trace.warnings.append(notice("second_trace_in_file"))
     elif rest.strip(" \t\r\n\0"):
-        trace.warnings.append(
-            "the rest of the file, after the end of the trace, was left out. It seems to be what remains of a longer "
-            "trace that was overwritten, as when several ranks write to one path"
-        )
+        trace.warnings.append(notice("overwritten_trace"))
     if whole.counter_ranges:
-        kernels = count(whole.counter_ranges, "kernel")
-        trace.warnings.append(f"left out {kernels} recorded only as CUPTI counter ranges, whose times are not real")
+        trace.warnings.append(notice("counter_ranges_left_out", kernels=whole.counter_ranges))
     traces = split_merged(trace, [str(process) for process, _ in whole.threads], path)
     for trace in traces:
         _name_threads(trace, whole.threads)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from profsweep.results.notices import notice
 from profsweep.trace.model import Array, Calls, Interner, RangeKind, Ranges, Trace, Work
 from profsweep.trace.naming import STEP_PREFIXES, named_rank
 from profsweep.trace.readers.pytorch.events import CALLS, WORK
@@ -29,10 +30,7 @@ def split_merged(trace: Trace, process_of_thread: Sequence[str], path: Path) -> 
     markers = [number for number, name in enumerate(trace.names) if name.startswith(STEP_PREFIXES)]
     steps = ranges[np.isin(ranges.name, markers) & (ranges.kind != RangeKind.FRAME)]
     if _begin_twice(steps):
-        trace.warnings.append(
-            "one thread begins the same step twice, so the file seems to merge processes that share a pid, and the "
-            "figures mix them. Give each a file of its own"
-        )
+        trace.warnings.append(notice("processes_share_pid"))
     ranks = np.unique(process[np.union1d(np.flatnonzero(np.bincount(calls.thread)), steps.thread).astype(int)])
     if len(ranks) < 2:
         trace.process = pids[ranks[0]] if len(ranks) else ", ".join(sorted(pids))
@@ -87,10 +85,7 @@ def _owners(trace: Trace, own_calls: list[Calls], path: Path) -> Array:
         for index in np.unique(owner[rows]):
             spent[index] = np.r_[spent[index], work.correlation[rows[owner[rows] == index]]]
     if guessed:
-        trace.warnings.append(
-            f"the file merges {len(own_calls)} processes whose correlation ids collide. The guess is that their GPU "
-            "work is in the same order in the file as they are"
-        )
+        trace.warnings.append(notice("correlation_ids_collide", processes=len(own_calls)))
     return owner
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, Interner, Ranges, Trace, Work, WorkKind
 from profsweep.trace.readers.nsys.nvtx import NvtxNames
 from profsweep.trace.readers.nsys.tables import SEPARATOR
@@ -61,16 +62,13 @@ class Process:
         trace.process, trace.system = self.id, {"host": self.host} if self.host else {}
         if len(ranges) and not len(calls):
             lengths = kernels["end"] - kernels["start"]
-            if is_late := lengths[kernels["start"] > ranges.end_ns.max()].sum() > _BEHIND * lengths.sum():
+            if lengths[kernels["start"] > ranges.end_ns.max()].sum() > _BEHIND * lengths.sum():
                 trace.ranges = Ranges()
-            outcome = "are left out, since the GPU runs far behind them" if is_late else "give the host's times"
-            trace.warnings.append(
-                f"without --hip-runtime-trace no launch ties a kernel to the markers, which {outcome}"
-            )
+                trace.warnings.append(notice("rocprof_markers_left_out"))
+            else:
+                trace.warnings.append(notice("rocprof_markers_on_host"))
         if copies.empty:
-            trace.warnings.append(
-                "the trace has no memory copies: without --memory-copy-trace, they count as idle time"
-            )
+            trace.warnings.append(notice("rocprof_without_copies"))
         return trace
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from google.protobuf.message import DecodeError
 
 from profsweep.errors import ProfsweepError
+from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Interner, Trace, Work
 from profsweep.trace.readers import Tools
 from profsweep.trace.readers.xprof import devices, host
@@ -46,7 +47,7 @@ def _read(path: Path) -> Trace:
         key: value for plane in planes if not plane.name.startswith("/device:") for key, value in plane.facts.items()
     }
     trace, names = Trace("xprof", process=str(facts.get("process_id", ""))), Interner[str]()
-    trace.warnings += [f"the profiler said: {text}".rstrip(". \n") for text in dict.fromkeys(complaints)]
+    trace.warnings += [notice("xprof_complaint", message=text.rstrip(". \n")) for text in dict.fromkeys(complaints)]
     trace.system = {key: str(facts[key]) for key in ("jax_version", "jaxlib_version") if key in facts}
     trace.system["host"] = "".join(hosts[:1]).partition(":")[0]
 
@@ -61,7 +62,7 @@ def _read(path: Path) -> Trace:
             parts.append(devices.work(events, int(gpu[1]), names))
             launched.append(host.launchers(events, names))
         elif plane.name.startswith("/device:TPU:0"):
-            trace.warnings.append("the work of TPUs is not read, so steps are those of the host. XProf shows it")
+            trace.warnings.append(notice("tpu_not_read"))
     trace.work = Work.join(parts)
 
     cpu = next((plane for plane in planes if plane.name == "/host:CPU"), None)

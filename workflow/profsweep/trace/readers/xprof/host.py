@@ -6,19 +6,16 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Calls, Interner, Memory, RangeKind, Ranges, Trace
 from profsweep.trace.naming import STEP_PREFIXES, SYNCED
 from profsweep.trace.readers.xprof.devices import each
-from profsweep.wording import listed
 
 _NODE = re.compile(r"(.+):(\w+)")
 _RUNTIME = re.compile(r"(cu|cuda|hip)[A-Z]\w+")
 # A graph waits in these for its batch, on whichever thread of TensorFlow's runs them.
 _AWAITS_DATA = re.compile(r"IteratorGetNext(AsOptional)?Op::DoCompute")
-BEHIND = (
-    "the steps are left out: they mark when JAX was handed its work, and on a CPU the trace does not say when that "
-    "was done. End each step with block_until_ready. For a capture of profsweep's, give the run's folder"
-)
+BEHIND = notice("jax_steps_left_out")
 CLOCK = "jit_profsweep_clock"
 _EVALUATES = re.compile(r"eval|valid|test", re.IGNORECASE)
 
@@ -131,9 +128,7 @@ def _steps(trace: Trace, spans: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFra
     series = list(marks["label"].astype(str).value_counts().index)
     chosen = min(series, key=lambda label: ("train" not in label.lower(), bool(_EVALUATES.search(label))))
     if len(series) > 1:
-        trace.warnings.append(
-            f"took `{chosen}` for the steps, of {listed(series)}. For another, name it as the key node"
-        )
+        trace.warnings.append(notice("several_step_markers", chosen=chosen, markers=series))
     steps: pd.DataFrame = marks[marks["label"] == chosen]
     return steps
 
