@@ -56,11 +56,21 @@ def test_energy_per_step_counts_each_of_the_jobs_gpus_once(tmp_path, with_gpus):
     assert set(run.analysis.tables["samples"]["device"].dropna()) == {1, 2}
 
 
-@pytest.mark.parametrize(("model", "watts"), [("0x74a1", 450), ("0x7408", None)], ids=["MI300X", "MI250X"])
-def test_amd_gpus_are_read_from_the_drivers_files(tmp_path, monkeypatch, model, watts):
-    for node, properties in enumerate(["simd_count 0", *(f"simd_count 440\ndrm_render_minor {n}" for n in (129, 128))]):
+@pytest.mark.parametrize(
+    ("model", "partition", "reading"),
+    [
+        ("0x74a1", "SPX", Reading(93, 3072, 450, 61)),
+        ("0x74a1", "CPX", Reading(None, None, None, None)),
+        ("0x7408", "", Reading(93, 3072, None, 61)),
+    ],
+    ids=["MI300X", "a part of an MI300X", "MI250X"],
+)
+def test_amd_gpus_are_read_from_the_drivers_files(tmp_path, monkeypatch, model, partition, reading):
+    nodes = [f"simd_count 440\ndrm_render_minor {minor}\nunique_id {0xAB00 + minor}" for minor in (129, 128)]
+    for node, properties in enumerate(["simd_count 0", *nodes]):
         script(tmp_path, properties, f"sys/class/kfd/kfd/topology/nodes/{node}/properties")
-    files = {"device": model, "unique_id": "ab12", "gpu_busy_percent": 93, "mem_info_vram_used": 3 << 30}
+    files = {"device": model, "current_compute_partition": partition, "unique_id": "cd34"}
+    files |= {"gpu_busy_percent": 93, "mem_info_vram_used": 3 << 30}
     files |= {"hwmon/hwmon4/power1_input": 450 * 10**6, "hwmon/hwmon4/temp2_input": 61_000}
     for name, content in files.items():
         script(tmp_path, f"{content}\n", f"sys/class/drm/renderD128/device/{name}")
@@ -68,8 +78,8 @@ def test_amd_gpus_are_read_from_the_drivers_files(tmp_path, monkeypatch, model, 
 
     tool, gpus = open_gpus(tmp_path)
 
-    assert [gpu.uuid for gpu in gpus] == ["GPU-ab12"]
-    assert tool.read(gpus) == [Reading(93, 3072, watts, 61)]
+    assert [gpu.uuid for gpu in gpus] == ["GPU-000000000000ab80"]
+    assert tool.read(gpus) == [reading]
 
 
 def test_host_cpu_and_memory_are_sampled_with_no_gpu_tool(tmp_path):

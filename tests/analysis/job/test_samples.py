@@ -1,5 +1,8 @@
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
+import pytest
 
 from profsweep.analysis.job import samples
 from profsweep.trace.readers.probe import Gpu, ProbeRecord
@@ -43,16 +46,32 @@ def test_energy_adds_over_gpus_each_on_its_own_hosts_clock_and_only_within_the_w
     assert warnings == []
 
 
-def test_a_gpu_that_no_rank_uses_is_left_out():
-    metrics, _, _ = samples.summarise([gpu(200), gpu(999, uuid="GPU-b")], {}, {0: rank(0, uuid="a")})
+@pytest.mark.parametrize(
+    ("drivers", "pytorchs"),
+    [
+        ("GPU-8d1f3c52-07be-4a19-b6e0-52c7d90a41f3", "8d1f3c52-07be-4a19-b6e0-52c7d90a41f3"),
+        ("GPU-03c9e1b7a45f20d8", str(UUID(bytes=b"03c9e1b7a45f20d8"))),
+    ],
+    ids=["NVIDIA", "AMD"],
+)
+def test_a_ranks_gpu_is_found_by_its_uuid_and_one_that_no_rank_uses_is_left_out(drivers, pytorchs):
+    gpus = [gpu(200, uuid=drivers), gpu(999, uuid="GPU-b")]
+    metrics, _, warnings = samples.summarise(gpus, {}, {0: rank(0, uuid=pytorchs)})
 
-    assert metrics["energy_j_per_step"] == 40
+    assert (metrics["energy_j_per_step"], warnings) == (40, [])
+
+
+def test_an_amd_gpu_without_a_uuid_keeps_its_samples():
+    record = rank(0, uuid=str(UUID(bytes=b"XX".ljust(16, b"\0"))))
+    metrics, _, warnings = samples.summarise([gpu(200, uuid="GPU-n1-renderD128")], {}, {0: record})
+
+    assert (metrics["energy_j_per_step"], warnings) == (40, [])
 
 
 def test_another_gpu_is_not_billed_in_place_of_the_programs():
     metrics, _, [warning] = samples.summarise([gpu(999, uuid="GPU-b")], {}, {0: rank(0, uuid="a")})
 
-    assert (metrics["energy_j_per_step"], "not the program's" in warning) == (None, True)
+    assert (metrics["energy_j_per_step"], warning.id) == (None, "sampled_other_gpus")
 
 
 def test_energy_is_unknown_if_one_gpu_does_not_say():
@@ -66,7 +85,7 @@ def test_energy_is_unknown_if_one_gpu_does_not_say():
 def test_a_short_window_is_warned_of():
     _, _, [warning] = samples.summarise([gpu(200)], {}, {0: rank(0, seconds=0.1)})
 
-    assert "lasted 0.10 s" in warning
+    assert (warning.id, warning.figures) == ("short_energy_window", {"window_s": pytest.approx(0.1)})
 
 
 def test_cpu_use_is_the_rate_within_the_window():
@@ -96,4 +115,4 @@ def test_a_mig_slice_is_not_billed_its_card():
     record.gpu.name = "NVIDIA A100-SXM4-40GB MIG 1g.5gb"
     metrics, _, [warning] = samples.summarise([gpu(200)], {}, {0: record})
 
-    assert (metrics["energy_j_per_step"], metrics["sampled_gpu_util_pct"], "MIG" in warning) == (None, None, True)
+    assert (metrics["energy_j_per_step"], metrics["sampled_gpu_util_pct"], warning.id) == (None, None, "mig_slice")

@@ -109,21 +109,26 @@ class Amdgpu:
     shortest_interval = 0.0
     # The MI250 and MI250X are two GPUs, of which one reports the power of both.
     _TWO_DIES = ("0x7408", "0x740c")
+    # An MI300 in these modes is several GPUs, of which the first reports the figures of all.
+    _PARTITIONED = ("DPX", "TPX", "QPX", "CPX")
 
     def __init__(self, root: Path) -> None:
         self._devices: list[Path] = []
+        self._ids: list[int] = []
         for node in sorted(root.glob("sys/class/kfd/kfd/topology/nodes/*"), key=lambda node: int(node.name)):
             # In ROCm's order. Slurm's device cgroup hides the properties of other jobs' GPUs.
             facts = dict(line.split(" ", 1) for line in _content(node, "properties").splitlines())
             if int(facts.get("simd_count", 0)):
                 self._devices.append(root / f"sys/class/drm/renderD{facts['drm_render_minor']}/device")
+                # ROCm makes its UUID from this. The device's own file `unique_id` differs under newer drivers.
+                self._ids.append(int(facts.get("unique_id", 0)))
 
     def gpus(self) -> list[Gpu]:
-        unnamed = f"{socket.gethostname()}-"
-        return [
-            Gpu(number, f"GPU-{_content(at, 'unique_id') or unnamed + at.parent.name}", _content(at, "product_name"))
-            for number, at in enumerate(self._devices)
-        ]
+        gpus = []
+        for number, (device, unique_id) in enumerate(zip(self._devices, self._ids)):
+            name = f"{unique_id:016x}" if unique_id else f"{socket.gethostname()}-{device.parent.name}"
+            gpus.append(Gpu(number, f"GPU-{name}", _content(device, "product_name")))
+        return gpus
 
     def read(self, gpus: list[Gpu]) -> list[Reading]:
         return [self._read(self._devices[gpu.number]) for gpu in gpus]
@@ -133,6 +138,8 @@ class Amdgpu:
             found = _number(_content(device, pattern))
             return None if found is None else found / unit
 
+        if _content(device, "current_compute_partition") in self._PARTITIONED:
+            return Reading(None, None, None, None)
         watts = figure("hwmon/*/power1_average", 1e6) or figure("hwmon/*/power1_input", 1e6)
         return Reading(
             figure("gpu_busy_percent", 1),

@@ -1,5 +1,6 @@
 """Energy, power, memory and CPU use over a run's window, from the samples taken beside the capture."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -68,12 +69,26 @@ def _windows(records: Iterable[ProbeRecord]) -> dict[str, Window]:
 
 def _in_use(gpus: Sequence[pd.DataFrame], records: Mapping[int, ProbeRecord]) -> Sequence[pd.DataFrame]:
     """Outside a scheduler, other people's GPUs are visible too. Where the ranks name theirs, only those count."""
-    named = {uuid.removeprefix("GPU-") for one in records.values() for uuid in (one.gpu.uuid, *one.gpu.other_uuids)}
+    named = {_as_sampled(uuid) for one in records.values() for uuid in (one.gpu.uuid, *one.gpu.other_uuids)}
     own = [frame for frame in gpus if frame.uuid.iloc[0].removeprefix("GPU-") in named]
     if len(own) == len(named):
         return own
-    # Only NVIDIA's driver and PyTorch are known to spell a UUID alike.
     return [] if all(named) and all(frame.uuid.iloc[0].startswith("GPU-") for frame in gpus) else gpus
+
+
+def _as_sampled(uuid: str) -> str:
+    """PyTorch's UUID as the driver spells it, without `GPU-`. Empty if the GPU has none.
+
+    AMD's driver has 16 hexadecimal digits, or XX for none. HIP takes those characters for the 16 bytes of a UUID.
+    """
+    uuid = uuid.removeprefix("GPU-")
+    try:
+        characters = bytes.fromhex(uuid.replace("-", "")).decode("latin-1")
+    except ValueError:
+        return uuid
+    if characters.startswith("XX\0"):
+        return ""
+    return characters if re.fullmatch("[0-9a-f]{16}", characters) else uuid
 
 
 def _mean_step_s(records: Iterable[ProbeRecord]) -> float:
