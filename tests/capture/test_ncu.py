@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from profsweep.analysis.gpu.kernel_names import classify
-from profsweep.capture.profilers.ncu import name_pattern
+from profsweep.capture.profilers import Setup
+from profsweep.capture.profilers.ncu import Ncu, name_pattern
 from profsweep.results.tables import read_table
 from tests.rig.captures import Capture, script
 from tests.rig.made_traces import TorchTrace
@@ -26,7 +27,7 @@ STAND_IN = """\
 #!/bin/bash
 [[ $1 == --version ]] && echo "Version 2026.1.0.0" && exit
 printf '%s\\n' "$@" >"{folder}/words"
-cp "{report}" "${{1#--export=}}.ncu-rep"
+cp "{report}" "${{1#--export=}}"
 while [[ $1 == -* ]]; do shift; done
 "$@"
 """
@@ -68,6 +69,24 @@ def test_real_ncu_accepts_our_command_line_and_its_want_of_a_gpu_is_named(tmp_pa
     assert "unrecognised option" in wrong.log
     assert "unrecognised" not in run.log and "argument" not in run.log
     assert re.search("NVIDIA (GPU|driver)", run.outcome.error), run.log
+
+
+@pytest.mark.parametrize("lock", ["nsight-compute-lock", "nvidia/nsight_compute/lock.GPU-1"])
+def test_the_program_keeps_its_temporary_folder_unless_ncu_could_not_lock_there(tmp_path, lock):
+    def temporary_folder():
+        profiler = Ncu(Setup(tmp_path, 0, True, "steps", ["executable=env"]))
+        return Path(profiler.wrap(["python"], {"TMPDIR": str(shared)})[1]["TMPDIR"])
+
+    shared = tmp_path / "tmp"
+    (shared / lock).parent.mkdir(parents=True)
+    (shared / lock).touch()
+    assert temporary_folder() == shared
+
+    # Permissions do not stop root, but nobody can open a folder for writing.
+    (shared / lock).unlink()
+    (shared / lock).mkdir()
+    assert temporary_folder() == tmp_path / "ncu"
+    assert (tmp_path / "ncu").is_dir()
 
 
 def test_real_ncu_selects_by_our_pattern(shared, ncu):

@@ -29,6 +29,7 @@ def test_every_failure_string_from_the_field_has_a_cause_and_the_harmless_ones_n
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [
+        ("==ERROR== Failed to open/create lock file /tmp/nsight-compute-lock.", "failed", "Set TMPDIR"),
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20 MiB", "out_of_memory", "The GPU ran out"),
         ("slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch", "out_of_memory", "resources.mem_gb"),
         (SLURM_STOP.format(" DUE TO TIME LIMIT"), "timeout", "resources.minutes"),
@@ -123,6 +124,23 @@ def test_a_job_ended_from_outside_is_judged_by_the_scheduler_or_its_message(
 
     assert outcome.status == status
     assert words in outcome.error
+
+
+@pytest.mark.parametrize(
+    ("then", "state", "status"),
+    [
+        ("", "OUT_OF_MEMORY", "out_of_memory"),
+        ("slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.", "FAILED", "out_of_memory"),
+        ("==ERROR== Failed to save memory for replay.", "", "out_of_memory"),
+        ("ValueError: no such layer", "FAILED", "failed"),
+        ("", "TIMEOUT", "timeout"),
+    ],
+)
+def test_ncus_copy_of_the_gpus_memory_is_blamed_only_if_the_host_ran_out(tmp_path, then, state, status):
+    log = f"==WARNING== Backing up device memory in system memory. Kernel replay might be slow.\n{then}\n"
+    outcome = judged(tmp_path, log, SIGNALLED if state == "TIMEOUT" else CRASHED, state=state)
+
+    assert (outcome.status, "Nsight Compute" in outcome.error) == (status, status == "out_of_memory")
 
 
 def test_a_failure_in_set_up_quotes_the_log_and_blots_out_credentials(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import io
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
@@ -9,6 +10,7 @@ import pytest
 import profsweep
 from profsweep.analysis.gpu.kernel_names import identity
 from profsweep.errors import ProfsweepError
+from profsweep.trace import source_bytes
 from profsweep.trace.readers.nsys.events import KERNELS
 from tests.rig.made_traces import A100, ALL_REDUCE, SGEMM, TorchTrace, analysed, ncu_table
 
@@ -42,6 +44,38 @@ def test_nvidias_own_import_of_each_report_gives_our_table(shared, ncu, tmp_path
             if page == "raw":
                 times = pd.read_csv(io.BytesIO(printed), skiprows=[1], thousands=",")["gpu__time_duration.sum"]
                 assert (len(times), times.sum() / 1e6) == (table["calls"].sum(), pytest.approx(table["total_ms"].sum()))
+
+
+@pytest.fixture
+def compressed(shared, ncu, tmp_path):
+    file = tmp_path / "reports/julia.ncu-repz"
+    file.parent.mkdir()
+    subprocess.run([ncu, "--import", shared / REPORT, "--export", file], check=True, capture_output=True)
+    return file
+
+
+def test_a_compressed_report_gives_the_same_table_and_counts_once_beside_the_plain_one(shared, compressed, tmp_path):
+    plain = analysed(shared / REPORT).tables["kernel_counters"]
+    pd.testing.assert_frame_equal(analysed(compressed).tables["kernel_counters"], plain)
+    assert list(profsweep.analyze([compressed], tmp_path / "out").summary["run"]) == ["julia"]
+
+    shutil.copy(shared / REPORT, compressed.with_suffix(".ncu-rep"))
+    both = analysed(compressed.parent)
+    pd.testing.assert_frame_equal(both.tables["kernel_counters"], plain)
+    assert [warning.id for warning in both.warnings] == ["counters_exported_twice"]
+
+
+def test_a_compressed_report_that_is_cut_damaged_or_grows_beyond_reason_is_refused(compressed, monkeypatch):
+    whole = compressed.read_bytes()
+    for content in (whole[:4], whole[:50_000], whole[:-1], whole[:4] + b"\xff" * 100):
+        compressed.write_bytes(content)
+        with pytest.raises(ProfsweepError, match="is cut short or damaged"):
+            analysed(compressed)
+
+    compressed.write_bytes(whole)
+    monkeypatch.setattr(source_bytes, "MAX_DECOMPRESSED_BYTES", len(whole))
+    with pytest.raises(ProfsweepError, match="decompresses to over"):
+        analysed(compressed)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +180,7 @@ def test_two_exports_of_one_report_count_once_and_two_reports_compare(tmp_path):
     for name, us in (("raw", 1004), ("details", 1000)):
         (tmp_path / f"{name}.csv").write_text(ncu_table({"k": {"us": us, "sm": 5}}) + "done, in 3 s\n")
     analysis = analysed(tmp_path)
-    assert (analysis.metrics["kernels"], "export of the same launches" in analysis.warnings[0]) == (1, True)
+    assert (analysis.metrics["kernels"], analysis.warnings[0].id) == (1, "counters_exported_twice")
 
     (tmp_path / "new.csv").write_text(ncu_table({"k": {"us": 500, "sm": 10}}))
     (point,) = profsweep.compare(tmp_path / "details.csv", tmp_path / "new.csv").points

@@ -19,6 +19,7 @@ from profsweep.postprocess import brought_runs
 from profsweep.postprocess.study_tables import Collected, collect
 from profsweep.report.packing import packed_plotly
 from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.trace.ncu import REPORT_SUFFIXES
 from profsweep.trace.readers import forms, readers
 
 PathLike = str | os.PathLike[str]
@@ -129,7 +130,7 @@ def _publish(staging: Path, out: Path, earlier: list[str]) -> None:
 def _run_names(inputs: list[Path]) -> list[str]:
     """File names without their suffixes. Equal ones get the nearest folder that tells them apart, or else a number."""
     paths = [Path(os.path.abspath(path)) for path in inputs]
-    endings = [".ncu-rep", *forms(), *(suffix for reader in readers() for suffix in reader.SUFFIXES)]
+    endings = [*REPORT_SUFFIXES, *forms(), *(suffix for reader in readers() for suffix in reader.SUFFIXES)]
     parts = "|".join(re.escape(part) for ending in endings for part in re.findall(r"\.[^.]+", ending))
     stems = [_plain(re.sub(f"(?i)({parts})+$", "", path.name) or path.name) for path in paths]
     names: dict[str, str] = {}

@@ -20,6 +20,12 @@
   cause: The host ran out of memory.
   remedy: Raise `resources.mem_gb`, or record fewer steps.
 
+# The warning alone is harmless: it says only that the GPU has no room for the copy.
+- match: ['Backing up device memory in system memory(?s:.*?)(?:oom[_-]kill event|bad_?\s?alloc|Failed to save memory)']
+  status: out_of_memory
+  cause: The host ran out of memory, since Nsight Compute keeps a copy of the GPU's memory there to replay a kernel.
+  remedy: Raise `resources.mem_gb` by as much as the program uses on its GPU, or use a smaller batch.
+
 - match: ['Out of memory on tile']
   status: out_of_memory
   cause: The model does not fit the IPU's tile memory.
@@ -112,6 +118,10 @@
 - match: ['==ERROR== .*driver resource was unavailable']
   cause: Another tool holds the GPU's hardware counters.
   remedy: Ask the admins how to pause DCGM for a job, as with `dcgmi profile --pause` in `before`.
+
+- match: ['==ERROR== .*(?:Failed to (?:open|create|open/create) lock file|InterprocessLockFailed)']
+  cause: Nsight Compute cannot open its lock file in the temporary folder, where another user's may lie.
+  remedy: Set TMPDIR in `env` to a folder of your own, and not in the command.
 
 - match: ['==ERROR== .*(?:failed to connect to the CUDA driver|[dD]river is not compatible)']
   cause: Nsight Compute found no NVIDIA driver that it can use.

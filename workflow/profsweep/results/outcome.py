@@ -26,6 +26,7 @@ _NOISE = re.compile(
     r"profsweep: (?:failed|timeout)|\[\d+/\d+\]|Generat|Capture range|Collecting data|Processing events|\s*/\S+$|srun: "
     r"|.*(?:re-parented|CPU IP/backtrace sampling not supported)"
 )
+_NCU_BACKUP = re.compile("Backing up device memory in system memory")
 _SCHEDULER = {
     "TIMEOUT": "DUE TO TIME LIMIT",
     "DEADLINE": "DUE TO TIME LIMIT",
@@ -115,7 +116,9 @@ def _diagnose(outcome: Outcome, stopped_by: str, log: str, exit_code: int | None
     # Slurm says this to a job that is cancelled, and to one at its time limit. Its signal may reach the program first.
     notices = re.findall(r"\*\*\* JOB .* CANCELLED AT .*", log) if stopped_by != "deadline" else []
     ended_from_outside = bool(notices) or stopped_by == "signal" or not outcome.error
-    if (ended_from_outside or state == "OUT_OF_MEMORY") and (known := explain(_SCHEDULER.get(state, ""))):
+    # Slurm knows only that the memory ran out. A warning of Nsight Compute may say what filled it.
+    reason = "\n".join([*_NCU_BACKUP.findall(log)[:1], _SCHEDULER.get(state, "")])
+    if (ended_from_outside or state == "OUT_OF_MEMORY") and (known := explain(reason)):
         return known
     if notices or stopped_by == "signal" or (ended_from_outside and state == "CANCELLED"):
         return explain("\n".join(notices)) or ("failed", _CANCELLED)

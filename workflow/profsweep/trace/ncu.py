@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from google.protobuf.message import DecodeError
 
 from profsweep.errors import ProfsweepError
-from profsweep.trace.source_bytes import all_bytes, first_bytes
+from profsweep.trace.source_bytes import all_bytes, check_growth, first_bytes
 from profsweep.trace.tables import read_table
 from profsweep.trace.wire import Messages
 
@@ -34,6 +35,9 @@ _GPU = "device__attribute_display_name"
 _WANTED = {_GPU, *(metric for metrics in _METRICS.values() for metric in metrics)}
 _NS = {"n": 1, "u": 10**3, "m": 10**6, "s": 10**9}
 _REPORT, _HEADER = b"NVR\0", rb'"?ID"?[,;\t] ?"?Process ID"?[,;\t]'
+_ZSTD = b"\x28\xb5\x2f\xfd"
+REPORT_SUFFIXES = (".ncu-rep", ".ncu-repz")
+"""The second is the same report, compressed with zstd."""
 CAST = re.compile(r"\([\w: ]+\)(?=-?\d)")
 """In a template's arguments, as in `(int)4`. ncu's tables leave it out."""
 
@@ -50,15 +54,18 @@ def is_ncus(path: Path) -> bool:
     head = first_bytes(path, 1 << 16)
     # Its table may follow the program's output. A log that holds one is not taken for it.
     is_table = re.search(b"^" + _HEADER, head, re.MULTILINE if ".csv" in path.suffixes else 0)
-    return bool(head.startswith(_REPORT) or path.suffix == ".ncu-rep" or is_table)
+    return bool(is_table) or is_report(path)
+
+
+def is_report(path: Path) -> bool:
+    return path.suffix in REPORT_SUFFIXES or first_bytes(path, 4) == _REPORT
 
 
 def read_launches(path: Path) -> pd.DataFrame:
     """A row for each, with `name`, `gpu`, `ns` and FIGURES. What was not measured is NaN."""
     if not path.stat().st_size:
         raise ProfsweepError(f"{path} is empty.")
-    is_report = path.suffix == ".ncu-rep" or first_bytes(path, 4) == _REPORT
-    metrics = _from_report(path) if is_report else _from_table(path)
+    metrics = _from_report(path) if is_report(path) else _from_table(path)
     if metrics.empty:
         raise ProfsweepError(f"{path} is empty: Nsight Compute measured no kernel.")
     launches = metrics.reindex(columns=["name", _GPU]).set_axis(["name", "gpu"], axis=1).astype(object).fillna("")
@@ -83,7 +90,7 @@ def _from_report(path: Path) -> pd.DataFrame:
 
 def _results(path: Path) -> Iterator[dict[str, Any]]:
     """The file is a header and then blocks, of source files and results. Any adds to one table of names."""
-    size = len(content := all_bytes(path))
+    size = len(content := _without_zstd(path) if first_bytes(path, 4) == _ZSTD else all_bytes(path))
     with io.BytesIO(content) as file:
 
         def take(count: int) -> bytes:
@@ -110,6 +117,23 @@ def _results(path: Path) -> Iterator[dict[str, Any]]:
     for result in results:
         values = {names[one.name]: _value(one.value) for one in result.metrics if names[one.name] in _WANTED}
         yield values | {"name": CAST.sub("", (result.name or result.function).decode(errors="replace"))}
+
+
+def _without_zstd(path: Path) -> bytes:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    content, packed_bytes = bytearray(), path.stat().st_size
+    try:
+        with zstd.open(path) as file:
+            while chunk := file.read(1 << 20):
+                content += chunk
+                check_growth(path, packed_bytes, len(content))
+    except zstd.ZstdError as error:
+        raise EOFError from error
+    return bytes(content)
 
 
 def _value(value: Any) -> object:

@@ -26,6 +26,15 @@ def all_bytes(path: Path) -> bytes:
         return b"".join(iter(partial(Source(path, file).read, chunk), b"")).removeprefix(BOM)
 
 
+def check_growth(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
+    """Refuse a compressed file before it fills the memory."""
+    if unpacked_bytes > min(MAX_DECOMPRESSED_BYTES, max(RATIO_FROM_BYTES, MAX_RATIO * packed_bytes)):
+        raise ProfsweepError(
+            f"{path} decompresses to over {MAX_RATIO} times its size or {MAX_DECOMPRESSED_BYTES >> 30} GiB, "
+            "which no real trace does. If it is one, decompress it first."
+        )
+
+
 class Source:
     """The bytes of a plain or gzip file. A damaged gzip stream ends where the damage is."""
 
@@ -49,9 +58,5 @@ class Source:
         except (zlib.error, gzip.BadGzipFile) as error:
             # Bytes after the stream's end are met only once its checksum has passed.
             self.broken, self.corrupt = True, "Not a gzipped file" not in str(error)
-        if self._given > min(MAX_DECOMPRESSED_BYTES, max(RATIO_FROM_BYTES, MAX_RATIO * self._file.tell())):
-            raise ProfsweepError(
-                f"{self._path} decompresses to over {MAX_RATIO} times its size or {MAX_DECOMPRESSED_BYTES >> 30} GiB, "
-                "which no real trace does. If it is one, decompress it first."
-            )
+        check_growth(self._path, self._file.tell(), self._given)
         return b"".join(parts)

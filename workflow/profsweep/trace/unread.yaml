@@ -24,9 +24,6 @@
 - is: a database of nvprof
   content: '\ASQLite format 3.*CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL'
   instead: NVIDIA has replaced nvprof. Record again with profiler `nsys`.
-- is: a compressed report of Nsight Compute
-  name: '\.ncu-repz$'
-  instead: Export it with `ncu --import FILE --page raw --csv --print-units base`, and give that table.
 - is: a summary by Nsight Compute, or its text for reading
   content: '(?m)^"Process ID","Process Name",[^\n]*Invocations|^ *Section: GPU Speed Of Light'
   instead: Give the .ncu-rep, or the table of `ncu --import FILE --page raw --csv`.

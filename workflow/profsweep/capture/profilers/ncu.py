@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from typing import Any
 
 from profsweep.capture.control import CaptureError
@@ -47,11 +48,28 @@ def name_pattern(traced: list[dict[str, Any]], kernels: int, launches: int) -> s
     return f"^(?!.*({_COMMUNICATION}))" + f"({'|'.join(chosen)})" * bool(chosen)
 
 
+def _can_lock(environment: dict[str, str]) -> bool:
+    """ncu never removes its lock files from the temporary folder, and another user's may be closed to us."""
+    names = ("TMPDIR", "TMP", "TEMP", "TEMPDIR")
+    temporary = Path(next((environment[name] for name in names if environment.get(name)), "/tmp"))
+    locks = temporary / "nvidia" / "nsight_compute"
+    for folder in (temporary, locks.parent, locks):
+        if os.path.lexists(folder) and not os.access(folder, os.W_OK | os.X_OK):
+            return False
+    try:
+        for lock in (*temporary.glob("nsight-compute-lock*"), *locks.glob("lock*")):
+            # Under fs.protected_regular, O_CREAT is refused on another user's file even if all may write to it.
+            os.close(os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666))
+    except OSError:
+        return False
+    return True
+
+
 class Ncu(Profiler):
     tracer = "ncu"
     records_environment = True
     replays = True
-    artefact = "rank{task}.ncu-rep"
+    artefact = "rank{task}.ncu-rep*"
     artefact_advice = (
         "It measured no kernel: it needs an NVIDIA GPU whose counters are permitted, which `profsweep doctor "
         "--on-node` finds out."
@@ -72,7 +90,8 @@ class Ncu(Profiler):
         usual = {"--target-processes": "all", "--clock-control": "none", "--metrics": _SHARED_PIPE}
         named = {option.partition("=")[0] for option in given}
         words = [
-            f"--export={str(self.raw / f'rank{self.setup.rank}').replace('%', '%%')}",
+            # Without the suffix, newer versions compress the report, which would hide a leaked credential from us.
+            f"--export={str(self.raw / f'rank{self.setup.rank}.ncu-rep').replace('%', '%%')}",
             "--profile-from-start=off",
             "--kernel-name-base=mangled",
             f"--kernel-name=regex:{name_pattern(traced, int(self.settings.get('kernels', 10)), launches)}",
@@ -80,6 +99,11 @@ class Ncu(Profiler):
             *(f"--section={section}" for section in _SECTIONS),
             *(f"{name}={value}" for name, value in usual.items() if name not in named),
         ]
+        if not _can_lock(environment):
+            # ncu takes its lock inside the program, so the program must get this folder too.
+            temporary = self.setup.folder / "ncu"
+            temporary.mkdir(exist_ok=True)
+            environment = {**environment, "TMPDIR": str(temporary)}
         return [self._ncu, *words, *given, *command], environment
 
     def owns(self, process: Process) -> bool:

@@ -28,7 +28,7 @@ def elsewhere(folder: Path) -> list[Path]:
         beside = folder.with_name(record.run.replace(f"{record.point}_{record.profiler}", f"{record.point}_ncu", 1))
         traced = read_record(beside / TRACED)
         if (traced["run"], traced["started"]) == (record.run, record.started):
-            return list(beside.glob("raw/*.ncu-rep"))
+            return [file for file in beside.glob("raw/*") if file.suffix in ncu.REPORT_SUFFIXES]
     return []
 
 
@@ -52,7 +52,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
 
 
 def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[Notice]) -> pd.DataFrame | None:
-    """A table that repeats the launches of a fuller file is an export of the same report."""
+    """A table that repeats the launches of a fuller file is an export of the same report. So is a compressed copy."""
     read: dict[Path, pd.DataFrame] = {}
     kept: dict[Path, pd.DataFrame] = {}
     for file in files:
@@ -60,8 +60,10 @@ def _launches(files: list[Path], errors: list[ProfsweepError], warnings: list[No
             read[file] = ncu.read_launches(file)
         except ProfsweepError as error:
             errors.append(error)
-    for file in sorted(read, key=lambda file: (file.suffix != ".ncu-rep", -read[file].count().sum())):
-        if file.suffix != ".ncu-rep" and (same := next((one for one in kept if _alike(read[one], read[file])), None)):
+    for file in sorted(read, key=lambda file: (not ncu.is_report(file), -read[file].count().sum())):
+        # Two reports with nearly the same times may be two captures. Tables round their figures.
+        is_same = pd.DataFrame.equals if ncu.is_report(file) else _alike
+        if same := next((one for one in kept if is_same(read[one], read[file])), None):
             warnings.append(notice("counters_exported_twice", file=file.name, same=same.name))
         else:
             kept[file] = read[file]

@@ -11,7 +11,8 @@
     [[ $PYTHON ]] || PYTHON=$(command -v python3) || skip "There is no Python to launch a kernel with."
     flags=()
     for option in "$@"; do [[ $option == -* ]] && flags+=("$option"); done
-    said=$("$(setting executable ncu)" "${flags[@]}" --section=SpeedOfLight "$PYTHON" -c '
+    # The shared temporary folder may hold another user's lock file, which a capture avoids too.
+    said=$(TMPDIR=$work "$(setting executable ncu)" "${flags[@]}" --section=SpeedOfLight "$PYTHON" -c '
     import ctypes as c
     cuda, context, module, kernel = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_void_p(), c.c_void_p()
     code = b".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }"
