@@ -5,6 +5,7 @@ import pytest
 
 from profsweep.analysis.arrays import grouping
 from tests.rig.made_traces import A100, ALL_REDUCE, LOADER, SGEMM, TENSOR_GEMM, TorchTrace, analysed
+from tests.rig.notices import told
 
 TRANSPOSE, COPY = "nchwToNhwcKernel", "Memcpy DtoH (Device -> Pageable)"
 SHARES = ["compute_pct", "exposed_comm_pct", "exposed_copy_pct", "idle_pct"]
@@ -144,6 +145,6 @@ def test_launches_whose_kernels_are_missing_are_a_warning_unless_a_graph_took_th
     trace = TorchTrace().kernel(5, 8, launch=0).kernel(15, 18, launch=10)
     for start in range(20, 100, 10):
         trace.call("cudaLaunchKernel", start, start + 2, correlation=start)
-    (warning,) = analysed(trace.save(tmp_path / "t.json")).warnings
-    assert warning.startswith("the trace has 2 kernels for 10 or more launches")
+    warnings = analysed(trace.save(tmp_path / "t.json")).warnings
+    assert told(warnings) == [("kernels_missing", {"kernels": 2, "launches": 10})]
     assert not analysed(trace.call("cudaStreamBeginCapture", 18, 19).save(tmp_path / "t.json")).warnings

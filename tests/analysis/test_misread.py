@@ -5,10 +5,12 @@ import json
 import pytest
 
 from profsweep.postprocess.run_tables import analyse_into
+from profsweep.results.notices import notice
 from profsweep.results.record import RunRecord
 from profsweep.trace import store
 from profsweep.trace.model import Trace
 from tests.rig.made_traces import A100, LOADER, TorchTrace, analysed, nsys_export, thread_id
+from tests.rig.notices import ids
 
 ADAM = "Optimizer.step#Adam.step"
 BACKWARD = "autograd::engine::evaluate_function: MmBackward0"
@@ -22,42 +24,45 @@ def training(start=0, length=4000, first=0, device=0, pid=100, **header):
     return trace
 
 
-def check(analysis, warning, **expected):
+def check(analysis, warning=None, figures=None, **expected):
+    """`warning` is the id of the only one, and `figures` are some of its figures."""
     assert {key: analysis.metrics[key] for key in expected} == expected
-    assert [warning in text for text in analysis.warnings] == [True] * bool(warning), analysis.warnings
+    assert ids(analysis.warnings) == ([warning] if warning else [])
+    if figures:
+        assert {name: analysis.warnings[0].figures[name] for name in figures} == figures
 
 
 @pytest.mark.parametrize(
-    ("name", "warning", "expected"),
+    ("name", "warning", "figures", "expected"),
     [
-        ("overlong-kernel.json", "3,000 ms", {"steps": 4, "kernel_ms": 20}),
-        ("optimizer-subgroups.json", "12 calls", {"steps": 3}),
-        ("repeat-windows", "another window", {"ranks": 1, "gpus": 1}),
-        ("merged-ranks.json", "merges 2", {"gpus": 2, "kernel_ms": 32}),
-        ("overwritten.json", "rest of the file", {"steps": 5}),
-        ("triton-grid-text.json", "", {"kernels": 8}),
-        ("device-id-mismatch.json", "device 2", {"gpu_name": "NVIDIA A100-SXM4-80GB"}),
+        ("overlong-kernel.json", "gpu_events_shortened", {"longest_ms": 3000}, {"steps": 4, "kernel_ms": 20}),
+        ("optimizer-subgroups.json", "calls_taken_for_iterations", {"calls": 12}, {"steps": 3}),
+        ("repeat-windows", "later_window_left_out", {}, {"ranks": 1, "gpus": 1}),
+        ("merged-ranks.json", "correlation_ids_collide", {"processes": 2}, {"gpus": 2, "kernel_ms": 32}),
+        ("overwritten.json", "overwritten_trace", {}, {"steps": 5}),
+        ("triton-grid-text.json", None, {}, {"kernels": 8}),
+        ("device-id-mismatch.json", "device_not_listed", {"device": 2}, {"gpu_name": "NVIDIA A100-SXM4-80GB"}),
     ],
 )
-def test_the_samples_are_read_rightly(shared, name, warning, expected):
-    check(analysed(shared / "odd-traces/misread" / name), warning, step_ms=10, **expected)
+def test_the_samples_are_read_rightly(shared, name, warning, figures, expected):
+    check(analysed(shared / "odd-traces/misread" / name), warning, figures, step_ms=10, **expected)
 
 
 @pytest.mark.parametrize(
-    ("category", "places", "length"),
+    ("category", "places", "length", "warning"),
     [
-        ("kernel", [0], 25_000),
-        ("kernel", [1, 2], 3e6),
-        ("kernel", [3], 3e6),
-        ("user_annotation", [1], 3e6),
-        ("cuda_runtime", [2], 3e6),
+        ("kernel", [0], 25_000, "gpu_events_shortened"),
+        ("kernel", [1, 2], 3e6, "gpu_events_shortened"),
+        ("kernel", [3], 3e6, "last_event_shortened"),
+        ("user_annotation", [1], 3e6, "step_markers_shortened"),
+        ("cuda_runtime", [2], 3e6, "last_event_shortened"),
     ],
 )
-def test_an_impossible_duration_is_shortened(tmp_path, category, places, length):
+def test_an_impossible_duration_is_shortened(tmp_path, category, places, length, warning):
     trace = training()
     for place in places:
         [event for event in trace.events if event["cat"] == category][place]["dur"] = length
-    check(analysed(trace.save(tmp_path / "t.json")), "shortened", steps=4, step_ms_max=10, kernel_ms=16)
+    check(analysed(trace.save(tmp_path / "t.json")), warning, steps=4, step_ms_max=10, kernel_ms=16)
 
 
 @pytest.mark.parametrize(
@@ -70,12 +75,12 @@ def test_an_impossible_duration_is_shortened(tmp_path, category, places, length)
 )
 def test_work_that_can_overlap_keeps_its_duration(tmp_path, add):
     add(trace := training())
-    check(analysed(trace.save(tmp_path / "t.json"), window="gpu"), "", kernel_ms=46)
+    check(analysed(trace.save(tmp_path / "t.json"), window="gpu"), kernel_ms=46)
 
 
 def test_a_long_last_kernel_that_the_host_waits_for_is_true(tmp_path):
     trace = training().kernel(41_000, 3_041_000, launch=40_500).call("cudaDeviceSynchronize", 40_600, 3_041_010)
-    check(analysed(trace.save(tmp_path / "t.json"), window="gpu"), "", kernel_ms=3016)
+    check(analysed(trace.save(tmp_path / "t.json"), window="gpu"), kernel_ms=3016)
 
 
 def slices(trace, at):
@@ -106,12 +111,13 @@ def test_several_optimizer_calls_make_one_step(tmp_path, iteration, cut):
         iteration(trace, at)
     if cut:
         trace.events.remove([event for event in trace.events if event["name"] == ADAM][-1])
-    check(analysed(trace.save(tmp_path / "t.json")), f"for {5 - cut} iterations", steps=4 - cut, step_ms_mean=10)
+    analysis = analysed(trace.save(tmp_path / "t.json"))
+    check(analysis, "calls_taken_for_iterations", {"iterations": 5 - cut}, steps=4 - cut, step_ms_mean=10)
 
 
 def test_the_calls_of_a_single_iteration_give_no_step(tmp_path):
     slices(trace := TorchTrace(), 0)
-    check(analysed(trace.save(tmp_path / "t.json")), "for 1 iteration", steps=None)
+    check(analysed(trace.save(tmp_path / "t.json")), "calls_taken_for_iterations", {"iterations": 1}, steps=None)
     assert analysed(tmp_path / "t.json", key_node=ADAM).metrics["step_ms"] == 2.5
 
 
@@ -122,7 +128,7 @@ def test_steps_stay_apart_where_records_end_or_each_loads_a_batch(tmp_path, pass
         trace.range(LOADER, at, at + 5).range(ADAM, at + 9000, at + 9100).op("aten::add", at + 6, at + 7)
         for start in range(at + 10, at + 10 + number):
             trace.op("aten::mm", start, start + 1)
-    check(analysed(trace.save(tmp_path / "t.json")), "", steps=11, step_ms_max=10)
+    check(analysed(trace.save(tmp_path / "t.json")), steps=11, step_ms_max=10)
 
 
 def test_a_real_trace_of_an_optimizer_stepped_in_slices_has_a_step_for_each_iteration(tmp_path):
@@ -150,7 +156,7 @@ def test_each_rank_counts_once_however_many_windows_it_wrote(tmp_path):
 def test_workers_that_only_share_a_pid_are_ranks(tmp_path):
     for node in range(2):
         training(node * 10**6).save(tmp_path / f"node{node}_100.1700000000000.pt.trace.json")
-    check(analysed(tmp_path), "", ranks=2)
+    check(analysed(tmp_path), ranks=2)
 
 
 def test_capture_ranges_that_nsys_repeats_are_one_rank(tmp_path):
@@ -158,7 +164,7 @@ def test_capture_ranges_that_nsys_repeats_are_one_rank(tmp_path):
     for window in (1, 2):
         host = [{"name": "Hostname", "value": "node"}]
         nsys_export(tmp_path / f"report.{window}.sqlite", ["k"], KERNEL=[kernel], TARGET_INFO_SYSTEM_ENV=host)
-    check(analysed(tmp_path), "another window", ranks=1)
+    check(analysed(tmp_path), "later_window_left_out", ranks=1)
 
 
 def test_the_time_between_windows_in_one_file_is_in_no_step(tmp_path):
@@ -166,7 +172,14 @@ def test_the_time_between_windows_in_one_file_is_in_no_step(tmp_path):
     for event in later.events:
         event["args"] = {key: value + 9 * (key == "correlation") for key, value in event["args"].items()}
     trace.events += later.events
-    check(analysed(trace.save(tmp_path / "t.json")), "jump", steps=8, step_ms_max=10, idle_pct=60)
+    check(
+        analysed(trace.save(tmp_path / "t.json")),
+        "step_numbers_jump",
+        {"jumps": 1},
+        steps=8,
+        step_ms_max=10,
+        idle_pct=60,
+    )
 
 
 @pytest.mark.parametrize(
@@ -191,7 +204,7 @@ def test_merged_ranks_and_nodes_keep_their_own_kernels(tmp_path, devices, offset
 def test_merged_processes_that_share_a_pid_are_pointed_out(tmp_path):
     trace = training()
     trace.events += training(20, device=1).events
-    assert "share a pid" in analysed(trace.save(tmp_path / "t.json")).warnings[0]
+    assert "processes_share_pid" in ids(analysed(trace.save(tmp_path / "t.json")).warnings)
 
 
 @pytest.mark.parametrize(("gpu", "header"), [(False, {}), (True, {"distributedInfo": {"rank": 0}})])
@@ -202,14 +215,14 @@ def test_a_helper_beside_the_ranks_is_left_out(tmp_path, gpu, header):
         trace.events = [event for event in trace.events if gpu or event["cat"] == "user_annotation"]
         trace.save(tmp_path / f"worker{rank}.json")
     analysis = analysed(tmp_path)
-    check(analysis, "a.json, taken for a helper", ranks=2, step_ms=10)
+    check(analysis, "helper_process_left_out", {"file": "a.json", "process": "7"}, ranks=2, step_ms=10)
     assert list(analysis.tables["ranks"]["source"]) == ["worker0.json", "worker1.json"]
 
 
 def test_a_rank_without_gpu_work_is_no_helper(tmp_path):
     training(distributedInfo={"rank": 0}).save(tmp_path / "a.json")
     TorchTrace(7, distributedInfo={"rank": 1}).op("aten::stack", 5, 9).save(tmp_path / "b.json")
-    check(analysed(tmp_path), "", ranks=2)
+    check(analysed(tmp_path), ranks=2)
 
 
 def test_a_window_once_stored_as_a_rank_goes_and_its_warning_outlives_the_raw_files(tmp_path):
@@ -219,7 +232,9 @@ def test_a_window_once_stored_as_a_rank_goes_and_its_warning_outlives_the_raw_fi
     for gone in ([], [], raw):
         for file in gone:
             file.unlink()
-        check(analyse_into(tmp_path, RunRecord("r", "p", "torch", "ok"), {}), "another window", ranks=1, steps=4)
+        analysis = analyse_into(tmp_path, RunRecord("r", "p", "torch", "ok"), {})
+        assert (analysis.metrics["ranks"], analysis.metrics["steps"]) == (1, 4)
+        assert analysis.warnings == [notice("later_window_left_out", file="1.json", first="0.json")]
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -227,17 +242,17 @@ def test_what_remains_of_an_overwritten_trace_gives_neither_events_nor_a_rank(tm
     text = json.dumps(training().events) if bare else training().text()
     (tmp_path / "t.json").write_text(text + 'ur": 5}], "distributedInfo": {"rank": 3}}')
     analysis = analysed(tmp_path / "t.json")
-    check(analysis, "rest of the file", kernels=4)
+    check(analysis, "overwritten_trace", kernels=4)
     assert list(analysis.tables["ranks"]["rank"]) == [0]
 
 
 @pytest.mark.parametrize("args", [{"grid": "grid(8,)"}, {"grid": [8]}, {"device": "cuda:0"}])
 def test_an_operator_may_have_any_arguments(tmp_path, args):
     analysis = analysed(training().op("triton_poi_0", 5, 9, **args).save(tmp_path / "t.json"))
-    check(analysis, "", kernels=4)
+    check(analysis, kernels=4)
     assert "triton_poi_0" in set(analysis.tables["ops"]["name"])
 
 
 def test_an_unlisted_gpu_stays_nameless_among_different_models(tmp_path):
     trace = training(device=2, deviceProperties=[A100 | {"id": 0}, {"id": 1, "name": "T4"}])
-    check(analysed(trace.save(tmp_path / "t.json")), "", gpu_name=None)
+    check(analysed(trace.save(tmp_path / "t.json")), gpu_name=None)

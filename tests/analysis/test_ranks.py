@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rig.made_traces import ALL_REDUCE, TorchTrace, analysed
+from tests.rig.notices import told
 
 
 def test_the_straggler_waits_least_whatever_each_clock_says(tmp_path):
@@ -64,7 +65,7 @@ def test_a_warning_names_the_ranks_that_have_it(tmp_path):
     for rank in range(3):
         text = TorchTrace(distributedInfo={"rank": rank, "world_size": 4}).kernel(0, 1).text()
         (tmp_path / f"{rank}.json").write_text(text[:-3] if rank == 1 else text)
-    assert analysed(tmp_path).warnings == [
-        "rank 1: the file is cut short, so later events are missing",
-        "only 3 of the job's 4 ranks were traced",
+    assert told(analysed(tmp_path).warnings) == [
+        ("file_cut_short", {"where": "rank 1", "on_ranks": [1]}),
+        ("ranks_not_traced", {"traced": 3, "ranks": 4}),
     ]

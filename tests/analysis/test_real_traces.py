@@ -159,8 +159,8 @@ def test_graphs_that_hide_their_kernels_are_compute_with_no_kernel_figures():
     analysis = result("nsys/a100-compile-cudagraph.sqlite", window="gpu")
     assert analysis.metrics["gpu_util_pct"] > 99.9
     assert [analysis.metrics[key] for key in ("tensor_core_pct", "occupancy_pct", "sm_efficiency_pct")] == [None] * 3
-    assert "--cuda-graph-trace=node" in analysis.warnings[0]
-    assert "may lack some of their kernels" in result("kineto/a100-16rank-cudagraph.pt.trace.json.gz").warnings[0]
+    assert analysis.warnings[0].id == "graph_kernels_not_traced"
+    assert result("kineto/a100-16rank-cudagraph.pt.trace.json.gz").warnings[0].id == "graph_kernels_may_be_missing"
 
 
 @pytest.mark.parametrize("name", ["negative-no-kernels", "negative-cpu-only", "a100-cupti-counters"])

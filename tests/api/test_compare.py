@@ -8,6 +8,7 @@ import profsweep
 from profsweep.cli.main import main
 from tests.rig.made_results import run, steady, write_study
 from tests.rig.made_traces import LOADER, TorchTrace
+from tests.rig.notices import figures_of, told
 
 
 def cli(*arguments):
@@ -44,8 +45,9 @@ def test_traces_and_the_runs_made_from_them_compare_alike(resnets, tmp_path):
 
 def test_different_gpus_and_profilers_are_warned_of(resnets, shared):
     (point,) = profsweep.compare(resnets[0], shared / "traces/nsys/a100-mnist-nvtx.sqlite").points
-    assert any("differ in GPU" in warning and "V100" in warning and "A100" in warning for warning in point.warnings)
-    assert "The two sides differ in profiler: torch against nsys." in point.warnings
+    differences = {one.figures["what"]: one.figures for one in point.warnings if one.id == "sides_differ"}
+    assert "V100" in differences["GPU"]["base"][0] and "A100" in differences["GPU"]["new"][0]
+    assert differences["profiler"] == {"what": "profiler", "base": ["torch"], "new": ["nsys"]}
     assert point.kernels
     assert point.operators
 
@@ -78,7 +80,10 @@ def test_a_lone_stall_neither_trips_nor_hides_and_is_named(sides):
     (point,) = profsweep.compare(*sides([run({}, stalled)], [run({}, 110)]), fail_over=5).points
     assert point.regression
     assert point.change_pct == pytest.approx(10)
-    assert any("400 ms" in warning and "With every step the change is -13.6%" in warning for warning in point.warnings)
+    assert figures_of(point.warnings, "slow_step_set_aside") == {
+        "steps": ["400 ms in default_none_1 (base)"],
+        "change_pct": pytest.approx(-13.6, abs=0.05),
+    }
 
 
 def test_studies_are_matched_by_point_and_the_unmatched_are_named(sides):
@@ -89,7 +94,7 @@ def test_studies_are_matched_by_point_and_the_unmatched_are_named(sides):
         ("n-1", False, 95),
         ("n-2", True, 95),
     ]
-    assert comparison.warnings == ["Not compared, because the new side has no result for it: n-3."]
+    assert told(comparison.warnings) == [("points_not_compared", {"side": "new", "points": ["n-3"]})]
 
 
 def test_two_labels_of_one_folder_take_the_change_unprofiled_and_its_causes_from_the_trace(tmp_path):

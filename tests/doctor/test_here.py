@@ -12,6 +12,7 @@ import pytest
 
 import profsweep
 from profsweep.doctor import trial
+from profsweep.results.notices import notice
 from tests.rig import apptainer
 from tests.rig.modules import init_script, write_module
 
@@ -266,7 +267,8 @@ def test_a_recipe_is_checked_without_a_study(examine, tmp_path):
 def test_the_slips_that_a_run_would_name_are_named(examine):
     [row] = examine(f"{PLAIN}sweep: {{ms: [1, 2]}}")
     assert (row["check"], row["status"]) == ("config", "warning")
-    assert (row["detail"].startswith("config.yaml:4: `sweep.ms`"), row["remedy"][:14]) == (True, "Put `{{ ms }}`")
+    unused = notice("unused_axis", axis="ms")
+    assert (row["detail"], row["remedy"]) == (f"config.yaml:4: {unused.problem}", unused.remedy)
     with pytest.raises(profsweep.ProfsweepError, match="keeps out the probe"):
         examine("command: python -I train.py")
 

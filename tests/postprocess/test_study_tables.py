@@ -6,6 +6,7 @@ import pytest
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import collect
 from profsweep.results.layout import LATEST_ATTEMPT
+from profsweep.results.notices import notice
 from profsweep.results.tables import read_table
 from tests.rig.made_results import finding, run, write_study
 
@@ -76,7 +77,7 @@ def test_overhead_is_of_means_over_the_same_places_in_the_period(tmp_path):
     ]
     summary = collect(write_study(tmp_path, runs)).summary
     assert list(summary["overhead_pct"][1:]) == pytest.approx([10, 20])
-    assert ["75% shorter than the mean step" in text for text in summary["warnings"]] == [False, False, True]
+    assert list(summary["warnings"]) == ["", "", notice("traced_steps_shorter", shorter_pct=75)]
 
 
 def test_a_damaged_run_is_a_failed_row_and_the_others_are_kept(tmp_path):

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from profsweep.results.outcome import explain, judge
+from tests.rig.notices import ids
 
 SLURM_STOP = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T10:00:00{} ***"
 CRASHED = {"status": "failed", "error": "The program ended with exit status 1.", "log_may_explain": True}
@@ -84,21 +85,25 @@ def test_an_optional_import_that_failed_earlier_is_not_blamed_for_a_crash(tmp_pa
 @pytest.mark.parametrize(
     ("log", "status", "warnings"),
     [
-        ("CUDA out of memory. Tried to allocate 2 GiB; retrying with a smaller batch", "ok", 0),
-        ("One or more process it created re-parented", "ok", 0),
-        ("ERR_NVGPUCTRPERM", "ok", 1),
-        ("If you see CUPTI_ERROR_INSUFFICIENT_PRIVILEGES, refer to", "ok", 0),
-        ("failed with error CUPTI_ERROR_INSUFFICIENT_PRIVILEGES (35)", "ok", 1),
-        ("CUDA injection initialization failed.", "ok", 1),
-        ("Installed CUDA driver version (13.0) is not supported by this build of Nsight Systems.", "ok", 1),
-        ("Exceeded max GPU buffer count", "partial", 1),
-        ("CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", "failed", 0),
+        ("CUDA out of memory. Tried to allocate 2 GiB; retrying with a smaller batch", "ok", []),
+        ("One or more process it created re-parented", "ok", []),
+        ("ERR_NVGPUCTRPERM", "ok", ["counters_restricted"]),
+        ("If you see CUPTI_ERROR_INSUFFICIENT_PRIVILEGES, refer to", "ok", []),
+        ("failed with error CUPTI_ERROR_INSUFFICIENT_PRIVILEGES (35)", "ok", ["counters_restricted"]),
+        ("CUDA injection initialization failed.", "ok", ["profiler_not_attached"]),
+        (
+            "Installed CUDA driver version (13.0) is not supported by this build of Nsight Systems.",
+            "ok",
+            ["nsys_older_than_driver"],
+        ),
+        ("Exceeded max GPU buffer count", "partial", ["profiler_buffers_full"]),
+        ("CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", "failed", []),
     ],
 )
 def test_the_log_is_read_after_a_complete_capture_too(tmp_path, log, status, warnings):
     outcome = judged(tmp_path, log, {"status": "ok"}, 0)
 
-    assert (outcome.status, len(outcome.warnings)) == (status, warnings)
+    assert (outcome.status, ids(outcome.warnings)) == (status, warnings)
 
 
 def test_a_complete_capture_stands_though_its_job_was_then_killed(tmp_path):

@@ -1,6 +1,7 @@
 """`init --from`: a batch script as a study."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -8,7 +9,9 @@ import yaml
 import profsweep
 from profsweep import ProfsweepError
 from profsweep.study import plan
+from profsweep.study.batch.convert import convert as convert_script
 from profsweep.study.settings import config
+from tests.rig.notices import ids, told
 
 SECRET = "Zq8xW3vK9mT2bN7cR5yH1jL4"
 # Stands in for any program, and prints what it was given.
@@ -23,7 +26,8 @@ def convert(tmp_path, write, capsys):
         def __init__(self, script, name="code/job.sh"):
             write(name, script)
             profsweep.init("study", from_script=name)
-            self.told, self.text = capsys.readouterr().err, (tmp_path / "study/config.yaml").read_text()
+            self.notes = convert_script(Path(name), tmp_path / "study")[1]
+            self.printed, self.text = capsys.readouterr().err, (tmp_path / "study/config.yaml").read_text()
             self.config = yaml.safe_load(self.text)
             made = plan.make(config.load(tmp_path / "study", tmp_path / "study/config.yaml"), tmp_path / "results")
             self.run = made.runs[0]
@@ -68,7 +72,7 @@ def test_the_request_is_the_scripts_with_a_short_time_limit(convert, directives,
     lines = "".join(f"#SBATCH {line}\n" for line in directives.split("|"))
     made = convert(f"#!/bin/bash\n##SBATCH --nodes=9\n{lines}srun python t.py\n#SBATCH --nodes=7\n")
     assert " ".join(made.run.allocation.options) == expected
-    assert "sbatch ignores an #SBATCH line" in made.told
+    assert "script_ignored_directive" in ids(made.notes)
 
 
 @pytest.mark.parametrize(
@@ -149,19 +153,20 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
         cp -r out /archive
     """)
     assert made.config["setup"][2:] == ["export SLURM_ARRAY_TASK_ID={{ task }} SLURM_ARRAY_JOB_ID=$SLURM_JOB_ID"]
-    for said in (
-        "--mail-user",
-        "only task 1",
-        "line 2",
-        ":3: Left",
-        ":4: Left",
-        ":5: Left",
-        "$1",
-        ">train.log",
-        ":7: All",
-    ):
-        assert said in made.told
-    assert "# code/job.sh:3: Left out" in made.text
+    expected = [
+        ("script_options_left_out", {"where": "code/job.sh", "options": ["--mail-user"]}),
+        ("script_job_array", {"where": "code/job.sh", "task": 1}),
+        ("script_printing_left_out", {"where": "code/job.sh", "lines": [2]}),
+        ("script_deletion_left_out", {"where": "code/job.sh:3"}),
+        ("script_job_control", {"where": "code/job.sh:4"}),
+        ("script_job_control", {"where": "code/job.sh:5"}),
+        ("script_argument", {"where": "code/job.sh:6", "argument": "$1"}),
+        ("script_redirection", {"where": "code/job.sh:6", "redirection": ">train.log"}),
+        ("script_rest_left_out", {"where": "code/job.sh:7"}),
+    ]
+    assert [note for note in expected if note not in told(made.notes)] == []
+    assert all(note in made.printed for note in made.notes)
+    assert "# code/job.sh:3: " in made.text
 
 
 @pytest.mark.parametrize(
@@ -187,14 +192,14 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
 )
 def test_a_credential_is_never_written_or_printed(convert, line):
     made = convert(f"{line.replace('SECRET', SECRET)}\npython t.py\n")
-    assert SECRET not in made.text + made.told + made.run.script
-    assert "A credential is left out. Export" in made.told
+    assert SECRET not in made.text + made.printed + made.run.script
+    assert "script_credential" in ids(made.notes)
 
 
 def test_what_only_sounds_like_a_credential_stays(convert):
     command = "python t.py --eos_token '<|endoftext|>' --sort-key length --max_tokens 4096 --key_file ~/k --num_pass 2"
     made = convert(f"export HF_TOKEN=$(cat ~/.token) TOKENIZERS_PARALLELISM=false\nKEY=text\n{command}\n")
-    assert (made.config["command"], "credential" in made.told) == (command, False)
+    assert (made.config["command"], "script_credential" in ids(made.notes)) == (command, False)
 
 
 def test_the_folder_of_submission_is_the_one_that_has_the_program(convert, write):

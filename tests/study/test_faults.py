@@ -41,35 +41,47 @@ def test_what_can_never_have_worked_is_refused_with_its_line(planned, write, con
 
 
 @pytest.mark.parametrize(
-    ("config", "said"),
+    ("config", "id", "figures"),
     [
-        ("command: |\n  train\n  lr=1", "config.yaml:3: `lr` starts a line of its own"),
-        ("command: train \\\n  lr=1", "config.yaml:1: A backslash before a space"),
-        ("command: bash broken.sh", "broken.sh:2: `--lr` starts a line of its own"),
-        (f"command: >-\n  train\n  {DASH}lr 1", f"config.yaml:3: `{DASH}lr` has the typographic dash"),
-        (f"command: train --name={OPEN}a b{CLOSE}", f"has the curly quote {OPEN}"),
-        (f"command: train\nresources: {{account: {OPEN}p{CLOSE}}}", f"config.yaml:2: `{OPEN}p{CLOSE}` has the curly"),
-        (f"command: train {{{{ f | args }}}}\nsweep: {{f: ['--a {DASH}b']}}", f"config.yaml:2: `{DASH}b` has the"),
-        ("command: train --b {b}\nsweep: {b: [1, 2]}", "config.yaml:1: `{b}` is not filled in. Write `{{ b }}`"),
-        ("command: train\nenv: {OUT: '{run_dir}/x'}", "config.yaml:2: `{run_dir}` is not filled in"),
-        ("command: train $b\nsweep:\n  b: [1, 2]", "config.yaml:3: `sweep.b` reaches no job"),
-        ("command: train\nsweep: {b: [1, 2]}\nsamples_per_step: '{{ b }}'", "`sweep.b` reaches no job"),
-        ("command: train\nsteps: {record: 20000}", "config.yaml:2: Under `torch`, a window of over 500 steps"),
-        ("command: bash job.sh", "job.sh:3: Its #SBATCH lines are ignored"),
-        ("command: python job.py\nsteps: {duration: 5}", "`profsweep init DIR --from job.py`"),
-        ("command: sbatch other.sh; python t.py", "`sbatch` would submit"),
-        ("command: python -I prepare.py && python t.py", "`python -I` keeps out the probe"),
-        ("command: python -I driver.py", "`python -I` keeps out the probe"),
-        ("command: python -I t.py\nsteps: {duration: 5}\nprofilers: torch", "`python -I` keeps out the probe"),
+        ("command: |\n  train\n  lr=1", "argument_on_own_line", {"where": "config.yaml:3", "word": "lr"}),
+        ("command: train \\\n  lr=1", "backslash_before_space", {"where": "config.yaml:1"}),
+        ("command: bash broken.sh", "argument_on_own_line_of_script", {"where": "broken.sh:2", "word": "--lr"}),
+        (f"command: >-\n  train\n  {DASH}lr 1", "typographic_dash", {"where": "config.yaml:3", "word": f"{DASH}lr"}),
+        (f"command: train --name={OPEN}a b{CLOSE}", "curly_quote", {"character": OPEN}),
+        (
+            f"command: train\nresources: {{account: {OPEN}p{CLOSE}}}",
+            "curly_quote",
+            {"where": "config.yaml:2", "word": f"{OPEN}p{CLOSE}"},
+        ),
+        (
+            f"command: train {{{{ f | args }}}}\nsweep: {{f: ['--a {DASH}b']}}",
+            "typographic_dash",
+            {"where": "config.yaml:2", "word": f"{DASH}b"},
+        ),
+        ("command: train --b {b}\nsweep: {b: [1, 2]}", "single_braces", {"where": "config.yaml:1", "name": "b"}),
+        ("command: train\nenv: {OUT: '{run_dir}/x'}", "single_braces", {"where": "config.yaml:2", "name": "run_dir"}),
+        ("command: train $b\nsweep:\n  b: [1, 2]", "unused_axis", {"where": "config.yaml:3", "axis": "b"}),
+        ("command: train\nsweep: {b: [1, 2]}\nsamples_per_step: '{{ b }}'", "unused_axis", {"axis": "b"}),
+        (
+            "command: train\nsteps: {record: 20000}",
+            "long_traced_window",
+            {"where": "config.yaml:2", "profiler": "torch", "steps": 500},
+        ),
+        ("command: bash job.sh", "sbatch_lines_ignored", {"where": "job.sh:3"}),
+        ("command: python job.py\nsteps: {duration: 5}", "sbatch_lines_ignored", {"script": "job.py"}),
+        ("command: sbatch other.sh; python t.py", "command_submits_job", {"script": "SCRIPT"}),
+        ("command: python -I prepare.py && python t.py", "probe_kept_out", {"program": "python", "option": "-I"}),
+        ("command: python -I driver.py", "probe_kept_out", {"option": "-I"}),
+        ("command: python -I t.py\nsteps: {duration: 5}\nprofilers: torch", "probe_kept_out", {"option": "-I"}),
     ],
 )
-def test_what_may_be_meant_is_one_warning_with_its_line(planned, write, config, said):
+def test_what_may_be_meant_is_one_warning_with_its_line(planned, write, config, id, figures):
     write("job.sh", SCRIPT)
     write("job.py", "#SBATCH -N2\n")
     write("broken.sh", "python t.py\n  --lr 1\n")
     write("driver.py", "import subprocess")
     [warning] = planned(config).warnings
-    assert said in warning
+    assert (warning.id, {name: warning.figures[name] for name in figures}) == (id, figures)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +110,7 @@ def test_a_sound_config_raises_no_alarm(planned, write, config):
 def test_an_axis_that_the_studys_own_template_reads_is_used(planned, write, use, unused):
     write("templates/env.sh.j2", f"# {{{{ {use} }}}}\n")
     warnings = planned("command: train\nsweep: {a: [1], b: [2]}").warnings
-    assert [warning.split("`")[1] for warning in warnings] == [f"sweep.{axis}" for axis in unused]
+    assert [(warning.id, warning.figures["axis"]) for warning in warnings] == [("unused_axis", axis) for axis in unused]
 
 
 def test_the_axes_of_a_profiled_function_are_used(write, monkeypatch):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.rig.made_traces import SGEMM, analysed, nsys_export, thread_id
+from tests.rig.notices import figures_of
 
 MS = 1_000_000
 LOSS = "sparse_categorical_crossentropy/SparseSoftmaxCrossEntropyWithLogits/SparseSoftmaxCrossEntropyWithLogits"
@@ -120,4 +121,4 @@ def test_ranges_that_were_open_at_the_end_of_a_duration_are_dropped(tmp_path):
     session = {"duration": 25 * MS, "startTime": uptime, "stopTime": uptime + 25 * MS}
     analysis = analysed(nsys_export(tmp_path / "t.sqlite", NVTX_EVENTS=ranges, ANALYSIS_DETAILS=[session]))
     assert (analysis.metrics["steps"], analysis.metrics["window_ms"]) == (2, 20)
-    assert "dropped 2 NVTX ranges still open when the capture ended" in analysis.warnings
+    assert figures_of(analysis.warnings, "unfinished_nvtx_ranges") == {"ranges": 2}

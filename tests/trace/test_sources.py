@@ -6,6 +6,7 @@ import pytest
 
 from profsweep import ProfsweepError
 from tests.rig.made_traces import TorchTrace, traces_of
+from tests.rig.notices import told
 
 
 def ranks(folder, files):
@@ -30,7 +31,7 @@ def test_a_rank_is_the_stated_one_else_the_named_one_else_the_next(tmp_path, fil
 
 def test_two_captures_of_one_rank_are_both_kept_with_a_warning(tmp_path):
     assert ranks(tmp_path, {"a.json": 0, "b.json": 0}) == {"a.json": 0, "b.json": 1}
-    assert "a second trace says it is rank 0" in traces_of(tmp_path)[1].warnings[0]
+    assert told(traces_of(tmp_path)[1].warnings) == [("rank_claimed_twice", {"stated": 0, "shown": 1})]
 
 
 def test_other_files_in_a_folder_are_passed_over_but_a_broken_trace_is_not(tmp_path):

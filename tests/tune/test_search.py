@@ -11,6 +11,7 @@ from profsweep.tune.moves import Space
 from profsweep.tune.search import Search
 from profsweep.tune.training import Pass, Training
 from profsweep.tune.trials import Note, Program, Result
+from tests.rig.notices import figures_of
 from tests.rig.simulated import noisy
 
 SWITCHES = ["debug_off", "fused_optimizer", "bf16", "channels_last", "compile"]
@@ -100,7 +101,7 @@ def test_it_keeps_to_its_budget_and_to_time_for_the_proof(minutes):
 
     assert search.spent_s <= 60 * minutes
     assert search.proof.verdict == "confirmed" if minutes > 1 else "budget is too small" in outcome.answer(search)
-    assert "The budget ran out before" in outcome.cautions(search)[-1]
+    assert outcome.cautions(search)[-1].id == "budget_ran_out"
 
 
 @pytest.mark.parametrize(("limit", "most"), [({"cpus": 3}, 3), ({"cpus": 64, "memory_mb": 4000}, 11)])
@@ -142,7 +143,7 @@ def test_a_gain_that_is_too_slow_to_prove_leaves_the_earlier_ones_their_proof():
     search = Simulated({"compile": 2, "debug_off": 2}, change=slow).search(20)
 
     assert (search.setting.remedies, search.proof.verdict) == ({"debug_off": True}, "confirmed")
-    assert "The budget ran out before compile" in outcome.cautions(search)[-1]
+    assert figures_of(outcome.cautions(search), "budget_ran_out")["untried"][0] == "compile"
 
 
 def test_a_gain_within_noise_is_measured_until_it_is_clear():
@@ -184,7 +185,7 @@ def test_a_larger_batch_of_the_users_sweep_wins_by_samples_and_its_losses_are_un
 def test_without_a_loss_the_curve_is_unchecked():
     search = Simulated({"bf16": 2}, change=lambda _, result: result.training.losses.clear()).search()
 
-    assert "unchecked" in outcome.answer(search) and "cannot prove" in outcome.cautions(search)[0]
+    assert "unchecked" in outcome.answer(search) and outcome.cautions(search)[0].id == "losses_unchecked_too_few"
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import profsweep
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.run_tables import analyse_paths
 from tests.rig import poplar
+from tests.rig.notices import figures_of, ids
 
 TILES = 1472
 
@@ -125,7 +126,8 @@ def test_a_pva_that_lacks_an_attribute_costs_that_part_alone(analysed, tmp_path,
     with_pva_lacking(tmp_path, monkeypatch, attribute)
     analysis = analysed()
     assert analysis.metrics[kept] > 0
-    assert len(analysis.warnings) == 1 and attribute in analysis.warnings[0]
+    assert ids(analysis.warnings) == ["ipu_profile_incomplete"]
+    assert attribute in analysis.warnings[0].figures["problem"]
 
 
 @pytest.mark.slow
@@ -140,7 +142,7 @@ def test_an_export_that_runs_out_of_time_keeps_the_memory(analysed, tmp_path, mo
     monkeypatch.setattr("profsweep.trace.popvision._EXPORT_SECONDS", 6)
     analysis = analysed()
     assert (analysis.metrics["tile_peak_kb"], analysis.metrics["ipu_cycles"]) == (310, None)
-    assert "could not be read in time" in analysis.warnings[0]
+    assert "could not be read in time" in figures_of(analysis.warnings, "ipu_profile_incomplete")["problem"]
 
 
 def test_without_the_sdk_a_bare_profile_is_a_clear_error(tmp_path):

@@ -2,6 +2,7 @@ import pytest
 
 from profsweep import ProfsweepError
 from tests.rig.made_traces import LOADER, TorchTrace, analysed
+from tests.rig.notices import figures_of
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def test_work_left_over_from_before_the_capture_leaves_the_first_step_out(steps_
 def test_an_only_step_counts_with_a_warning(tmp_path):
     analysis = analysed(TorchTrace().steps(0, 10).kernel(50, 150, launch=1).save(tmp_path / "t.json"))
     assert (analysis.metrics["steps"], analysis.metrics["step_ms"]) == (1, 0.15)
-    assert "backlog" in analysis.warnings[0]
+    assert "backlog" in figures_of(analysis.warnings, "only_one_step")["doubt"]
 
 
 def test_steps_that_the_end_of_the_capture_cut_off_are_left_out(steps_of):

@@ -3,6 +3,7 @@
 import profsweep
 from profsweep.postprocess.study_tables import collect
 from tests.rig.made_results import finding, run, write_study
+from tests.rig.notices import figures_of
 
 
 def trace(name, step_ms, kernels, **more):
@@ -43,7 +44,7 @@ def test_equal_launches_or_equal_arithmetic_are_the_same_work(tmp_path):
         "For the 2 traces of the same work as slow, the fastest is fast",
         "For the 2 traces of the same work as fp32, the fastest is bf16",
     ]
-    assert "Not ranked, since no other trace shows the same work under the same profiler: alone." in result.cautions
+    assert figures_of(result.cautions, "settings_of_other_work") == {"settings": ["alone"]}
 
 
 def test_of_real_traces_only_the_two_of_one_resnet_are_ranked(shared, tmp_path):

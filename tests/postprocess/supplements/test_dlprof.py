@@ -13,6 +13,7 @@ from profsweep import ProfsweepError
 from profsweep.results.tables import read_table
 from tests.rig.dlprof import reports
 from tests.rig.made_traces import analysed
+from tests.rig.notices import figures_of, told
 
 EVERY = list(reports.texts())
 TOTALS = [report for report in EVERY if report != "iteration"]
@@ -62,7 +63,7 @@ def test_the_reports_stand_in_for_a_trace_that_cannot_be_read_but_not_for_a_wron
     export.write_bytes(export.read_bytes()[:5000])
     analysis = analysed(whole)
     assert analysis.metrics["kernels"] == 10
-    assert any("nsys_profile.sqlite is truncated" in warning for warning in analysis.warnings)
+    assert "nsys_profile.sqlite is truncated" in figures_of(analysis.warnings, "dlprof_file_unread")["error"]
 
 
 def test_the_summary_alone_gives_its_figures_and_no_others(tmp_path):
@@ -84,7 +85,7 @@ def test_the_summary_alone_gives_its_figures_and_no_others(tmp_path):
         "tensor_core_pct": 30,
         "tensor_core_efficiency_pct": 37.5,
     }
-    assert "averaged over all 4 GPUs" in analysis.warnings[1]
+    assert told(analysis.warnings) == [("dlprof_only_totals", {}), ("dlprof_averages_gpus", {"gpus": 4})]
     assert analysis.system["cpu"] == "Some CPU, 24 cores"
 
 
@@ -191,10 +192,10 @@ def test_a_damaged_report_costs_only_its_own_figures(tmp_path):
     (tmp_path / "dlprof_kernel.csv").write_text(reports.KERNEL[: reports.KERNEL.index("40000000")])
     analysis = analysed(tmp_path)
     assert (analysis.metrics["steps"], analysis.metrics["kernel_ms"]) == (40, 100)
-    said = " ".join(analysis.warnings)
-    for words in ("detailed.csv is cut short", "op_type.csv is empty", "1 damaged row of dlprof_kernel.csv"):
-        assert words in said
-    assert "dlprof_kernel.csv ends in the middle of a line" in said
+    detailed, op_type = (one.figures["error"] for one in analysis.warnings if one.id == "dlprof_file_unread")
+    assert "detailed.csv is cut short" in detailed and "op_type.csv is empty" in op_type
+    assert figures_of(analysis.warnings, "dlprof_damaged_rows") == {"rows": 1, "file": "dlprof_kernel.csv"}
+    assert figures_of(analysis.warnings, "dlprof_report_cut_short") == {"file": "dlprof_kernel.csv"}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 import profsweep
 from tests.rig.made_traces import TorchTrace, analysed
+from tests.rig.notices import ids
 
 MB = 2**20
 
@@ -72,6 +73,6 @@ def test_a_damaged_snapshot_beside_a_trace_is_a_warning_and_alone_an_error(tmp_p
     (tmp_path / "a.pickle").write_bytes(snapshot()[:-20])
     TorchTrace().steps(0, 100, 200).op("aten::mm", 1, 9).save(tmp_path / "a.pt.trace.json")
 
-    assert any("a memory snapshot is left out" in warning for warning in analysed(tmp_path).warnings)
+    assert "snapshot_left_out" in ids(analysed(tmp_path).warnings)
     with pytest.raises(profsweep.ProfsweepError, match="damaged or not a PyTorch memory snapshot"):
         analysed(tmp_path / "a.pickle")

@@ -2,6 +2,7 @@ import pytest
 
 from profsweep.errors import ProfsweepError
 from profsweep.study.jobs.launch import Layout, check, lay_out
+from tests.rig.notices import figures_of, told
 
 
 @pytest.mark.parametrize(
@@ -155,23 +156,30 @@ def test_a_launcher_in_a_script_counts_if_it_surely_runs(planned, write):
     assert (shapes(plan), plan.runs[0].script.split()[-2:]) == ([("torchrun", 1, 4, 4)], ["\\", "./go"])
     assert shapes(planned("profilers: none\ncommand: bash src/either.sh")) == [("none", 1, 1, 1)]
     [warning] = planned("command: bash src/either.sh\nresources: {gpus: 4}").warnings
-    assert warning.startswith("src/either.sh:1: `torchrun` would run in each of the 4 tasks")
+    assert warning.id == "launcher_in_every_task"
+    assert (warning.figures["where"], warning.figures["tasks"]) == ("src/either.sh:1", 4)
 
 
 @pytest.mark.parametrize(
-    ("resources", "expected", "said"),
+    ("resources", "expected", "warning", "figures"),
     [
-        ("{gpus: 0}", ("torchrun", 1, 0, 2), None),
-        ("{gpus: 1, tasks_per_node: 2}", ("torchrun", 1, 1, 2), None),
-        ("{gpus: 1}", ("torchrun", 1, 1, 1), "config.yaml:2: `torchrun` starts 2 ranks, but `resources.gpus` means 1"),
-        ("{tasks_per_node: 3}", ("torchrun", 1, 1, 3), "`resources.tasks_per_node` means 3"),
-        ("{nodes: 2}", ("torchrun", 2, 2, 4), "expects 1 node, but `resources.nodes` is 2"),
+        ("{gpus: 0}", ("torchrun", 1, 0, 2), None, {}),
+        ("{gpus: 1, tasks_per_node: 2}", ("torchrun", 1, 1, 2), None, {}),
+        ("{gpus: 1}", ("torchrun", 1, 1, 1), "launcher_starts_other_ranks", {"started": 2, "key": "gpus", "ranks": 1}),
+        (
+            "{tasks_per_node: 3}",
+            ("torchrun", 1, 1, 3),
+            "launcher_starts_other_ranks",
+            {"started": 2, "key": "tasks_per_node", "ranks": 3},
+        ),
+        ("{nodes: 2}", ("torchrun", 2, 2, 4), "launcher_expects_other_nodes", {"expected": 1, "nodes": 2}),
     ],
 )
-def test_the_config_wins_over_the_command_and_a_contradiction_is_named(planned, resources, expected, said):
+def test_the_config_wins_over_the_command_and_a_contradiction_is_named(planned, resources, expected, warning, figures):
     plan = planned(f"profilers: none\ncommand: torchrun --nnodes=1 --nproc_per_node=2 t.py\nresources: {resources}")
     assert shapes(plan) == [expected]
-    assert [said in warning for warning in plan.warnings] == [True] * bool(said)
+    figures = {"where": "config.yaml:2", "program": "torchrun", **figures}
+    assert told(plan.warnings) == ([(warning, figures)] if warning else [])
 
 
 def test_a_limit_that_the_launcher_breaks_is_put_down_to_it(planned):
@@ -203,7 +211,8 @@ def test_a_program_that_may_spawn_or_be_launched_stays_under_srun_with_a_warning
     write("t.py", 'work() if "LOCAL_RANK" in os.environ else mp.spawn(work)')
     config = "profilers: none\ncommand: python t.py\nresources: {gpus: 4}"
     plan = planned(config)
-    assert (shapes(plan), "Set `launcher: none` if it spawns" in plan.warnings[0]) == ([("srun", 1, 4, 4)], True)
+    assert shapes(plan) == [("srun", 1, 4, 4)]
+    assert figures_of(plan.warnings, "may_spawn_ranks")["setting"] == "launcher: none"
     assert planned(config, "launcher=srun").warnings == []
     [run] = planned(config, "resources.nodes=2", "resources.tasks_per_node=1").runs
     assert (run.allocation.tasks_per_node, run.record.ranks) == (1, 8)

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.rig.notices import told
+
 
 def names(planned, sweep, more=""):
     return planned(f"command: x\nprofilers: none\n{more}sweep: {sweep}").study.runs
@@ -18,7 +20,7 @@ def test_exclude_may_stand_at_the_top_and_match_a_number_spelt_another_way(plann
 
 def test_an_exclude_that_matches_nothing_is_a_warning(planned):
     plan = planned("command: x {{ v }}\nsweep: {v: [3.1], exclude: [{v: 3.10}]}")
-    assert plan.warnings == ["config.yaml:2: `exclude` entry {v:3.10} matches no point."]
+    assert told(plan.warnings) == [("unused_exclude", {"where": "config.yaml:2", "entry": "{v:3.10}"})]
 
 
 def test_repeats_go_round_the_sweep_and_keep_the_first_names(planned):

@@ -8,19 +8,20 @@ from profsweep import ProfsweepError, workers
 from profsweep.trace.readers.pytorch import json_stream
 from profsweep.trace.readers.pytorch import parts as pytorch_parts
 from tests.rig.made_traces import TorchTrace, analysed, traces_of
+from tests.rig.notices import told
 
 ODD = {
-    "clean": "",
-    "annotations-on-gpu": "",
-    "nccl-renamed": "",
-    "no-rank": "",
-    "no-step-markers": "",
-    "bytes-not-utf8": "repaired 1 record",
-    "quotes-not-escaped": "repaired 1 record",
-    "lone-backslash": "repaired 1 record",
-    "value-missing": "repaired 1 record",
-    "cut-short": "dropped 1 unreadable event; the file is cut short",
-    "zero-timestamps": "dropped 3 events whose timestamps were lost",
+    "clean": [],
+    "annotations-on-gpu": [],
+    "nccl-renamed": [],
+    "no-rank": [],
+    "no-step-markers": [],
+    "bytes-not-utf8": [("json_repaired", {"records": 1})],
+    "quotes-not-escaped": [("json_repaired", {"records": 1})],
+    "lone-backslash": [("json_repaired", {"records": 1})],
+    "value-missing": [("json_repaired", {"records": 1})],
+    "cut-short": [("unreadable_events", {"events": 1}), ("file_cut_short", {})],
+    "zero-timestamps": [("lost_timestamps", {"events": 3})],
 }
 KERNELS = 3000
 
@@ -46,8 +47,7 @@ def test_each_known_kind_of_damage_gives_the_clean_figures(shared, name):
     expected |= {"compute_pct": 53.333, "exposed_comm_pct": 13.333, "idle_pct": 33.333}
     assert {key: analysis.metrics[key] for key in expected} == pytest.approx(expected, abs=0.001)
     assert analysis.metrics["steps"] == (None if name == "no-step-markers" else 2)
-    assert "; ".join(analysis.warnings).startswith(ODD[name])
-    assert bool(analysis.warnings) == bool(ODD[name])
+    assert told(analysis.warnings) == ODD[name]
 
 
 @pytest.mark.parametrize("chunk", [1000, 70_001, 1 << 18])
@@ -73,7 +73,7 @@ def test_damage_anywhere_costs_nothing_and_is_counted(tmp_path, monkeypatch, chu
     (trace,) = traces_of(tmp_path / "t.json")
     assert (len(trace.work), len(trace.calls), len(trace.ranges), trace.rank) == (KERNELS, KERNELS, KERNELS, 5)
     assert set(trace.ranges.end_ns - trace.ranges.start_ns) == {5000}
-    assert trace.warnings == [f"repaired {len(hit)} records of invalid JSON"]
+    assert told(trace.warnings) == [("json_repaired", {"records": len(hit)})]
 
 
 def test_a_damaged_last_event_keeps_its_name_and_the_header_after_it(tmp_path):
@@ -101,7 +101,7 @@ def test_a_file_cut_at_any_byte_gives_just_its_whole_events(tmp_path):
         (trace,) = traces_of(tmp_path / "t.json")
         whole = sum(end <= length for end in ends)
         assert list(trace.work.end_ns - trace.work.start_ns) == [123_000, 256_000, 289_000][:whole]
-        assert "cut short" in trace.warnings[-1]
+        assert trace.warnings[-1].id == "file_cut_short"
 
 
 def test_a_truncated_gzip_stream_gives_what_it_holds(tmp_path):
@@ -109,7 +109,7 @@ def test_a_truncated_gzip_stream_gives_what_it_holds(tmp_path):
     (tmp_path / "t.gz").write_bytes(packed[: len(packed) // 2])
     (trace,) = traces_of(tmp_path / "t.gz")
     assert 0.4 * KERNELS < len(trace.work) < 0.6 * KERNELS
-    assert "cut short" in trace.warnings[-1]
+    assert trace.warnings[-1].id == "file_cut_short"
 
 
 @pytest.mark.parametrize("style", [{"indent": 2}, {"separators": (",", ":")}, {"sort_keys": True}])
@@ -170,7 +170,7 @@ def test_a_changed_byte_in_a_gzip_stream_is_told_from_a_cut_and_from_bytes_after
     packed = gzip.compress(long_trace().text().encode(), compresslevel=0)
     (tmp_path / "t.gz").write_bytes(packed.replace(b'"dur": 4', b'"dur": 9', 1))
     (warning,) = traces_of(tmp_path / "t.gz")[0].warnings
-    assert "corrupt, so events may be missing or wrong" in warning
+    assert warning.id == "gzip_corrupt"
     (tmp_path / "t.gz").write_bytes(packed + b"more")
     (trace,) = traces_of(tmp_path / "t.gz")
     assert (len(trace.work), trace.warnings) == (KERNELS, [])

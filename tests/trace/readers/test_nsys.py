@@ -11,6 +11,7 @@ from profsweep import ProfsweepError
 from profsweep.postprocess.run_tables import analyse_paths
 from profsweep.trace.readers.nsys import tables as nsys_tables
 from tests.rig.made_traces import SGEMM, analysed, nsys_export, thread_id, traces_of
+from tests.rig.notices import told
 
 MS = 1_000_000
 GPU = {"smCount": 108, "computeMajor": 8, "computeMinor": 0, "maxWarpsPerSm": 64, "maxShmemPerSm": 167936}
@@ -86,7 +87,7 @@ def test_operators_lose_their_suffixes_and_keep_their_shapes(tmp_path, monkeypat
     assert dict(analysis.tables["ops"][["name", "calls"]].values) == {"aten::mm": 2, "MyFunction": 1, "MmBackward0": 1}
     assert set(analysis.tables["ranges"]["name"]) == {"my range", "registered"}
     assert list(analysis.tables["op_shapes"]["shapes"]) == ["[[8, 4], [4, 2]]"]
-    assert analysis.warnings == ["dropped 1 NVTX range still open when the capture ended"]
+    assert told(analysis.warnings) == [("unfinished_nvtx_ranges", {"ranges": 1})]
 
 
 def test_a_device_number_is_the_process_own(tmp_path):
@@ -206,5 +207,5 @@ def test_the_importer_is_found_beside_a_link_on_the_way_to_nsys(tmp_path):
 
 def test_an_export_without_names_says_so_and_one_without_shared_memory_leaves_it_empty(tmp_path):
     analysis = analysed(nsys_export(tmp_path / "t.sqlite", KERNEL=[kernel(3, 4)], RUNTIME=[call(1)]))
-    assert analysis.warnings == ["the export lacks 2 names of kernels or calls"]
+    assert told(analysis.warnings) == [("export_lacks_names", {"names": 2})]
     assert analysis.metrics["shared_memory_pct"] is None

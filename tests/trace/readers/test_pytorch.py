@@ -4,6 +4,7 @@ import pytest
 
 from profsweep.trace.model import RangeKind
 from tests.rig.made_traces import TorchTrace, analysed, traces_of
+from tests.rig.notices import figures_of, ids, told
 
 
 def test_microseconds_since_1970_keep_their_nanoseconds(tmp_path):
@@ -32,15 +33,14 @@ def test_an_impossible_time_drops_its_event_only(tmp_path, times):
     made.events[1] |= times
     analysis = analysed(made.save(tmp_path / "t.json"))
     assert (analysis.metrics["kernels"], analysis.metrics["window_ms"]) == (2, 0.05)
-    assert "dropped 1 event whose timestamps were lost" in analysis.warnings
+    assert figures_of(analysis.warnings, "lost_timestamps") == {"events": 1}
 
 
 def test_gpu_events_that_come_twice_are_pointed_out(tmp_path):
     made = TorchTrace().kernel(0, 10).kernel(20, 30).kernel(20, 30, stream=8).kernel(40, 41)
     assert analysed(made.save(tmp_path / "once.json")).warnings == []
     made.events *= 2
-    (warning,) = analysed(made.save(tmp_path / "twice.json")).warnings
-    assert warning.startswith("the trace repeats 3 GPU events")
+    assert told(analysed(made.save(tmp_path / "twice.json")).warnings) == [("repeated_gpu_events", {"events": 3})]
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -49,7 +49,7 @@ def test_a_second_trace_in_the_file_is_pointed_out(tmp_path, bare):
     (tmp_path / "t.json").write_text(2 * (json.dumps(made.events) if bare else made.text()))
     analysis = analysed(tmp_path / "t.json")
     assert analysis.metrics["kernels"] == 2
-    assert any("holds a second trace" in warning for warning in analysis.warnings)
+    assert "second_trace_in_file" in ids(analysis.warnings)
 
 
 def test_a_clock_that_starts_at_zero_loses_nothing(tmp_path):

@@ -111,7 +111,9 @@ def test_each_process_of_a_folder_is_a_rank(tmp_path):
         traces_of(tmp_path)
 
 
-@pytest.mark.parametrize(("late_ms", "step_ms", "said"), [(0, 1, "the host's times"), (50, None, "left out")])
+@pytest.mark.parametrize(
+    ("late_ms", "step_ms", "said"), [(0, 1, "rocprof_markers_on_host"), (50, None, "rocprof_markers_left_out")]
+)
 def test_markers_without_launches_are_not_trusted_where_the_gpu_runs_behind(tmp_path, late_ms, step_ms, said):
     write_tables(tmp_path)
     (tmp_path / "5_hip_api_trace.csv").unlink()
@@ -119,7 +121,7 @@ def test_markers_without_launches_are_not_trusted_where_the_gpu_runs_behind(tmp_
     table[["START_TIMESTAMP", "END_TIMESTAMP"]] += late_ms * 10**6
     table.to_csv(file, index=False)
     analysis = analysed(tmp_path)
-    assert (analysis.metrics["step_ms"], said in analysis.warnings[0]) == (step_ms, True)
+    assert (analysis.metrics["step_ms"], analysis.warnings[0].id) == (step_ms, said)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from profsweep.errors import ProfsweepError
 from tests.rig.made_traces import SGEMM, analysed, traces_of
 from tests.rig.made_xplanes import XPlanes
+from tests.rig.notices import figures_of, ids
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_on_a_cpu_steps_count_only_if_they_wait_for_their_work(tmp_path, step_us
     analysis = analysed(made.save(tmp_path / "cpu.xplane.pb"))
 
     assert analysis.metrics["step_ms"] == step_ms
-    assert any("block_until_ready" in warning for warning in analysis.warnings) == (step_ms is None)
+    assert ("jax_steps_left_out" in ids(analysis.warnings)) == (step_ms is None)
     assert analysis.tables["ops"][["name", "type", "calls"]].to_numpy().tolist() == [["dot: jit_f/dot.1", "matmul", 4]]
 
 
@@ -90,7 +91,7 @@ def test_training_steps_are_told_from_a_commoner_series_which_is_a_pause(tmp_pat
     analysis = analysed(made.save(tmp_path / "a.xplane.pb"))
 
     assert (analysis.metrics["steps"], analysis.metrics["step_ms_mean"]) == (5, 0.05)
-    assert "took `train_step` for the steps" in analysis.warnings[0]
+    assert figures_of(analysis.warnings, "several_step_markers")["chosen"] == "train_step"
 
 
 @pytest.mark.parametrize(("fetcher", "wait_pct"), [("python", 60), ("tf_Compute", 60), ("prefetching thread", 0)])
