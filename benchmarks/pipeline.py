@@ -83,7 +83,7 @@ def finished_study(root: Path, cluster: Cluster) -> tuple[str, float, float]:
     real = ours / "results/runs" / first.name
     for spec in others:
         copy = shutil.copytree(real, real.with_name(spec.name))
-        own = {key: getattr(spec.record, key) for key in ("run", "point", "params", "capture_key", "settings_key")}
+        own = {key: getattr(spec.record, key) for key in ("run", "point", "params", "fingerprint")}
         replace(RunRecord.load(real), **own).save(copy)
     peer = plain(root / "finished-plain", 100)
     seconds(["snakemake", "-c1"], peer, cluster.env)

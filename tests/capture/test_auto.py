@@ -4,7 +4,7 @@ import pytest
 
 from profsweep.analysis.findings import find
 from profsweep.postprocess.run_tables import analyse_into
-from profsweep.results.record import RunRecord
+from profsweep.results.record import Fingerprint, RunRecord
 from tests.rig.captures import PROGRAMS, Capture, script
 
 pytestmark = pytest.mark.slow
@@ -164,5 +164,5 @@ def test_advice_sweeps_only_a_flag_that_the_program_takes(tmp_path, option, advi
     """
     run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 4").expect()
     run.analysis.setup["workers"] = -1  # as where the loader is not PyTorch's, whose workers need no flag
-    found = find(run.analysis, RunRecord("run", "point", "none", capture_key="captured")).set_index("id")
+    found = find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint())).set_index("id")
     assert found["sweep"]["data_loading"].partition("\n")[0].removeprefix("# in command: ") == advised

@@ -1,11 +1,15 @@
 import pytest
 
 import profsweep
-from tests.rig.studies import SMALL, Study
-
-pytestmark = pytest.mark.slow
+from tests.rig.studies import SMALL, Study, without_snakemake
 
 SWEEP = SMALL + "command: python work.py --ms {{ ms }}\nsweep: {ms: [20, 2]}\n"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_this_process():
+    with without_snakemake():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -44,32 +48,18 @@ def test_a_run_under_another_label_gets_its_tables_back_with_its_own_options(tmp
     assert len(study.starts()) == 2
 
 
-def test_a_setting_of_the_analysis_counts_once_the_users_own_template_reads_it(tmp_path):
-    study = Study(tmp_path, SWEEP.replace("20, ", "") + "samples_per_step: 4")
-    (tmp_path / "templates/profilers").mkdir(parents=True)
-    (tmp_path / "templates/setup.sh.j2").write_text("export BATCH={{ config.samples_per_step }}\n")
+def test_bytecode_that_a_full_disk_has_cut_does_not_outlast_the_next_invocation(tmp_path):
+    study = Study(tmp_path, SWEEP.replace("20, ", ""))
     profsweep.run(study.folder, quiet=True)
-    (tmp_path / "templates/profilers/nsys.sh.j2").write_text("not used by this study")
-    assert list(profsweep.plan(study.folder)["needs"]) == ["nothing"]
-    assert list(profsweep.plan(study.folder, settings={"samples_per_step": 8})["needs"]) == ["capture"]
-
-
-def test_a_template_that_is_imported_at_second_hand_and_the_order_of_variables_count_for_every_run(tmp_path):
-    study = Study(tmp_path, SWEEP + "env: {A: '{{ environ.B }}', B: '1'}")
-    (tmp_path / "templates").mkdir()
-    (tmp_path / "templates/setup.sh.j2").write_text('{% import "outer.j2" as outer %}echo {{ outer.word }}\n')
-    (tmp_path / "templates/outer.j2").write_text('{% import "inner.j2" as inner %}{% set word = inner.word %}')
-    (tmp_path / "templates/inner.j2").write_text("{% set word = 1 %}")
-    profsweep.run(study.folder, quiet=True)
-    study.configure(SWEEP + "env: {B: '1', A: '{{ environ.B }}'}")
-    assert list(profsweep.plan(study.folder)["needs"]) == ["capture"] * 2
-    study.configure(SWEEP + "env: {A: '{{ environ.B }}', B: '1'}")
-    (tmp_path / "templates/inner.j2").write_text("{% set word = 2 %}")
-    assert list(profsweep.plan(study.folder)["needs"]) == ["capture"] * 2
+    bytecode = list(study.results.glob(".profsweep/runtime/**/*.pyc"))
+    assert bytecode
+    for path in bytecode:
+        path.write_bytes(path.read_bytes()[:100])
+    assert not profsweep.run(study.folder, rerun="*", quiet=True).failed
 
 
 def test_an_analysis_that_failed_under_another_label_is_left_alone(tmp_path):
     study = Study(tmp_path, SWEEP.replace("20, ", ""))
-    study.call("profsweep", "run", "--label", "old", "--set", "analysis.key_node=absent", expect=1)
-    study.snakemake("local")
+    assert profsweep.run(study.folder, label="old", settings={"analysis": {"key_node": "absent"}}, quiet=True).failed
+    assert not profsweep.run(study.folder, quiet=True).failed
     assert study.statuses() == {"old--ms-2_none": "failed", "ms-2_none": "ok"}

@@ -27,7 +27,7 @@ def test_a_cpu_run_is_analysed_without_a_warning_and_its_capture_is_untouched(ru
 def test_a_run_that_asked_for_a_gpu_and_used_none_says_so(run):
     RunRecord("r", "p", "torch", "ok", resources={"gpus": 1}).save(run)
     analyse_run(run, {})
-    assert "no GPU activity" in read_record(run / "analysis.json")["warnings"][0]
+    assert read_record(run / "analysis.json")["warnings"][0]["id"] == "no_gpu_activity"
 
 
 def test_a_failed_analysis_does_not_leave_the_last_one_standing(run):

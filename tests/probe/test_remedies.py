@@ -11,7 +11,7 @@ import profsweep
 from profsweep.analysis import knowledge
 from profsweep.analysis.findings import find
 from profsweep.probe import remedies
-from profsweep.results.record import RunRecord
+from profsweep.results.record import Fingerprint, RunRecord
 from profsweep.study.settings.schema import config_schema
 from tests.rig.captures import Capture, script
 
@@ -237,13 +237,13 @@ def test_the_settings_of_a_gpu_where_the_model_claims_to_be_on_one(tmp_path):
 def test_a_findings_follow_up_runs_as_printed(tmp_path):
     program = PLAIN.replace("collate_fn=image)  # @", "collate_fn=lambda _: os.system('sleep 0.05') + image(_))  # @")
     run, _, _ = capture(tmp_path, program)
-    record = RunRecord("run", "point", "none", capture_key="captured", versions=run.record()["versions"])
+    record = RunRecord("run", "point", "none", fingerprint=Fingerprint(), versions=run.record()["versions"])
     printed = find(run.analysis, record).set_index("id")["sweep"]["data_loading"]
     (tmp_path / "config.yaml").write_text(f"command: python train.py\n{printed}")
 
     scripts = profsweep.plan(tmp_path).query("profiler == 'none'")["script"]
     assert [re.search("--apply (\\S+)", text)[1] for text in scripts] == [f"loader_workers={n}" for n in (0, 2, 4, 8)]
-    assert find(run.analysis, RunRecord("run", "point", "none", capture_key="no torch"))["sweep"].eq("").all()
+    assert find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint()))["sweep"].eq("").all()
 
 
 def test_each_remedy_has_a_file_a_config_key_and_a_place_in_the_search():

@@ -14,7 +14,7 @@ from profsweep.analysis.compare.explain import Moved
 from profsweep.analysis.compare.setting import Compared
 from profsweep.cli.main import main
 from profsweep.results import columns
-from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.results.record import StudyRecord
 from profsweep.study import plan
 from profsweep.study.jobs import script
 from profsweep.study.settings import config, schema
@@ -35,7 +35,7 @@ def _python():
                     yield f"argument {name} {given.name}" + f" at {place}" * (given.kind != given.KEYWORD_ONLY)
                 if given.default is not given.empty:
                     yield f"default {name} {given.name}={given.default!r}"
-    for kind in (profsweep.Collected, profsweep.Comparison, Compared, Moved, RunRecord, StudyRecord):
+    for kind in (profsweep.Collected, profsweep.Comparison, Compared, Moved):
         yield from (f"member {kind.__name__}.{name}" for name in _members(kind))
 
 

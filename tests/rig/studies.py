@@ -5,8 +5,11 @@ import json
 import os
 import subprocess
 import textwrap
+from contextlib import contextmanager
+from unittest import mock
 
 import profsweep
+from profsweep.engine import execute, job
 from tests.rig.waiting import wait_for
 
 # Starts in a moment, since it needs no framework. `--hold FILE` keeps it waiting until that file is gone.
@@ -84,3 +87,17 @@ class Study:
 
     def record(self, run):
         return json.loads((self.results / "runs" / run / "run.json").read_text())
+
+
+@contextmanager
+def without_snakemake():
+    """`profsweep.run` and `tune` do their jobs in this process, which spares seconds where Snakemake is not tested."""
+
+    def do_jobs(work):
+        for run in work.orders.analyse:
+            if run not in work.to_capture or job.main("capture", str(work.folder), run) == 0:
+                job.main("analyse", str(work.folder), run)
+        return 0
+
+    with mock.patch.object(execute, "_snakemake", do_jobs), mock.patch.object(job, "signal"):
+        yield

@@ -4,10 +4,6 @@ import pytest
 
 import profsweep
 from profsweep import ProfsweepError
-from profsweep.results.record import RunRecord
-from profsweep.study import keys, plan
-from profsweep.study.jobs.script import FIRST_RELEASE, Templates
-from profsweep.study.settings.config import load
 
 OPEN, CLOSE, DASH = "\u201c", "\u201d", "\u2013"
 SCRIPT = "#!/bin/bash\n\n#SBATCH --nodes=2\npython t.py\n"
@@ -119,20 +115,3 @@ def test_the_axes_of_a_profiled_function_are_used(write, monkeypatch):
 
     monkeypatch.setattr("profsweep.api.profile.run", only_plan)
     assert profsweep.profile(print, sweep={"end": ["a", "b"]}, settings={"sweep": {"gpus": [1, 2]}}).warnings == []
-
-
-@pytest.mark.parametrize(
-    "command", [">\n  python t.py\n    --ms 1", "accelerate launch --num_processes 2 t.py", "python spawns.py"]
-)
-def test_what_the_first_release_captured_is_neither_refused_nor_captured_again(write, tmp_path, command):
-    write("config.yaml", f"profilers: none\ncommand: {command}\n" + "resources: {gpus: 2}" * ("spawns" in command))
-    study, results = load(tmp_path, tmp_path / "config.yaml"), tmp_path / "results"
-    # Its ranks were those of `resources` alone.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "follow_job", lambda *_: [])
-        context = plan.template_context(study, plan.fill_in(study)[0], "default_none", results)
-    key = keys.as_first_release(Templates(tmp_path, FIRST_RELEASE), context, "")
-    RunRecord("default_none", "default", "none", status="ok", capture_key=key).save(results / "runs/default_none")
-    write("results/runs/default_none/job.sh", "")
-    write("spawns.py", "mp.spawn(work)")
-    assert list(profsweep.plan(tmp_path)["needs"]) == ["analyse"]

@@ -31,13 +31,13 @@ def test_the_summary_and_the_advice_are_always_asked_for(planned):
 def test_the_key_node_and_the_range_change_the_analysis_and_not_the_capture(planned, block):
     choices = ["{}", "{key_node: a/b}", '{key_node: "c $(d)\'"}', "{key_node: a/b, iter_start: 2}", "{iter_stop: 9}"]
     runs = [planned(f"{BASE}{block}: {choice}").runs[0] for choice in choices]
-    assert len({run.record.capture_key for run in runs}) == 1
+    assert all(run.record.fingerprint == runs[0].record.fingerprint for run in runs)
     assert len({run.analysis_key for run in runs}) == len(choices)
     assert runs[3].analysis == {"key_node": "a/b", "iter_start": 2}
     assert options(runs[2])[-1] == "--key_node=c $(d)'"
     assert options(runs[3])[-2:] == ["--key_node=a/b", "--iter_start=2"]
     assert options(runs[4]) == options(runs[0])
-    assert planned(BASE + "dlprof: {mode: tensorflow1}").runs[0].record.capture_key != runs[0].record.capture_key
+    assert planned(BASE + "dlprof: {mode: tensorflow1}").runs[0].record.fingerprint != runs[0].record.fingerprint
 
 
 def test_paths_take_the_jobs_home_and_variables_and_run_no_code(planned, monkeypatch):
@@ -123,7 +123,7 @@ def test_the_horovod_example_makes_both_passes_of_a_dlprof_session_from_one_capt
 
     text = (paths.EXAMPLES / "dlprof-horovod/config.yaml").read_text().replace("# key_node:", "key_node:")
     [second] = [other for other in planned(text).runs if other.name == run.name]
-    assert second.record.capture_key == run.record.capture_key
+    assert second.record.fingerprint == run.record.fingerprint
     assert second.analysis["key_node"].endswith("/SparseSoftmaxCrossEntropyWithLogits")
 
 

@@ -49,10 +49,10 @@ def test_a_broken_template_is_named(planned, write, template, message):
         planned("command: x")
 
 
-def test_only_the_script_and_the_watched_contents_make_a_capture_stale(planned, write):
+def test_only_the_jobs_settings_and_the_watched_contents_make_a_capture_stale(planned, write):
     def keys(more=""):
         run = planned("command: x\nwatch: [src/**/*.py, data]\n" + more).runs[0]
-        return run.record.capture_key, run.analysis_key
+        return repr(run.record.fingerprint), run.analysis_key
 
     write("src/deep/model.py", "a")
     write("data/list.txt", "a")

@@ -31,7 +31,7 @@ def test_repeats_go_round_the_sweep_and_keep_the_first_names(planned):
 
 def test_growing_or_reordering_a_sweep_keeps_names_and_captures(planned):
     def keys(sweep):
-        return {run.name: run.record.capture_key for run in planned(f"command: x {{{{ b }}}}\nsweep: {sweep}").runs}
+        return {run.name: run.record.fingerprint for run in planned(f"command: x {{{{ b }}}}\nsweep: {sweep}").runs}
 
     assert keys("{a: [1], b: [x y]}").items() < keys("{b: [z, x y], a: [0, 1]}").items()
 

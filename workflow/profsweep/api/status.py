@@ -59,7 +59,7 @@ def _row(results: Results, name: str, jobs: list[Job], busy: bool) -> dict[str, 
     if not record:
         return {"run": name, "state": "pending"}
     folder = latest(results.run(name))
-    waiting_for_analysis = record.status in GOOD and record.capture_key and not record.analysis_key
+    waiting_for_analysis = record.status in GOOD and record.is_capture and not record.analysis_key
     if waiting_for_analysis or (busy and record.analysis_error == ANALYSIS_UNFINISHED):
         return {"run": name, "state": "captured", "slurm_job": record.slurm_job, "host": record.host}
     return {

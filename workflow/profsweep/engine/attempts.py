@@ -36,8 +36,10 @@ def announce(results: Results, spec: RunSpec) -> None:
 
 def judged(attempt: Path, exit_code: int | None, scheduler_state: str = "") -> RunRecord:
     record = RunRecord.load(attempt)
-    known = {key: value for key, value in asdict(judge(attempt, exit_code, scheduler_state)).items() if value}
+    outcome = judge(attempt, exit_code, scheduler_state)
+    known = {key: value for key, value in asdict(outcome).items() if value}
     known["files"] = edits.ran(record, known.get("files", {}))
+    known["warnings"] = [*record.warnings, *outcome.warnings]
     record = replace(record, **known, ended=_now(), interrupted=exit_code is None and known["status"] not in GOOD)
     record.versions["profsweep"] = __version__
     if record.status not in GOOD and shutil.disk_usage(attempt).free < _FULL_DISK_BYTES:

@@ -18,11 +18,12 @@ from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
 from profsweep.errors import ProfsweepError
 from profsweep.report import dry_run
+from profsweep.results import fingerprint
 from profsweep.results.files import replacing, write_text
 from profsweep.results.layout import LATEST_ATTEMPT, Results, latest, stored
 from profsweep.results.publish import discard
 from profsweep.results.record import GOOD, StudyRecord
-from profsweep.study.spec import Plan
+from profsweep.study.spec import Plan, RunSpec
 
 if TYPE_CHECKING:
     from profsweep.postprocess.study_tables import Collected
@@ -98,15 +99,12 @@ def freeze(plan: Plan, work: Work) -> None:
     for spec in plan.runs:
         folder = results.run(spec.name)
         last = stored(latest(folder))
-        retry = last and last.status not in GOOD and staleness.same_capture(last, spec)
+        retry = last and last.status not in GOOD and fingerprint.asks_the_same(last, latest(folder), spec.request)
         if spec.name in work.to_capture and not retry:
             attempts.announce(results, spec)
         elif not retry:
             discard(results, folder / LATEST_ATTEMPT)
-            kept = stored(folder)
-            if kept and kept.settings_key != spec.record.settings_key and staleness.same_capture(kept, spec):
-                # So that it no longer depends on the templates of this release.
-                replace(kept, settings_key=spec.record.settings_key).save(folder)
+            _adopt(folder, spec)
     if work.orders.on_slurm and work.orders.analyse:
         expect_slurm_jobs(plan)
     if work.orders.capture:
@@ -128,6 +126,13 @@ def conclude(plan: Plan, say: Say, interrupted: bool = False) -> "Collected":
     # Runs under another label are shown, but are not this invocation's to answer for.
     own = collected.summary[collected.summary["run"].isin(plan.study.runs)]
     return replace(collected, failed=not own["status"].isin(GOOD).all())
+
+
+def _adopt(folder: Path, spec: RunSpec) -> None:
+    """Store the fingerprint of a capture of an older format, now that the study shows what it was made with."""
+    kept = stored(folder)
+    if kept and (adopted := fingerprint.adopted(kept, folder, spec.request)) and adopted != kept.fingerprint:
+        replace(kept, fingerprint=adopted).save(folder)
 
 
 def _refuse_foreign(folder: Path) -> None:
@@ -177,6 +182,9 @@ def _install_runtime(results: Results) -> None:
     wanted = {results.runtime / path.relative_to(paths.PACKAGE): path for path in sources if path.is_file()}
     for stale in set(results.runtime.glob("**/*.py")) - set(wanted):
         stale.unlink()
+    # On a full disk Python leaves a cut .pyc, and from then on fails to import its module.
+    for bytecode in list(results.runtime.glob("**/__pycache__")):
+        shutil.rmtree(bytecode, ignore_errors=True)
     for target, source in wanted.items():
         if "__pycache__" not in source.parts and not (target.exists() and target.read_bytes() == source.read_bytes()):
             with replacing(target) as scratch:

@@ -1,17 +1,15 @@
-"""Edits of the user's program: which files a capture ran, which have changed since, and the result from before."""
+"""Edits of the user's program: which files a capture ran, what a new one takes, and the result from before."""
 
 import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from profsweep.probe.protocol import file_digest
+from profsweep.results.fingerprint import Judge, digest_of
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.publish import discard
 from profsweep.results.record import RunRecord, StudyRecord
@@ -39,7 +37,7 @@ def named(spec: RunSpec, results: Results) -> dict[str, str]:
             )
             places = {os.path.join(base, inner) for inner in found for base in ("", os.path.dirname(name))}
             names += sorted({os.path.normpath(place) for place in places if (folder / place).is_file()} - set(names))
-    return {os.path.normpath(name): digest for name in names if (digest := _digest(folder / name))}
+    return {os.path.normpath(name): digest for name in names if (digest := digest_of(folder / name))}
 
 
 def ran(record: RunRecord, seen: Mapping[str, Any]) -> dict[str, str]:
@@ -48,28 +46,11 @@ def ran(record: RunRecord, seen: Mapping[str, Any]) -> dict[str, str]:
     return record.files | {name: digest for name, (digest, changed) in seen.items() if digest and changed < started}
 
 
-class Edits:
-    """Many runs share their files, and each is read once."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._folder, self._digest = plan.folder, cache(_digest)
-
-    def since(self, record: RunRecord, spec: RunSpec) -> list[str]:
-        """A file outside the study that cannot be seen from here, as in a container, counts as unchanged."""
-        now = {
-            name: self._digest(self._folder / name) for name in record.files if spec.settings.get("track_edits", True)
-        }
-        outside = (os.sep, os.pardir)
-        return [
-            name for name, its in now.items() if its != record.files[name] and (its or not name.startswith(outside))
-        ]
-
-
 def announcement(plan: Plan, capture: Sequence[str]) -> str:
     """Which files have changed, and what capturing again takes. Empty if none has."""
-    edits, results = Edits(plan), Results(plan.results)
+    judge, results = Judge(plan.folder), Results(plan.results)
     records = {spec.name: stored(results.run(spec.name)) for spec in plan.runs if spec.name in capture}
-    changed = {spec.name: edits.since(old, spec) for spec in plan.runs if (old := records.get(spec.name))}
+    changed = {spec.name: judge.edited(old, spec.request) for spec in plan.runs if (old := records.get(spec.name))}
     if not (specs := [spec for spec in plan.runs if changed.get(spec.name)]):
         return ""
     kind, most = device_hours(specs)
@@ -110,9 +91,3 @@ def _hours(record: RunRecord | None) -> float:
     if not (record and record.started and record.ended):
         return 0
     return (datetime.fromisoformat(record.ended) - datetime.fromisoformat(record.started)).total_seconds() / 3600
-
-
-def _digest(path: Path) -> str:
-    with suppress(OSError):
-        return file_digest(path) if path.is_file() else ""
-    return ""

@@ -17,6 +17,7 @@ from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError, describe
 from profsweep.results.layout import Results, standing
+from profsweep.results.notices import notice
 from profsweep.results.outcome import explain
 from profsweep.results.record import GOOD, RunRecord
 from profsweep.study.spec import RunSpec
@@ -69,7 +70,7 @@ def _keep_memory_tables(attempt: Path, record: RunRecord) -> None:
             # Whatever words the framework had for it.
             record.status, record.error = explain("Out of memory on tile") or (record.status, record.error)
     except (ProfsweepError, OSError) as error:
-        record.warnings.append(f"The memory profile could not be analysed: {error}")
+        record.warnings.append(notice("memory_profile_not_analysed", error=error))
 
 
 def analyse(work: Work, spec: RunSpec, lock: int | None) -> str:

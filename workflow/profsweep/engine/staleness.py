@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from profsweep import digests
-from profsweep.engine.edits import Edits
 from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.results import analysed
+from profsweep.results.fingerprint import Judge, asks_the_same
 from profsweep.results.layout import LATEST_ATTEMPT, Results, stored
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 from profsweep.study.settings.schema import suggest
@@ -21,8 +21,8 @@ Need = Literal["capture", "analyse", "nothing"]
 
 def needs(plan: Plan, on_slurm: bool, rerun: Sequence[str] = ()) -> dict[str, Need]:
     forced = matching(plan, rerun)
-    results, edits = Results(plan.results), Edits(plan)
-    own = {run.name: "capture" if run.name in forced else _need(results, run, on_slurm, edits) for run in plan.runs}
+    results, judge = Results(plan.results), Judge(plan.folder)
+    own = {run.name: "capture" if run.name in forced else _need(results, run, on_slurm, judge) for run in plan.runs}
     return {run.name: "capture" if own.get(run.traced) == "capture" else own[run.name] for run in plan.runs}
 
 
@@ -41,13 +41,6 @@ def matching(plan: Plan, patterns: Sequence[str]) -> set[str]:
     return names
 
 
-def same_capture(record: RunRecord, spec: RunSpec) -> bool:
-    """Whether `spec` asks for what `record` ran: the settings are the same, or differ without changing the script."""
-    if record.settings_key == spec.record.settings_key or record.capture_key == spec.record.capture_key:
-        return True
-    return record.capture_key == spec.first_release_key != ""
-
-
 def under_other_labels(plan: Plan) -> list[RunRecord]:
     """The stored runs that the tables show beside the plan's."""
     if not (plan.results / StudyRecord.FILE).exists():
@@ -61,24 +54,23 @@ def outdated_beside(plan: Plan) -> Iterator[RunSpec]:
     """Runs under other labels keep their capture and their options, but their tables must be as good as the plan's."""
     for record in under_other_labels(plan):
         folder, options = Results(plan.results).run(record.run), record.analysis
-        if record.analysis_error not in ("", ANALYSIS_UNFINISHED) or (options is None and not record.analysis_key):
+        if record.analysis_error not in ("", ANALYSIS_UNFINISHED) or options is None:
             continue  # it would fail again, or nothing says which options it had
-        if options is None:
-            used = analysed.last(folder).get("options", {})
-            options = {name: value for name, value in used.items() if value is not None}
         key = digests.of_analysis(options, record.samples_per_step)
         spec = replace(plan.runs[0], record=record, analysis=options, analysis_key=key)
         if record.status in GOOD and _lacks_tables(folder, record, spec):
             yield spec
 
 
-def _need(results: Results, spec: RunSpec, on_slurm: bool, edits: Edits) -> Need:
+def _need(results: Results, spec: RunSpec, on_slurm: bool, judge: Judge) -> Need:
     folder = results.run(spec.name)
     record, retry = stored(folder), stored(folder / LATEST_ATTEMPT)
-    if not (record and record.status in GOOD and same_capture(record, spec)) or (retry and same_capture(retry, spec)):
+    if not (record and record.status in GOOD and judge.is_current(record, folder, spec.request)):
+        return "capture"
+    if retry and asks_the_same(retry, folder / LATEST_ATTEMPT, spec.request):
         return "capture"
     # A trial on the login node does not stand in for the cluster. A cluster's capture serves both.
-    if (on_slurm and not record.slurm_job) or not (folder / "job.sh").exists() or edits.since(record, spec):
+    if (on_slurm and not record.slurm_job) or not (folder / "job.sh").exists():
         return "capture"
     return "analyse" if _lacks_tables(folder, record, spec) else "nothing"
 

@@ -53,7 +53,7 @@ def load_run(folder: Path) -> Run:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[list[dict[str, str]]]:
-    """The tables of 0.1.0 have no checksums, so their damage shows only in use."""
+    """The damage of a table without a checksum shows only in use."""
     try:
         yield read_rows(path).records()
     except (KeyError, ValueError, TypeError) as error:

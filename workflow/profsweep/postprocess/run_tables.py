@@ -14,6 +14,7 @@ from profsweep.postprocess import supplements
 from profsweep.postprocess.inputs import Inputs, brought, captured
 from profsweep.postprocess.timelines import UnreadError, analyse_timelines
 from profsweep.results import analysed
+from profsweep.results.notices import notice
 from profsweep.results.record import RunRecord
 from profsweep.results.tables import write_table
 from profsweep.trace.readers import Tick, Tools
@@ -30,13 +31,12 @@ def analyse_run(folder: Path, options: Mapping[str, Any]) -> None:
         same = "options" in earlier and Options.of(earlier["options"]) == Options.of(options)
         if not (same and analysed.has_its_tables(folder, earlier)):
             raise
-        kept = "the tables are those of an earlier analysis"
-        earlier["warnings"] = [text for text in earlier["warnings"] if not text.startswith(kept)]
-        earlier["warnings"].append(f"{kept}, since the trace cannot be read. {error}".rstrip("."))
+        kept = notice("tables_of_earlier_analysis", error=error)
+        earlier["warnings"] = [*(one for one in earlier["warnings"] if one.id != kept.id), kept]
         samples = record.samples_per_step or earlier["metrics"].get("samples_per_step")
         mean = earlier["metrics"].get("step_ms_mean")
         earlier["metrics"]["samples_per_s"] = round(1000 * samples / mean, 6) if samples and mean else None
-        analysed.seal(folder, earlier, earlier.get("tables") or [path.stem for path in folder.glob("*.csv")])
+        analysed.seal(folder, earlier, earlier["tables"])
 
 
 def analyse_into(
@@ -84,7 +84,7 @@ def _analyse(
             supplement.add(analysis, [], context)
     roofline.place(analysis, context.options)
     if lacks_gpu:
-        analysis.warnings.append("the trace has no GPU activity, so only host figures are given")
+        analysis.warnings.append(notice("no_gpu_activity"))
     analysis.tables["findings"] = find(analysis, record)
     analysis.warnings += doubts(analysis.tables["findings"])
     return analysis

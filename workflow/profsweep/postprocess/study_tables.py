@@ -16,6 +16,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.postprocess.load_results import load_study
 from profsweep.report.page import write_page
 from profsweep.report.study_data import study_data, tuning_data
+from profsweep.results import notices
 from profsweep.results.files import read_record
 from profsweep.results.layout import Results
 from profsweep.results.record import GOOD, StudyRecord
@@ -64,7 +65,9 @@ class Collected:
 
 
 def read_tuning(results: Path) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
-    return read_record(results / TUNING), read_table(results / "tuning.csv"), read_table(results / "tuning_edits.csv")
+    said = read_record(results / TUNING)
+    said["cautions"] = notices.from_json(said["cautions"])
+    return said, read_table(results / "tuning.csv"), read_table(results / "tuning_edits.csv")
 
 
 def collect(results: Path, templates: Path | None = None) -> Collected:

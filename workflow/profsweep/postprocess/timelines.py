@@ -17,6 +17,7 @@ from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.inputs import Inputs
 from profsweep.postprocess.supplements import Context
+from profsweep.results import notices
 from profsweep.results.files import read_record, write_record
 from profsweep.trace import store
 from profsweep.trace.model import Trace
@@ -72,7 +73,7 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
     if not keep:
         return analysed(fresh, left_out)
     about = _origin_in(keep)
-    once_left_out = about.pop("left_out", [])
+    once_left_out: list[str] = [*notices.from_json(about.pop("left_out", []))]
     # Raw reports get deleted, for space or for their credentials. The store then holds all that is left.
     if stored and not files and not (only_timed and records):
         return analysed(map(store.load, stored), once_left_out)
@@ -88,7 +89,7 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
         with suppress(UnreadError):
             if stored:
                 analysis = analysed(map(store.load, stored), once_left_out)
-                analysis.warnings.append(f"the stored trace was analysed, and not the raw one: {error}".rstrip("."))
+                analysis.warnings.append(notices.notice("stored_trace_analysed", error=error))
                 return analysis
         raise
     finally:
@@ -148,7 +149,7 @@ def _put_in_place(staging: Path, ranks: list[int], earlier: list[Path], origin: 
         if file.name not in names:
             file.unlink()
     files = [file.name for file in store.files_in(folder)]
-    write_record(folder / ORIGIN, {"origin": origin, "files": files, "left_out": left_out})
+    write_record(folder / ORIGIN, {"origin": origin, "files": files, "left_out": notices.to_json(left_out)})
 
 
 def _origin_in(folder: Path) -> dict[str, Any]:

@@ -24,8 +24,8 @@ _ORDER = {"steps": ["step"], "step_kernels": ["step"], "device_steps": ["rank", 
 # Templated kernel names run to thousands of characters.
 MOST_CHARACTERS = 400
 LOG_BYTES = 6000
-# The paths are this machine's, and the digests mean nothing to a reader.
-_PRIVATE = ("sources", "capture_key", "settings_key", "files")
+# The paths are this machine's, and the fingerprint repeats the job script, which may have to stay out.
+_PRIVATE = ("sources", "fingerprint", "files")
 
 
 def run_block(run: Run, results: Path, budget: int) -> str:

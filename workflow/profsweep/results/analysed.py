@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.errors import ProfsweepError
+from profsweep.results import notices
 from profsweep.results.files import read_record, write_record
 
 FILE = "analysis.json"
@@ -20,7 +21,8 @@ def withdraw(folder: Path) -> None:
 
 
 def seal(folder: Path, about: Mapping[str, Any], tables: Iterable[str]) -> None:
-    write_record(folder / FILE, {**about, "tables": {name: _checksum(folder / f"{name}.csv") for name in tables}})
+    checksums = {name: _checksum(folder / f"{name}.csv") for name in tables}
+    write_record(folder / FILE, {**about, "warnings": notices.to_json(about["warnings"]), "tables": checksums})
     (folder / _WITHDRAWN).unlink(missing_ok=True)
 
 
@@ -28,13 +30,13 @@ def last(folder: Path) -> dict[str, Any]:
     """The latest that can be read, even if its tables are gone. Empty if there is none."""
     for name in (FILE, _WITHDRAWN):
         with suppress(OSError, ProfsweepError):
-            return read_record(folder / name)
+            return _load(folder / name)
     return {}
 
 
 def read(folder: Path) -> dict[str, Any]:
     """Raises ProfsweepError unless every table is as it was written."""
-    about = read_record(folder / FILE)
+    about = _load(folder / FILE)
     if not isinstance(about.get("metrics"), dict) or not isinstance(about.get("tables", {}), dict):
         raise damaged(folder / FILE)
     for path in _changed(folder, about):
@@ -46,9 +48,18 @@ def has_its_tables(folder: Path, about: Mapping[str, Any]) -> bool:
     return (folder / "steps.csv").is_file() and not any(_changed(folder, about))
 
 
+def _load(path: Path) -> dict[str, Any]:
+    about = read_record(path)
+    try:
+        return about | {"warnings": notices.from_json(about.get("warnings", []))}
+    except (TypeError, KeyError) as error:
+        raise damaged(path) from error
+
+
 def _changed(folder: Path, about: Mapping[str, Any]) -> Iterator[Path]:
-    for name, checksum in about.get("tables", {}).items():  # 0.1.0 kept none
-        if not (path := folder / f"{name}.csv").is_file() or _checksum(path) != checksum:
+    """A table whose checksum is unknown need only be there."""
+    for name, checksum in about.get("tables", {}).items():
+        if not (path := folder / f"{name}.csv").is_file() or checksum not in (None, _checksum(path)):
             yield path
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.errors import ProfsweepError
-
-FORMAT_VERSION = 1
+from profsweep.results.migrations import FORMAT_VERSION, upgrade
 
 
 @contextmanager
@@ -40,19 +39,12 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    """In today's format, whichever release wrote it."""
     try:
         record = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise ProfsweepError(f"{path} is damaged ({error}). Delete it and run the study again.") from error
     if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
         raise ProfsweepError(f"{path} was not written by profsweep: it has no format_version.")
-    check_version(record.pop("format_version"), path)
+    upgrade(record, record.pop("format_version"), path)
     return record
-
-
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise ProfsweepError(
-            f"{path} has results format {version}, and this profsweep reads up to {FORMAT_VERSION}. "
-            "Upgrade profsweep to open it."
-        )

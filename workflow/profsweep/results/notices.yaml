@@ -21,6 +21,31 @@
 plain_text:
   text: "{text}"
 
+# ---- Stored runs (engine/, postprocess/, results/migrations/, trace/store.py)
+
+ranks_confined_to_one_core:
+  text: >-
+    Open MPI confines each of one or two ranks to one core, which its threads and loader workers share, so the steps
+    may be too slow.
+  remedy: If the command names mpirun, add `--bind-to none`. Otherwise capture it again with --rerun
+launcher_ran_in_every_task:
+  text: >-
+    each of the job's tasks ran the command's launcher, so the program ran several times side by side, and the steps
+    are too slow.
+  remedy: Capture it again with --rerun
+no_gpu_activity:
+  text: the trace has no GPU activity, so only host figures are given
+tables_of_earlier_analysis:
+  text: the tables are those of an earlier analysis, since the trace cannot be read. {error:clause}
+stored_trace_analysed:
+  text: "the stored trace was analysed, and not the raw one: {error:clause}"
+stored_trace_lacks_events:
+  text: the stored trace has no `{group}`, so the figures are without them
+stored_trace_lacks_column:
+  text: the stored trace has no `{group}/{column}`, which ties events together
+memory_profile_not_analysed:
+  text: "The memory profile could not be analysed: {error}"
+
 # ---- The config (study/faults/, study/settings/). The file and line are put in front.
 
 argument_on_own_line:

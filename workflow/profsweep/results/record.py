@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from profsweep.errors import ProfsweepError
+from profsweep.results import notices
 from profsweep.results.files import read_record, write_record
 
 Status = Literal["ok", "partial", "failed", "out_of_memory", "timeout", "pending"]
@@ -14,17 +15,41 @@ GOOD: tuple[Status, ...] = ("ok", "partial")
 class _Stored:
     FILE: str
 
-    def save(self: Any, folder: Path) -> None:
-        write_record(folder / self.FILE, asdict(self))
+    def save(self, folder: Path) -> None:
+        write_record(folder / self.FILE, self.to_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         path = folder / cls.FILE
-        known = {entry.name for entry in fields(cls)}  # type: ignore[arg-type]
         try:
-            return cls(**{key: value for key, value in read_record(path).items() if key in known})
-        except TypeError as error:
+            return cls.from_json(read_record(path))
+        except (TypeError, KeyError) as error:
             raise ProfsweepError(f"{path} is incomplete. Delete it and run the study again.") from error
+
+    def to_json(self: Any) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        known = {entry.name for entry in fields(cls)}  # type: ignore[arg-type]
+        return cls(**{key: value for key, value in stored.items() if key in known})
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What a capture was made with. fingerprint.py makes and compares them."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The value that was in force for each key."""
+    chosen: list[str] = field(default_factory=list)
+    """The keys that the user or the recipe had set."""
+    watched: str = ""
+    template_inputs: str = ""
+    """A digest of the user's own templates, and of the user's values that they can read."""
+    template_changes: str = ""
+    """A digest of what those templates changed in the job."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """In place of the rest, what an older format stored. Only the migrations can read it."""
 
 
 @dataclass
@@ -56,12 +81,10 @@ class RunRecord(_Stored):
     """Names of the credential variables whose values were found in this run's files."""
     sources: list[str] = field(default_factory=list)
     """The input files of a run made by `profsweep analyze`."""
-    capture_key: str = ""
-    """A digest of the job script and the watched files."""
-    settings_key: str = ""
-    """A digest of the user's and the recipe's settings, their own templates and the watched files. Not in 0.1.0."""
+    fingerprint: Fingerprint | None = None
+    """Only a capture has one."""
     analysis: dict[str, Any] | None = None
-    """The options that the tables are to be made with. Not in 0.1.0."""
+    """The options that the tables are to be made with."""
     analysis_key: str = ""
     """A digest of the options and the code that made the tables; empty until they are made."""
     analysis_error: str = ""
@@ -70,14 +93,23 @@ class RunRecord(_Stored):
     tools: dict[str, str] = field(default_factory=dict)
     """Where the job found each profiler's executable."""
     files: dict[str, str] = field(default_factory=dict)
-    """A digest of each of the user's files that the job ran or read. Not in 0.1.0."""
+    """A digest of each of the user's files that the job ran or read."""
     trial: bool = False
     """Made by `tune`, which judges it. It may be a changed training, and so is never ranked."""
 
     @property
     def is_capture(self) -> bool:
         """Whether a study made it, as opposed to `analyze` from a trace that the user brought."""
-        return bool(self.capture_key)
+        return self.fingerprint is not None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"warnings": notices.to_json(self.warnings)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        fingerprint = Fingerprint(**stored["fingerprint"]) if stored.get("fingerprint") else None
+        warnings = notices.from_json(stored.get("warnings", []))
+        return super().from_json(stored | {"fingerprint": fingerprint, "warnings": warnings})
 
     def edited_before(self, later: "RunRecord") -> list[str]:
         return [name for name, digest in self.files.items() if later.files.get(name, digest) != digest]

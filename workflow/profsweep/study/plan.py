@@ -1,10 +1,10 @@
 """Turns a study into its runs, each with its job script. Writes nothing."""
 
+import difflib
 import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
@@ -13,20 +13,22 @@ from typing import Any
 
 from profsweep import digests
 from profsweep.errors import ProfsweepError
+from profsweep.results import fingerprint
 from profsweep.results.layout import Results, stored
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
-from profsweep.study import keys
+from profsweep.results.request import Request
+from profsweep.study import choices
 from profsweep.study.commands import ranks
 from profsweep.study.commands.calls import Call, follow_job
 from profsweep.study.faults import Fault, config_mistakes, obstacles
-from profsweep.study.jobs import allocation, dlprof, graphcore, kubernetes, launch
+from profsweep.study.jobs import allocation, binding, dlprof, graphcore, kubernetes, launch
 from profsweep.study.jobs.allocation import Allocation
 from profsweep.study.jobs.launch import Layout, lay_out
-from profsweep.study.jobs.script import FIRST_RELEASE, Templates
+from profsweep.study.jobs.script import Templates
 from profsweep.study.settings import limits, schema, sweep
 from profsweep.study.settings.config import Study
 from profsweep.study.settings.layers import Layer, for_profiler, merge, without_unset
-from profsweep.study.settings.scalars import Scalar, as_scalars, for_template
+from profsweep.study.settings.scalars import Scalar, as_scalars, as_text, for_template
 from profsweep.study.settings.values import Values
 from profsweep.study.spec import Plan, RunSpec
 from profsweep.study.watch import Watcher
@@ -51,13 +53,15 @@ class Setting:
     resolved: dict[str, Any]
     """The same, filled in and not yet adapted to the profiler."""
     faults: list[Fault]
+    warnings: list[str]
+    """Those that each of its runs is stored with."""
 
 
 def make(study: Study, results: Path, label: str = "") -> Plan:
     if label and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", label):
         raise ProfsweepError(f"The label `{label}` must be up to 40 letters, digits, dots, dashes or underscores.")
     results = results.resolve()
-    templates = Templates(study.folder), Templates(study.folder, FIRST_RELEASE)
+    templates = Templates(study.folder), Templates(None)
     watcher = Watcher(study.folder, results)
     settings = fill_in(study)
     own_templates: dict[str, str] = {}
@@ -147,31 +151,21 @@ def _layer(study: Study, profiler: str) -> Layer:
     return {key: value for key, value in merged.items() if key not in _STUDY_WIDE and key not in others}
 
 
-def _setting(
-    study: Study,
-    point: sweep.Point,
-    profiler: str,
-    layer: Layer,
-    site_limits: dict[str, Any],
-    reads_command: bool = True,
-) -> Setting:
-    """0.1.0 took nothing from the filled-in command, or from the files that it names."""
+def _setting(study: Study, point: sweep.Point, profiler: str, layer: Layer, site_limits: dict[str, Any]) -> Setting:
     typed = layer[Scalar("resources")] if isinstance(layer[Scalar("resources")], dict) else {}
     typed, command = graphcore.without_default_gpu(typed), layer[Scalar("command")]
     values, shape = _shape(point, typed)
     launcher = _resolve(values, layer, "launcher").get("launcher") or "auto"
-    layout, implied = lay_out(launcher, command, shape), {}
-    if reads_command:
-        # The command may use `ranks` too, so it is filled in once for a first look.
-        values.add(ranks=layout.ranks)
-        draft = {"command": command}
-        with suppress(ProfsweepError):
-            draft = _resolve(values, layer, "command", "setup", "env")
-        calls = follow_job(draft, study.folder)
-        implied = _implied(calls, typed, shape) if launcher != "srun" else {}
-        values, shape = _shape(point, typed | as_scalars(implied, schema.BUILT_IN))
-        # A value that only mentions a launcher names none, and nor does a branch that is not taken.
-        layout = lay_out(launcher, command if launch.names_launcher(draft["command"]) else "", shape, calls)
+    # The command may use `ranks` too, so it is filled in once for a first look.
+    values.add(ranks=lay_out(launcher, command, shape).ranks)
+    draft = {"command": command}
+    with suppress(ProfsweepError):
+        draft = _resolve(values, layer, "command", "setup", "env")
+    calls = follow_job(draft, study.folder)
+    implied = _implied(calls, typed, shape) if launcher != "srun" else {}
+    values, shape = _shape(point, typed | as_scalars(implied, schema.BUILT_IN))
+    # A value that only mentions a launcher names none, and nor does a branch that is not taken.
+    layout = lay_out(launcher, command if launch.names_launcher(draft["command"]) else "", shape, calls)
     values.add(ranks=layout.ranks)
 
     resolved = _resolve(values, layer, *layer)
@@ -198,7 +192,8 @@ def _setting(
     ]
     faults += config_mistakes.of_window(settings.get("steps"), layer.get(Scalar("steps")), profiler)
     for_analysis = allocation.for_analysis(resources, slurm)
-    return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults)
+    warnings: list[str] = [*binding.warnings(calls, settings)]
+    return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults, warnings)
 
 
 def _resolve(values: Values, layer: Layer, *wanted: str) -> dict[str, Any]:
@@ -234,32 +229,40 @@ def _run(
     repeat: int,
     label: str,
     results: Path,
-    templates: Sequence[Templates],
+    templates: tuple[Templates, Templates],
     watcher: Watcher,
     own_templates: dict[str, str],
 ) -> RunSpec:
-    """Adds the overrides that it renders to `own_templates`."""
+    """`templates` are the study's, and ours alone. Adds the overrides that it renders to `own_templates`."""
     settings = setting.settings
     point = "--".join(filter(None, [label, sweep.name(setting.point)]))
     names = {one: f"{point}_{one}" + (f"_r{repeat}" if repeat > 1 else "") for one in study.settings["profilers"]}
     name = names[setting.profiler]
     tracers = [one for one in names if one not in _NO_KERNELS] if setting.profiler == "ncu" else []
     context = template_context(study, setting, name, results)
-    current, first_release = templates
+    current, built_in = templates
     script, manifest = current.render("job.sh.j2", context), kubernetes.manifest(current, context)
     if settings.get("apply") and "--apply" not in script:
         raise ProfsweepError(
             f"{study.source}: `apply` would do nothing, since an own template starts the program. "
             "Copy the lines with --apply from the built-in launch.sh.j2 into it."
         )
-    watched, analysis, first_release_key = watcher.digest(settings.get("watch", [])), settings.get("analysis", {}), ""
-    if _is_of_first_release(Results(results).run(name)):
-        with suppress(ProfsweepError):  # an override that 0.1.0 cannot render is not the one that it ran with
-            then = _setting(study, setting.point, setting.profiler, setting.layer, {}, reads_command=False)
-            first_release_key = keys.as_first_release(
-                first_release, template_context(study, then, name, results), watched
-            )
     own_templates |= (own := current.own_used())
+    in_force = choices.in_force(setting.resolved, settings["resources"], setting.layout.launcher)
+    request = Request(
+        settings=in_force,
+        chosen=choices.chosen(setting.resolved, setting.layer, in_force),
+        typed=choices.typed(setting.resolved, setting.layer, "".join(own.values())),
+        point={str(axis): as_text(value) for axis, value in setting.point.items()},
+        templates=own,
+        template_changes=_changes(built_in, context, script + manifest) if own else [],
+        watched=watcher.digest(settings.get("watch", [])),
+        job=settings,
+        sbatch_options=setting.allocation.options,
+        launcher=setting.layout.launcher,
+        manifest=manifest,
+    )
+    analysis = settings.get("analysis", {})
     record = RunRecord(
         run=name,
         point=point,
@@ -271,8 +274,8 @@ def _run(
         resources=settings["resources"],
         samples_per_step=settings.get("samples_per_step"),
         modules=settings.get("modules", []),
-        capture_key=keys.of_script(script, manifest, settings, watched),
-        settings_key=keys.of_settings(setting.resolved, setting.layer, setting.point, own, watched),
+        warnings=list(setting.warnings),
+        fingerprint=fingerprint.of(request),
         analysis=analysis,
     )
     return RunSpec(
@@ -285,20 +288,20 @@ def _run(
         analysis_key=digests.of_analysis(analysis, record.samples_per_step),
         analysis_allocation=setting.analysis_allocation,
         settings=settings,
+        request=request,
         manifest=manifest,
-        first_release_key=first_release_key,
         traced=names[tracers[0]] if tracers else "",
     )
 
 
+def _changes(built_in: Templates, context: dict[str, Any], job: str) -> list[str]:
+    """How `job` differs from what our templates alone give, with a line on either side to say where."""
+    plain = built_in.render("job.sh.j2", context) + kubernetes.manifest(built_in, context)
+    diff = list(difflib.unified_diff(plain.split("\n"), job.split("\n"), n=1, lineterm=""))
+    return [line for line in diff[2:] if not line.startswith("@@")]
+
+
 def _is_captured(run: RunSpec, results: Path) -> bool:
-    record = stored(Results(results).run(run.name))
-    if record is None or record.status not in GOOD:
-        return False
-    return record.settings_key == run.record.settings_key or record.capture_key == run.first_release_key
-
-
-def _is_of_first_release(folder: Path) -> bool:
-    with suppress(OSError, ProfsweepError):
-        return not RunRecord.load(folder).files  # later ones note them, unless told not to
-    return False
+    folder = Results(results).run(run.name)
+    record = stored(folder)
+    return record is not None and record.status in GOOD and fingerprint.asks_the_same(record, folder, run.request)

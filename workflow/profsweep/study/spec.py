@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from profsweep.results.files import read_record, write_record
 from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.results.request import Request
 from profsweep.study.jobs.allocation import Allocation
 
 
@@ -24,10 +25,9 @@ class RunSpec:
     analysis_allocation: Allocation
     settings: dict[str, Any]
     """The run's settings with the templates filled in."""
+    request: Request
     manifest: str = ""
     """The IPUJob in which the script runs, on a Kubernetes site."""
-    first_release_key: str = ""
-    """The `capture_key` that 0.1.0 would give it, where the stored run may be one of 0.1.0."""
     traced: str = ""
     """Under `ncu`: the run that says which kernels to measure, and whose tables get their counters."""
 
@@ -40,12 +40,13 @@ class RunSpec:
         return float(self.record.resources["gpus"] * self.allocation.nodes * self.allocation.minutes / 60)
 
     def save(self, path: Path) -> None:
-        write_record(path, asdict(self))
+        write_record(path, asdict(self) | {"record": self.record.to_json()})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         fields = read_record(path)
-        fields["record"] = RunRecord(**fields["record"])
+        fields["record"] = RunRecord.from_json(fields["record"])
+        fields["request"] = Request(**fields["request"])
         for key in ("allocation", "analysis_allocation"):
             fields[key] = Allocation(**fields[key])
         return cls(**fields)

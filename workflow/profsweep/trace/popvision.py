@@ -10,7 +10,7 @@ import msgspec
 
 from profsweep.capture.graphcore import export
 from profsweep.errors import ProfsweepError
-from profsweep.results.files import check_version
+from profsweep.results.migrations import upgrade
 from profsweep.trace.model import Trace
 from profsweep.trace.readers import Tools, probe
 
@@ -102,7 +102,7 @@ def load(path: Path, tools: Tools) -> Profile:
 def _decode(file: Path) -> Profile:
     try:
         content = msgspec.json.decode(file.read_bytes(), type=dict)
-        check_version(msgspec.convert(content.get("format_version"), int), file)
+        upgrade(content, msgspec.convert(content.get("format_version"), int), file, kind="profile.json")
         return msgspec.convert(content, Profile, str_keys=True)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise ProfsweepError(f"{file} is damaged ({error}). Delete it, and analyse where the SDK is.") from error

@@ -10,7 +10,9 @@ import h5py
 import numpy as np
 
 from profsweep.errors import ProfsweepError
-from profsweep.results.files import FORMAT_VERSION, check_version, replacing
+from profsweep.results import notices
+from profsweep.results.files import replacing
+from profsweep.results.migrations import FORMAT_VERSION, upgrade
 from profsweep.trace.model import Array, Calls, Columns, Counters, Device, Memory, Ranges, Stacks, Trace, Work
 
 HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -33,6 +35,7 @@ _CHUNK = 1 << 15
 def save(trace: Trace, path: Path) -> None:
     about = {key: value for key, value in vars(trace).items() if key not in _GROUPS}
     about["devices"] = {number: asdict(device) for number, device in trace.devices.items()}
+    about["warnings"] = notices.to_json(trace.warnings)
     # Through a Python file, a full disk is an ordinary OSError.
     with replacing(path) as scratch, scratch.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs[_MARK] = FORMAT_VERSION
@@ -54,8 +57,10 @@ def load(path: Path) -> Trace:
     """A column that the release which wrote the file did not have is unknown, and such a group is empty."""
     try:
         with h5py.File(path, "r", locking=False) as file:
-            check_version(int(file.attrs[_MARK]), path)
             about = json.loads(file["about"][:].tobytes())
+            # A user may have given the file any name.
+            upgrade(about, int(file.attrs[_MARK]), path, kind="trace.h5")
+            about["warnings"] = notices.from_json(about.get("warnings", []))
             trace = Trace(**_known(Trace, about))
             trace.devices = {int(number): Device(**_known(Device, own)) for number, own in about["devices"].items()}
             for group, kind in _GROUPS.items():
@@ -64,11 +69,11 @@ def load(path: Path) -> Trace:
                 if kind is Stacks and group not in file:
                     continue
                 if lacking & _ESSENTIAL:
-                    trace.warnings.append(f"the stored trace has no `{group}`, so the figures are without them")
+                    trace.warnings.append(notices.notice("stored_trace_lacks_events", group=group))
                     continue
                 setattr(trace, group, kind.of(**columns))
                 for name in sorted(lacking & _TYING):
-                    trace.warnings.append(f"the stored trace has no `{group}/{name}`, which ties events together")
+                    trace.warnings.append(notices.notice("stored_trace_lacks_column", group=group, column=name))
             if not all("correlation" in file.get(group, ()) for group in ("work", "calls")) and len(trace.work):
                 trace.calls = Calls()  # or the causes of idle time would read 0
             return trace

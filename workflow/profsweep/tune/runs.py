@@ -10,12 +10,12 @@ from typing import Any
 
 from profsweep.capture.supervisor import reserve_seconds
 from profsweep.engine import controller, staleness
-from profsweep.engine.edits import Edits
 from profsweep.engine.execute import execute
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
 from profsweep.probe.protocol import TRIAL_VARIABLE
 from profsweep.results.files import read_record, write_record
+from profsweep.results.fingerprint import Judge
 from profsweep.results.layout import Results, latest, standing
 from profsweep.results.record import GOOD, RunRecord
 from profsweep.study.plan import make
@@ -94,7 +94,7 @@ class Runs:
             return "capture"
         if record.status in GOOD:
             return staleness.needs(plan, self.on_slurm)[spec.name]
-        is_same = staleness.same_capture(record, spec) and not Edits(plan).since(record, spec)
+        is_same = Judge(plan.folder).is_current(record, latest(Results(plan.results).run(spec.name)), spec.request)
         had_less_time = record.status == "timeout" and record.resources["minutes"] < spec.allocation.minutes
         return "nothing" if is_same and self._starts and not had_less_time else "capture"
 
@@ -103,8 +103,8 @@ class Runs:
         self._counts[trial.name] += 1
         label = f"tune-{trial.name}-{self._counts[trial.name]}"
         seed = {} if "PYTHONHASHSEED" in self.study.settings.get("env", {}) else {"PYTHONHASHSEED": 0}
-        settings = {"apply": remedies, "env": seed | {TRIAL_VARIABLE: kind}}
-        settings |= {"profilers": [tracer(self.study)]} if trial.kind == "profile" else {}  # type: ignore[dict-item]
+        settings = {"apply": remedies, "env": seed}
+        settings |= {"profilers": [tracer(self.study)]} if trial.kind == "profile" else {}
         where = self.study, [self.points[trial.setting.point]], self.results, label
         (unlimited,) = plan_of(*where, settings).runs
         minutes = math.ceil((trial.limit_s + reserve_seconds(trial.limit_s)) / 60)
@@ -117,9 +117,10 @@ class Runs:
         (spec,) = plan.runs
         params = spec.record.params | {f"apply.{name}": as_text(value) for name, value in remedies.items()}
         # Another budget gives other limits, and is no reason to repeat a trial.
-        record = replace(spec.record, trial=True, params=params, settings_key=unlimited.record.settings_key)
+        record = replace(spec.record, trial=True, params=params, fingerprint=unlimited.record.fingerprint)
         self.names.append(spec.name)
-        return replace(plan, runs=[replace(spec, record=record)], study=replace(plan.study, runs=self.names[:]))
+        spec = replace(spec, record=record, request=unlimited.request)
+        return replace(plan, runs=[spec], study=replace(plan.study, runs=self.names[:]))
 
 
 def _has_ended(record: RunRecord) -> bool:

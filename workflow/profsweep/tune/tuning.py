@@ -13,6 +13,7 @@ from profsweep.engine import controller, one_allocation, progress
 from profsweep.engine.slurm import Slurm
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
+from profsweep.results import notices
 from profsweep.results.files import write_record, write_text
 from profsweep.results.tables import write_table
 from profsweep.study.settings.config import Study
@@ -91,7 +92,7 @@ class Tuning(one_allocation.Job):
             write_text(folder / CONFIG, self._config(search.setting, folder))
         said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(edits)}
         about = {"failed": bool(search.baseline[0].error), "minutes": round(search.spent_s / 60, 2)}
-        write_record(folder / TUNING, said | {"cautions": outcome.cautions(search)} | about)
+        write_record(folder / TUNING, said | {"cautions": notices.to_json(outcome.cautions(search))} | about)
 
     def _config(self, setting: Setting, folder: Path) -> str:
         own = merge([*self.study.layers[-2:], as_scalars({"apply": setting.remedies}, "tune")])

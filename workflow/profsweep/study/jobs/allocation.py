@@ -60,13 +60,19 @@ class Allocation:
         return [f"--{name}={value}" for name, value in named.items() if value] + self.extra
 
 
-def request(resources: dict[str, Any], slurm: dict[str, Any], layout: Layout) -> Allocation:
-    """`resources` may hold None, which unsets what the site gives to this kind of job."""
+def with_queue(resources: dict[str, Any], slurm: dict[str, Any]) -> dict[str, Any]:
+    """`resources`, with what the site gives to this kind of job. A None in them unsets that."""
     accelerated = resources.get("gpus") or resources.get("ipus")
     kind = slurm.get("gpu_jobs" if accelerated else "cpu_jobs", {})
     of_type = slurm.get("gpu_types", {}).get(resources.get("gpu_type"), {}) if resources.get("gpus") else {}
-    wanted = without_unset(kind | of_type | resources)
     extra = _extra_options([entry for part in (kind, of_type, resources) for entry in part.get("sbatch_args") or []])
+    wanted: dict[str, Any] = without_unset(kind | of_type | resources)
+    return wanted | {"sbatch_args": extra}
+
+
+def request(resources: dict[str, Any], slurm: dict[str, Any], layout: Layout) -> Allocation:
+    wanted = with_queue(resources, slurm)
+    extra = wanted["sbatch_args"]
     # Slurm keeps only the last --gres, so all are joined into one.
     gres = [option.removeprefix("--gres=") for option in extra if option.startswith("--gres=")]
     extra = [option for option in extra if not option.startswith("--gres=")]

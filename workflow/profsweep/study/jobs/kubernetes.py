@@ -1,6 +1,7 @@
 """A run whose capture is an IPUJob: what its job script sees in the pod, and the IPUJob itself."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -24,13 +25,18 @@ def adapt(settings: dict[str, Any], layout: Layout) -> dict[str, Any]:
     pod.setdefault("copy", [] if "workdir" in pod else settings.get("watch", []))
     _check(settings, pod, layout)
 
-    def in_pod(code: str) -> str:
-        """`{{ python }}` is this machine's."""
-        return code.replace(shell.quote(sys.executable), shell.quote(pod["python"]))
-
-    code = {"command": in_pod(settings["command"]), "setup": [in_pod(line) for line in settings.get("setup", [])]}
+    code = with_python(settings, pod["python"])
     # Other files in the pod make another measurement.
     return settings | code | {"kubernetes": pod, "watch": [*settings.get("watch", []), *pod["copy"]]}
+
+
+def with_python(settings: Mapping[str, Any], python: str) -> dict[str, Any]:
+    """`command` and `setup`, with another Python in place of `{{ python }}`, which is this machine's."""
+
+    def in_pod(code: str) -> str:
+        return code.replace(shell.quote(sys.executable), shell.quote(python))
+
+    return {"command": in_pod(settings["command"]), "setup": [in_pod(line) for line in settings.get("setup") or []]}
 
 
 def _check(settings: dict[str, Any], pod: dict[str, Any], layout: Layout) -> None:
@@ -58,11 +64,6 @@ def pod_context(settings: dict[str, Any]) -> dict[str, Any]:
         return {}
     study = pod.get("workdir", f"{_POD}/study")
     return {"study_dir": study, "results_dir": _POD, "runtime_dir": "runtime/profsweep", "python": pod["python"]}
-
-
-def workdir(settings: dict[str, Any]) -> str:
-    """Unlike a study's own folder, another one in the pod holds other code."""
-    return str(settings.get("kubernetes", {}).get("workdir", ""))
 
 
 def container_of(job: dict[str, Any]) -> str:

@@ -18,8 +18,6 @@ from profsweep.study.settings.limits import profiler_options
 from profsweep.study.settings.scalars import as_text
 from profsweep.study.settings.sites import search_path
 
-FIRST_RELEASE = paths.TEMPLATES / "0.1.0"
-
 
 class _Environment(jinja2.Environment):
     reached: set[str]
@@ -31,11 +29,13 @@ class _Environment(jinja2.Environment):
 
 
 class Templates:
-    def __init__(self, study: Path, ours: Path = paths.TEMPLATES) -> None:
-        self._overrides = jinja2.FileSystemLoader([folder / "templates" for folder in search_path(study)], "utf-8-sig")
+    def __init__(self, study: Path | None) -> None:
+        """Without a study, nothing overrides ours."""
+        folders = [folder / "templates" for folder in search_path(study)] if study else []
+        self._overrides = jinja2.FileSystemLoader(folders, "utf-8-sig")
         self._own_texts = cache(self._read_own)
         # The prefix lets an override extend the very template that it replaces.
-        builtin = jinja2.FileSystemLoader(ours)
+        builtin = jinja2.FileSystemLoader(paths.TEMPLATES)
         loaders = [self._overrides, builtin, jinja2.PrefixLoader({"builtin": builtin})]
         self._jinja = _Environment(
             loader=jinja2.ChoiceLoader(loaders),

@@ -9,7 +9,7 @@ import numpy as np
 
 from profsweep.errors import ProfsweepError
 from profsweep.probe.protocol import WINDOW_FILE
-from profsweep.results.files import check_version
+from profsweep.results.migrations import upgrade
 from profsweep.trace.model import UNKNOWN, Device, Interner, RangeKind, Ranges, Stacks, Trace
 from profsweep.trace.naming import STEP_PREFIXES, SYNCED
 
@@ -46,7 +46,7 @@ class Feed(msgspec.Struct):
 
 
 class Window(msgspec.Struct):
-    """window.json: the steps that count, by number. 0.1.0 wrote none."""
+    """window.json: the steps that count, by number."""
 
     first: int
     last: int
@@ -122,7 +122,7 @@ def read_window(folder: Path) -> Window | None:
 def _read(path: Path, kind: type[T]) -> T:
     try:
         content = msgspec.json.decode(path.read_bytes(), type=dict)
-        check_version(msgspec.convert(content.get("format_version"), int), path)
+        upgrade(content, msgspec.convert(content.get("format_version"), int), path)
         return msgspec.convert(content, kind)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise ProfsweepError(f"{path} is damaged ({error}). Capture the run again with --rerun.") from error

@@ -1,0 +1,2 @@
+command: accelerate launch --num_processes 2 train.py
+profilers: none

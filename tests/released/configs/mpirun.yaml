@@ -1,0 +1,4 @@
+command: python train.py
+profilers: none
+launcher: mpi
+resources: {gpus: 2}

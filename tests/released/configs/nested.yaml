@@ -1,0 +1,4 @@
+command: "{{ start }} train.py"
+sweep: {start: [torchrun]}
+profilers: none
+resources: {gpus: 4}

@@ -1,0 +1,4 @@
+command: >
+  python train.py
+    --ms 1
+profilers: none

@@ -1,0 +1,3 @@
+command: python spawns.py
+profilers: none
+resources: {gpus: 2}

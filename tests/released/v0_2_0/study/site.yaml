@@ -1,0 +1,2 @@
+version: 1
+env: {DATA_FOLDER: /data}
