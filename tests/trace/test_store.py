@@ -19,7 +19,7 @@ def test_a_newer_format_is_refused(tmp_path):
     store.save(traces_of(TorchTrace().kernel(0, 1).save(tmp_path / "t.json"))[0], tmp_path / "trace.h5")
     with h5py.File(tmp_path / "trace.h5", "r+") as file:
         file.attrs["profsweep_format_version"] += 1
-    with pytest.raises(ProfsweepError, match=r"trace\.h5 has results format 2.*Upgrade"):
+    with pytest.raises(ProfsweepError, match=r"trace\.h5 has results format \d+.*Upgrade"):
         traces_of(tmp_path / "trace.h5")
 
 

@@ -43,7 +43,7 @@ def test_a_study_adds_to_the_pod_through_the_templates_blocks(planned, write):
 
 def test_a_capture_is_stale_when_what_runs_in_the_pod_changes_and_not_with_patience(planned, write):
     def key(*assignments):
-        return planned(POD, *assignments).runs[0].record.fingerprint
+        return repr(planned(POD, *assignments).runs[0].record.fingerprint)
 
     write("train.py", "one")
     copied = key("kubernetes.copy=[train.py]")

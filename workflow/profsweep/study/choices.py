@@ -43,7 +43,7 @@ def typed(resolved: Mapping[str, Any], layer: Layer, own_templates: str = "") ->
             if isinstance(value, dict):
                 if block := within(values[key], value, inner):
                     found[str(key)] = block
-            elif schema.origin(value) != schema.BUILT_IN:
+            elif schema.origin(value) != schema.BUILT_IN and (values[key] is not None or _has_default(inner)):
                 found[str(key)] = values[key]
         return found
 
@@ -75,13 +75,18 @@ def chosen(resolved: Mapping[str, Any], layer: Layer, values: Mapping[str, Any])
     return sorted({*dict(_by_name(given)), *queue})
 
 
+def _has_default(part: schema.Schema) -> bool:
+    """Only then does a `null` say more than leaving the key out."""
+    return "default" in part or bool(schema.defaults(part))
+
+
 def _by_name(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         part = schema.config_schema()["properties"][key]
         if part.get("x-not-captured"):
             continue
         if key == "env":  # one variable may use another, so their order counts
-            yield key, [[name, text] for name, text in (value or {}).items() if text is not None]
+            yield key, [[name, text] for name, text in value.items() if text is not None]
         elif key == "steps":
             yield from ((f"steps.{name}", item) for name, item in _window(value or {}).items())
         elif isinstance(value, dict):
