@@ -19,6 +19,7 @@ from profsweep.report.study_data import study_data, tuning_data
 from profsweep.results import notices
 from profsweep.results.files import read_record
 from profsweep.results.layout import Results
+from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, StudyRecord
 from profsweep.results.tables import read_table, write_table
 
@@ -39,7 +40,7 @@ class Collected:
     """Every run's findings.csv, with the run's name in front."""
     answer: list[str]
     """The fastest setting in words: one entry, or one for each value of `compare_within` or group of like traces."""
-    cautions: list[str]
+    cautions: list[Notice]
     """What limits the answer."""
     failed: bool
     """Whether any run that was asked for gave no result."""

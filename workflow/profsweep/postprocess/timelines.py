@@ -19,6 +19,7 @@ from profsweep.postprocess.inputs import Inputs
 from profsweep.postprocess.supplements import Context
 from profsweep.results import notices
 from profsweep.results.files import read_record, write_record
+from profsweep.results.notices import Notice
 from profsweep.trace import store
 from profsweep.trace.model import Trace
 from profsweep.trace.readers.probe import (
@@ -62,18 +63,18 @@ def analyse_timelines(inputs: Inputs, context: Context, keep: Path | None, only_
         if into:
             _put_in_place(into, ranks, stored, origin, left_out)
 
-    def analysed(traces: Iterable[Trace], left_out: list[str], into: Path | None = None) -> Analysis:
+    def analysed(traces: Iterable[Trace], left_out: list[Notice], into: Path | None = None) -> Analysis:
         analysis = combine(reduced(traces, into), context.samples_per_step)
         analysis.warnings += left_out
         return analysis
 
-    left_out: list[str] = []
+    left_out: list[Notice] = []
     read = _with_probe(read_traces(files, context.tools, left_out), records, held_up)
     fresh = read if files else (add_samples(as_trace(record), record) for record in records.values())
     if not keep:
         return analysed(fresh, left_out)
     about = _origin_in(keep)
-    once_left_out: list[str] = [*notices.from_json(about.pop("left_out", []))]
+    once_left_out = notices.from_json(about.pop("left_out", []))
     # Raw reports get deleted, for space or for their credentials. The store then holds all that is left.
     if stored and not files and not (only_timed and records):
         return analysed(map(store.load, stored), once_left_out)
@@ -136,7 +137,7 @@ def _with_probe(traces: Iterable[Trace], records: Mapping[int, ProbeRecord], hel
         del trace
 
 
-def _put_in_place(staging: Path, ranks: list[int], earlier: list[Path], origin: str, left_out: list[str]) -> None:
+def _put_in_place(staging: Path, ranks: list[int], earlier: list[Path], origin: str, left_out: list[Notice]) -> None:
     names = [_STORED.format(rank) for rank in ranks]
     # An earlier release may have taken for a rank what is now left out.
     if len(names) + len(left_out) < len(earlier):
