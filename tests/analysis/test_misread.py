@@ -5,7 +5,6 @@ import json
 import pytest
 
 from profsweep.postprocess.run_tables import analyse_into
-from profsweep.results.notices import notice
 from profsweep.results.record import RunRecord
 from profsweep.trace import store
 from profsweep.trace.model import Trace
@@ -233,8 +232,7 @@ def test_a_window_once_stored_as_a_rank_goes_and_its_warning_outlives_the_raw_fi
         for file in gone:
             file.unlink()
         analysis = analyse_into(tmp_path, RunRecord("r", "p", "torch", "ok"), {})
-        assert (analysis.metrics["ranks"], analysis.metrics["steps"]) == (1, 4)
-        assert analysis.warnings == [notice("later_window_left_out", file="1.json", first="0.json")]
+        check(analysis, "later_window_left_out", {"file": "1.json", "first": "0.json"}, ranks=1, steps=4)
 
 
 @pytest.mark.parametrize("bare", [False, True])

@@ -14,6 +14,7 @@ from profsweep.results.notices import entries, from_json, notice, placed, to_jso
 from tests.rig.notices import told
 
 PACKAGE = Path(profsweep.__file__).parent
+CAUSES = yaml.safe_load((PACKAGE / "results/causes.yaml").read_text())
 
 
 def braces(entry):
@@ -24,8 +25,7 @@ def braces(entry):
 @pytest.fixture(scope="module")
 def uses():
     """The place, id and names of figures of each notice that the package makes. The names are None after a `**`."""
-    causes = yaml.safe_load((PACKAGE / "results/causes.yaml").read_text())
-    found = [("causes.yaml", cause["notice"], set()) for cause in causes if "notice" in cause]
+    found = [("causes.yaml", cause["notice"], set()) for cause in CAUSES if "notice" in cause]
     for file in PACKAGE.rglob("*.py"):
         source = file.read_text()
         for node in ast.walk(ast.parse(source)) if "notice(" in source else ():
@@ -50,6 +50,11 @@ def test_every_notice_in_the_package_has_an_entry_whose_braces_its_figures_fill(
 
 def test_no_entry_is_unused(uses):
     assert set(entries()) - {id for _, id, _ in uses} == set()
+
+
+def test_the_causes_that_leave_a_warning_are_those_with_a_notice():
+    for cause in CAUSES:
+        assert ("notice" in cause) == (cause.get("captured") in ("warns", "partial")), cause["match"]
 
 
 def test_no_id_has_two_entries():

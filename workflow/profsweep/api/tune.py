@@ -11,6 +11,7 @@ from profsweep.api.run import StrPath, load
 from profsweep.engine import progress
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import read_tuning
+from profsweep.results.notices import Notice
 from profsweep.tune.tuning import CONFIG, Tuning
 
 _MOST_MINUTES = 7 * 24 * 60
@@ -23,7 +24,7 @@ class Tuned:
     folder: Path
     answer: str
     """The confirmed speed-up in words, or why there is none."""
-    cautions: list[str]
+    cautions: list[Notice]
     edit_lines: list[str]
     """The edits as they are printed."""
     trials: pd.DataFrame = field(repr=False)

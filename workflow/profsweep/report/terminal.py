@@ -11,7 +11,7 @@ from rich.table import Table
 
 from profsweep.report.console import console, plain
 from profsweep.results import columns
-from profsweep.results.notices import notice
+from profsweep.results.notices import Notice, notice
 from profsweep.wording import listed, number
 
 _STATUS_STYLES = {"ok": "green", "partial": "yellow", "pending": "dim"}
@@ -29,7 +29,7 @@ class Results(Protocol):
     @property
     def answer(self) -> list[str]: ...
     @property
-    def cautions(self) -> list[str]: ...
+    def cautions(self) -> list[Notice]: ...
     @property
     def points(self) -> pd.DataFrame: ...
     @property
@@ -139,7 +139,7 @@ def _saving(fix: dict[str, Any]) -> str:
     return "" if fix["saving_pct"] is None else f", saves up to {fix['saving_pct']:.1f}%"
 
 
-def _unsaid(warnings: str, said: list[str]) -> str:
+def _unsaid(warnings: str, said: list[Notice]) -> str:
     for text in said:
         warnings = warnings.replace(text, "")
     return warnings.strip("; ")

@@ -44,9 +44,8 @@ def notice(id: str, /, **figures: Any) -> Notice:
     return Notice(" ".join(parts), id, figures)
 
 
-def placed(one: str, where: str, **figures: Any) -> Notice:
+def placed(one: Notice, where: str, **figures: Any) -> Notice:
     """The same notice with its place in front, such as a line of a file. That becomes the figure `where`."""
-    one = as_notice(one)
     return Notice(f"{where}: {one}", one.id, one.figures | _plain({"where": where, **figures}))
 
 

@@ -13,7 +13,7 @@ from profsweep.capture import credentials
 from profsweep.errors import ProfsweepError
 from profsweep.probe import libraries, protocol
 from profsweep.results.files import read_record
-from profsweep.results.notices import as_notice, notice
+from profsweep.results.notices import Notice, notice
 from profsweep.results.record import GOOD, Status
 
 _LOG_BYTES = 8 << 20
@@ -102,8 +102,8 @@ def _review(outcome: Outcome, log: str) -> None:
         if found.captured == "fails":
             outcome.status, outcome.error = found.status, found.message
             return
-        if found.captured:
-            outcome.warnings.append(as_notice(found.message))
+        if isinstance(found.message, Notice):
+            outcome.warnings.append(found.message)
         if found.captured == "partial":
             outcome.status = "partial"
 

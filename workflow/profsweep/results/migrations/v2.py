@@ -23,7 +23,7 @@ def _run(record: dict[str, Any], path: Path) -> None:
     is_capture = bool(keys["capture_key"])
     record["fingerprint"] = {"inherited": keys} if is_capture else None
     faults = _launch_faults(_text(path.with_name("job.sh"))) if is_capture else []
-    record["warnings"] = to_json([*record.get("warnings", []), *faults])
+    record["warnings"] = to_json([*map(_sentence, record.get("warnings", [])), *faults])
     if is_capture and record.get("analysis") is None and record.get("analysis_key"):
         # 0.1.0 noted the options of the analysis only beside its figures.
         with suppress(ValueError, LookupError):
@@ -48,10 +48,14 @@ def _analysis(record: dict[str, Any], path: Path) -> None:
         record["tables"] = dict.fromkeys(["steps", *sorted(table.stem for table in path.parent.glob("*.csv"))])
 
 
-def _analysis_notice(text: str) -> str:
+def _analysis_notice(text: str) -> Notice:
     """This one is looked for by its id when the run is analysed again."""
     is_kept = text.startswith("the tables are those of an earlier analysis")
-    return Notice(text, "tables_of_earlier_analysis", {}) if is_kept else text
+    return Notice(text, "tables_of_earlier_analysis", {}) if is_kept else _sentence(text)
+
+
+def _sentence(text: str) -> Notice:
+    return notice("plain_text", text=text)
 
 
 def _sentences_in(*keys: str) -> Callable[[dict[str, Any], Path], None]:
@@ -59,7 +63,7 @@ def _sentences_in(*keys: str) -> Callable[[dict[str, Any], Path], None]:
 
     def step(record: dict[str, Any], _path: Path) -> None:
         for key in keys:
-            record[key] = to_json(record.get(key, []))
+            record[key] = to_json(map(_sentence, record.get(key, [])))
 
     return step
 
