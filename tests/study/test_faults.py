@@ -63,6 +63,7 @@ def test_what_can_never_have_worked_is_refused_with_its_line(planned, write, con
             "long_traced_window",
             {"where": "config.yaml:2", "profiler": "torch", "steps": 500},
         ),
+        ("command: train\nwatch: ['*.toml']", "unmatched_watch_pattern", {"where": "config.yaml", "pattern": "*.toml"}),
         ("command: bash job.sh", "sbatch_lines_ignored", {"where": "job.sh:3"}),
         ("command: python job.py\nsteps: {duration: 5}", "sbatch_lines_ignored", {"script": "job.py"}),
         ("command: sbatch other.sh; python t.py", "command_submits_job", {"script": "SCRIPT"}),

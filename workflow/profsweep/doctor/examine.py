@@ -10,7 +10,6 @@ from pathlib import Path
 from profsweep.doctor import folders, kinds, kubernetes, node, requests, trial
 from profsweep.doctor.check import HERE, Check, merged
 from profsweep.engine.slurm import Slurm
-from profsweep.results.notices import as_notice
 from profsweep.study.settings import sites, yamlfile
 from profsweep.study.settings.config import Study
 from profsweep.study.spec import Plan, device_hours
@@ -65,7 +64,7 @@ def _site(study: Study) -> Iterator[Check]:
 def _plan(plan: Plan) -> Iterator[Check]:
     kind, hours = device_hours(plan.runs)
     yield Check("config", "ok", f"{count(len(plan.runs), 'run')}, at most {hours:,.1f} {kind}-hours.")
-    for warning in map(as_notice, plan.warnings):
+    for warning in plan.warnings:
         yield Check("config", "warning", warning.problem, warning.remedy or "Correct that key, or remove it.")
 
 

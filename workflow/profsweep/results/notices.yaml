@@ -75,6 +75,8 @@ unused_axis:
   remedy: Put `{{{{ {axis} }}}}` in `command` or `env`, or use `repeats` to run the same again.
 unused_exclude:
   text: "`exclude` entry {entry} matches no point."
+unmatched_watch_pattern:
+  text: "`watch` pattern {pattern} matches no file."
 long_traced_window:
   text: >-
     Under `{profiler}`, a window of over {steps} steps, {duration_s} s or a long epoch can take gigabytes of memory, and

@@ -94,8 +94,8 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
     faults += config_mistakes.of_study(study, list(layers.values()), own_templates)
     # A fault that differs from point to point only in its numbers is named once.
     distinct = {(fault.where, re.sub(r"\d+", "", fault.notice.problem)): fault for fault in faults}
-    warnings: list[str] = [fault.message for fault in distinct.values()]
-    warnings += [f"{study.source}: `watch` pattern {pattern} matches no file." for pattern in watcher.unmatched]
+    warnings = [fault.message for fault in distinct.values()]
+    warnings += config_mistakes.of_watch(study, watcher.unmatched)
     return Plan(
         folder=study.folder,
         results=results,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from profsweep.results.files import read_record, write_record
+from profsweep.results.notices import Notice
 from profsweep.results.record import RunRecord, StudyRecord
 from profsweep.results.request import Request
 from profsweep.study.jobs.allocation import Allocation
@@ -68,7 +69,7 @@ class Plan:
     max_queued: int = 1
     command_suffix: str = ""
     """What the site adds to the names of Slurm's commands."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     max_minutes: int = 0
     """The site's limit on one job; 0 if it has none."""
 

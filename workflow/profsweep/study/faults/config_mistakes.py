@@ -1,11 +1,11 @@
 """Slips of typing and pasting, after which a study would run something other than was meant."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from profsweep.results.notices import notice
+from profsweep.results.notices import Notice, notice, placed
 from profsweep.study.commands import syntax
 from profsweep.study.commands.calls import Call
 from profsweep.study.faults import Fault, place
@@ -84,6 +84,10 @@ def of_study(study: Study, layers: Sequence[Layer], own_templates: dict[str, str
     for axis in axes:
         if axis not in used:
             yield Fault(schema.origin(axis), notice("unused_axis", axis=axis))
+
+
+def of_watch(study: Study, unmatched: Iterable[str]) -> list[Notice]:
+    return [placed(notice("unmatched_watch_pattern", pattern=pattern), study.source) for pattern in unmatched]
 
 
 def _typeset(where: str, found: re.Match[str]) -> Fault:
