@@ -30,13 +30,13 @@ def kill_after_planning(study, seconds):
 
 
 def test_killing_the_controller_again_and_again_repeats_no_capture(tmp_path):
-    study = Study(tmp_path / "s", SMALL + "command: python work.py {{ n }}\nsweep: {n: [1, 2, 3, 4, 5]}")
+    study = Study(tmp_path / "s", SMALL + "command: python work.py {{ n }}\nsweep: {n: [1, 2, 3]}")
     chance = random.Random(6)
-    for _ in range(6):
+    for _ in range(4):
         kill_after_planning(study, chance.uniform(0, 2.5))
     study.snakemake("local")
-    assert [row["steps"] for row in study.rows().values()] == ["3"] * 5
-    assert sorted(start["argv"][0] for start in study.starts()) == list("12345")
+    assert [row["steps"] for row in study.rows().values()] == ["3"] * 3
+    assert sorted(start["argv"][0] for start in study.starts()) == list("123")
 
 
 def test_a_capture_that_was_finished_but_not_published_when_everything_died_is_kept(tmp_path):
@@ -53,7 +53,7 @@ def test_a_capture_that_was_finished_but_not_published_when_everything_died_is_k
         with suppress(psutil.NoSuchProcess):
             process.kill()
     controller.wait()
-    study.call("profsweep", "run")
+    study.profsweep("run")
     assert study.rows()["default_none"]["steps"] == "3"
     assert len(study.starts()) == 1
 

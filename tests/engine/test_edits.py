@@ -6,9 +6,7 @@ import shutil
 import pytest
 
 import profsweep
-from tests.rig.studies import SMALL, Study
-
-pytestmark = pytest.mark.slow
+from tests.rig.studies import SMALL, Study, without_snakemake
 
 FILES = {
     "go.sh": 'echo "{\\"made\\": $RANDOM}" > made.json\n. lib/vars.sh\npython train.py\n',
@@ -38,7 +36,7 @@ def captured(tmp_path_factory):
     for name, text in FILES.items():
         (study.folder / name).parent.mkdir(exist_ok=True)
         (study.folder / name).write_text(text)
-    study.call("profsweep", "run")
+    study.profsweep("run")
     return study.folder
 
 
@@ -68,13 +66,14 @@ def test_an_edit_is_named_and_the_result_from_before_it_is_kept_and_shown(study)
     before = float(study.rows()["default_none"]["step_ms_mean"])
     (study.folder / "lib/speed.py").write_text("FACTOR = 0.25\n")
     said = "Changed since the last capture: lib/speed.py. That makes 1 run stale, which took 0.0 min and 0.00 GPU-hours"
-    assert said in study.call("profsweep", "run", "-n")
-    output = study.snakemake("local")
+    assert said in study.profsweep("run", "-n")
+    output = study.profsweep("run")
     assert output.index(said) < output.index("default_none started")
     assert "a step before the edit of lib/speed.py" in output
     (point,) = profsweep.compare(study.results / "before", study.results).points
     assert (point.base_ms, point.verdict) == (pytest.approx(before, rel=0.05), "faster")
 
-    assert profsweep.run(study.folder, quiet=True).edits
-    assert not profsweep.run(study.folder, rerun="*", quiet=True).edits
+    with without_snakemake():
+        assert profsweep.run(study.folder, quiet=True).edits
+        assert not profsweep.run(study.folder, rerun="*", quiet=True).edits
     assert not (study.results / "before").exists()

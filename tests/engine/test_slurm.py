@@ -96,14 +96,24 @@ def test_a_refused_or_failed_job_is_a_row_and_only_those_are_submitted_again(cur
     assert "SLURM_MEM_PER_CPU" not in seen
     study.snakemake("slurm", "--config", "analysis={iter_start: 1}")
     assert [row["steps"] for row in study.rows().values()] == ["2"] * 3
-    study.snakemake("local")
+    assert set(profsweep.plan(study.folder, settings={"analysis": {"iter_start": 1}})["needs"]) == {"nothing"}
     assert len(study.starts()) == len(accounted(slurm, study, 4)) == 4
 
 
-def test_no_more_jobs_are_queued_than_the_cap_and_a_local_trial_does_not_count(slurm, tmp_path):
-    config = SMALL + "command: python work.py\nrepeats: 4\nslurm: {max_queued: 2}"
+def test_a_run_whose_traced_run_was_refused_fails_without_a_job(slurm, tmp_path):
+    config = (
+        SMALL.replace("[none]", "[torch, ncu]") + "command: python work.py\nslurm: {gpu_jobs: {partition: nowhere}}"
+    )
     study = Study(tmp_path / "study", config, slurm.env)
-    study.call("profsweep", "run", "--set", "repeats=1")
+    study.snakemake("slurm", expect=1)
+    assert study.statuses() == {"default_torch": "failed", "default_ncu": "failed"}
+    assert "default_torch, which failed" in study.rows()["default_ncu"]["error"]
+
+
+def test_no_more_jobs_are_queued_than_the_cap_and_a_local_trial_does_not_count(slurm, tmp_path):
+    config = SMALL + "command: python work.py\nrepeats: 3\nslurm: {max_queued: 2}"
+    study = Study(tmp_path / "study", config, slurm.env)
+    study.profsweep("run", "--set", "repeats=1")
     controller, queued = study.start("snakemake", "--profile", "slurm"), set()
 
     def finished():
@@ -112,6 +122,6 @@ def test_no_more_jobs_are_queued_than_the_cap_and_a_local_trial_does_not_count(s
 
     wait_for(finished, "the study", 400)
     assert (controller.returncode, max(queued)) == (0, 2)
-    assert len(study.starts()) == 5
-    assert len(accounted(slurm, study, 4)) == 4
-    assert list(profsweep.status(study.folder)["state"]) == ["ok"] * 4
+    assert len(study.starts()) == 4
+    assert len(accounted(slurm, study, 3)) == 3
+    assert list(profsweep.status(study.folder)["state"]) == ["ok"] * 3

@@ -82,7 +82,7 @@ def test_snakemake_and_its_slurm_executor_are_as_we_assume(tmp_path):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("finished"), SMALL + "command: python work.py")
-    profsweep.run(study.folder, quiet=True)
+    study.profsweep("run")
     return study
 
 

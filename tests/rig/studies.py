@@ -3,12 +3,16 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import textwrap
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from unittest import mock
 
+from click.testing import CliRunner
+
 import profsweep
+from profsweep.cli.main import main
 from profsweep.engine import execute, job
 from tests.rig.waiting import wait_for
 
@@ -63,6 +67,13 @@ class Study:
         assert "Traceback" not in done.stdout, done.stdout
         return done.stdout
 
+    def profsweep(self, *arguments, expect=0):
+        """As `call("profsweep", ...)`, but in this process and its environment, and without Snakemake."""
+        with chdir(self.folder), without_snakemake():
+            done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert done.exit_code == expect, done.output
+        return done.output
+
     def snakemake(self, profile, *options, expect=0):
         return self.call("snakemake", "--profile", profile, *options, expect=expect)
 
@@ -94,10 +105,15 @@ def without_snakemake():
     """`profsweep.run` and `tune` do their jobs in this process, which spares seconds where Snakemake is not tested."""
 
     def do_jobs(work):
-        for run in work.orders.analyse:
-            if run not in work.to_capture or job.main("capture", str(work.folder), run) == 0:
-                job.main("analyse", str(work.folder), run)
+        handlers = {number: signal.getsignal(number) for number in job._ENDING_SIGNALS}
+        try:
+            for run in work.orders.analyse:
+                if run not in work.to_capture or job.main("capture", str(work.folder), run) == 0:
+                    job.main("analyse", str(work.folder), run)
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         return 0
 
-    with mock.patch.object(execute, "_snakemake", do_jobs), mock.patch.object(job, "signal"):
+    with mock.patch.object(execute, "_snakemake", do_jobs):
         yield

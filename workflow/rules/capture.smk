@@ -1,4 +1,5 @@
-# The only declared output is a marker, because Snakemake deletes the outputs of a job that fails.
+# The only declared output is a marker, because Snakemake deletes a job's outputs before it runs and when it fails.
+# A capture that has recorded its failure exits with 0.
 rule capture:
     input:
         pipeline.after_its_trace,

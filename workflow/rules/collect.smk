@@ -1,16 +1,19 @@
-# summary.csv, points.csv and report.html are rebuilt by every invocation, whatever has failed. Snakemake runs no rule
-# after a failed one, so the handlers do the work, and the rule only gathers the runs.
+# A capture or an analysis that has recorded its failure counts as done, so this runs whatever has failed. It runs in
+# every invocation. `update` keeps the old files if it fails.
 rule collect:
     input:
         pipeline.analysed_runs,
     output:
-        touch(pipeline.path("gathered")),
+        summary=update(pipeline.result("summary.csv")),
+        points=update(pipeline.result("points.csv")),
+        report=update(pipeline.result("report.html")),
+        marker=touch(pipeline.path("collected")),
+    log:
+        pipeline.path("logs/collect.log"),
     localrule: True
-
-
-onsuccess:
-    pipeline.collect()
-
-
-onerror:
-    pipeline.collect()
+    conda:
+        "../../envs/nsys.yaml"
+    params:
+        command=pipeline.collect_command,
+    shell:
+        "({params.command}) 2> {log:q}"

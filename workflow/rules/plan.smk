@@ -8,3 +8,12 @@ checkpoint plan:
     output:
         touch(pipeline.path("planned")),
     localrule: True
+
+
+# Both let go of the study. If Snakemake stopped before `collect`, as after Ctrl-C, they first write what has finished.
+onsuccess:
+    pipeline.finish()
+
+
+onerror:
+    pipeline.finish()

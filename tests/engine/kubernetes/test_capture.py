@@ -113,7 +113,7 @@ def test_a_two_point_sweep_goes_from_config_to_summary(make, cluster):
         assert stored["spec"]["ipusPerJobInstance"] == "2"
         assert stored["metadata"]["labels"]["team"] == "vision"
 
-    assert not profsweep.run(study.folder).failed
+    study.profsweep("run")
     assert len(cluster.seen) == 2
 
 
@@ -128,7 +128,7 @@ def test_code_on_a_volume_runs_and_large_files_survive_a_broken_connection(make,
         kubernetes={"workdir": mount, "volumes": [{"claim": "code", "mount": mount, "read_only": True}]},
     )
     (study.folder / "train.py").unlink()
-    assert not profsweep.run(study.folder).failed
+    study.profsweep("run")
     fetched = (study.results / "runs" / RUN / "output/large").read_bytes()
     assert hashlib.sha256(fetched).digest() == hashlib.sha256(large).digest()
     assert cluster.kubelet.cut_large_answers == 0
@@ -168,7 +168,7 @@ def test_a_set_up_that_hangs_ends_at_the_time_limit(make):
     study = make(held=True)
     (study.folder / "templates").mkdir()
     (study.folder / "templates/pod.sh.j2").write_text('{% set limit_seconds = 2 %}{% include "builtin/pod.sh.j2" %}')
-    assert profsweep.run(study.folder).failed
+    study.profsweep("run", expect=1)
     assert study.statuses() == {RUN: "timeout"}
     assert "waiting" in (study.results / "runs" / RUN / "job.log").read_text()
 
@@ -197,7 +197,7 @@ def test_ctrl_c_deletes_the_job(make, cluster, command):
     assert cluster.api.jobs() == []
 
 
-def test_the_job_of_a_killed_controller_is_deleted_by_the_next(make, cluster, capsys):
+def test_the_job_of_a_killed_controller_is_deleted_by_the_next(make, cluster):
     study = make(held=True)
     process = start_held(study)
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
@@ -208,8 +208,7 @@ def test_the_job_of_a_killed_controller_is_deleted_by_the_next(make, cluster, ca
     process.wait()
     (left,) = cluster.api.jobs()
     (study.folder / "hold").unlink()
-    profsweep.run(study.folder)
-    assert f"Deleted IPUJob {left['metadata']['name']}" in capsys.readouterr().err
+    assert f"Deleted IPUJob {left['metadata']['name']}" in study.profsweep("run")
     assert study.statuses() == {RUN: "ok"}
 
 
@@ -238,7 +237,7 @@ def test_a_long_outage_fails_the_run_and_its_job_goes_once_the_api_is_back(make,
 
     cluster.api.resume()
     (study.folder / "hold").unlink()
-    profsweep.run(study.folder, settings={"kubernetes": {"outage_minutes": 5}})
+    study.profsweep("run", "--set", "kubernetes.outage_minutes=5")
     assert study.statuses() == {RUN: "ok"}
 
 

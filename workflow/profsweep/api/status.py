@@ -26,7 +26,7 @@ def status(results: str | os.PathLike[str] = ".") -> pd.DataFrame:
     found = find(Path(results))
     jobs, busy = _live_jobs(found), locks.is_busy(found)
     rows = [_row(found, name, jobs, busy) for name in StudyRecord.load(found.folder).runs]
-    return pd.DataFrame(rows, columns=_COLUMNS).fillna("")
+    return pd.DataFrame([dict.fromkeys(_COLUMNS, "") | row for row in rows], columns=_COLUMNS)
 
 
 def _live_jobs(results: Results) -> list[Job]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profsweep import paths
-from profsweep.engine import attempts, edits, locks, measuring, staleness
+from profsweep.engine import attempts, collect, edits, locks, staleness
 from profsweep.engine.kubernetes import ledger, preflight
 from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
@@ -78,7 +78,16 @@ def draft(
     specs = {spec.name: spec for spec in plan.runs if needs[spec.name] != "nothing" and spec.name not in leave}
     capture = [name for name in specs if needs[name] == "capture"]
     specs |= {spec.name: spec for spec in staleness.outdated_beside(plan)}
-    orders = Orders(capture, list(specs), on_slurm, plan.max_queued, plan.command_suffix, plan.on_kubernetes)
+    orders = Orders(
+        str(plan.folder),
+        plan.study.runs,
+        capture,
+        list(specs),
+        on_slurm,
+        plan.max_queued,
+        plan.command_suffix,
+        plan.on_kubernetes,
+    )
     specs = {spec.name: spec for spec in plan.runs if spec.name in {own.traced for own in specs.values()}} | specs
     return Work(folder or new_folder(plan), orders, specs)
 
@@ -116,16 +125,12 @@ def freeze(plan: Plan, work: Work) -> None:
     work.save()
 
 
-def conclude(plan: Plan, say: Say, interrupted: bool = False) -> "Collected":
-    from profsweep.postprocess.study_tables import collect  # pandas stays out of the Snakefile's start-up
-
+def conclude(plan: Plan, say: Say, work: Work | None = None, interrupted: bool = False) -> "Collected":
+    """`work` is what should have been done by now."""
     reconcile(plan, say, "CANCELLED" if interrupted else "")
-    measuring.fail_the_blocked(plan)
-    edits.list_earlier(Results(plan.results))
-    collected = collect(plan.results, plan.folder / "templates")
-    # Runs under another label are shown, but are not this invocation's to answer for.
-    own = collected.summary[collected.summary["run"].isin(plan.study.runs)]
-    return replace(collected, failed=not own["status"].isin(GOOD).all())
+    if work:
+        collect.fail_the_unanalysed(work)
+    return collect.gather(Results(plan.results), plan.folder, plan.study.runs)
 
 
 def _adopt(folder: Path, spec: RunSpec) -> None:

@@ -32,14 +32,15 @@ def execute(
                 if work.orders.analyse and (status := _snakemake(work)) not in (0, 1):
                     say(f"Snakemake ended with status {status}. Run the study again to go on with the pending runs.")
         except KeyboardInterrupt:
-            controller.conclude(plan, say, interrupted=True)
+            controller.conclude(plan, say, work, interrupted=True)
             raise
-        return controller.conclude(plan, say)
+        return controller.conclude(plan, say, work)
 
 
 def _snakemake(work: Work) -> int:
     profile = paths.PROFILES / ("slurm" if work.orders.on_slurm else "local")
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(paths.SNAKEFILE), "--profile", str(profile)]
+    command += ["--omit-from", "collect"]  # the caller does that, since it returns the tables
     env = {name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
     env[VARIABLE] = str(work.folder)
     with subprocess.Popen(

@@ -9,9 +9,10 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 import snakemake_executor_plugin_slurm as plugin
+from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from profsweep.engine import attempts
+from profsweep.engine import attempts, measuring
 from profsweep.engine.slurm import SlurmError, job_variables
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError
@@ -52,7 +53,20 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
         self.slurm_logdir = self.work.folder / "slurm"
         # A job needs only its frozen spec, and Snakemake would have it read the config again.
         self.workflow.config_settings.configfiles = []
-        super().run_jobs(jobs)
+        super().run_jobs([job for job in jobs if not self._end_if_blocked(job)])
+
+    def _end_if_blocked(self, job: Any) -> bool:
+        """A run that cannot be captured need not queue for a GPU to say so."""
+        if error := measuring.fail_if_blocked(self.work.results, self.work.spec(job.wildcards.run)):
+            self.work.report(job.wildcards.run, "failed", error)
+            self._report_recorded(SubmittedJobInfo(job))
+        return bool(error)
+
+    def _report_recorded(self, job_info: Any) -> None:
+        """To Snakemake a capture is done once its outcome is recorded, even if the job could not tell it."""
+        for output in job_info.job.output:
+            open(output, "w").close()
+        self.report_job_success(job_info)
 
     def clean_old_logs(self) -> None:
         """The logs go with the invocation's folder."""
@@ -81,9 +95,10 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
             run = job_info.job.wildcards.run
             refusal = (msg or "").partition("The error message was '")[2].partition("'.\n")[0] or str(msg)
             with suppress(OSError, ProfsweepError):
-                self.work.report(
-                    run, "failed", attempts.never_started(self.work.results, self.work.spec(run), refusal).error
-                )
+                record = attempts.never_started(self.work.results, self.work.spec(run), refusal)
+                self.work.report(run, "failed", record.error)
+                self._report_recorded(job_info)
+                return
         super().report_job_error(job_info, msg, **kwargs)
 
     def cancel_jobs(self, active_jobs: list[Any]) -> None:
@@ -103,28 +118,24 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
         for job in active_jobs:
             if job.external_jobid in live:
                 yield job
-            elif self._ended_well(job):
-                self.report_job_success(job)
             else:
-                self.report_job_error(job)
+                self._report_ended(job)
 
-    def _ended_well(self, job: Any) -> bool:
+    def _report_ended(self, job: Any) -> None:
         run = job.job.wildcards.run
         try:
             record = self._outcome(run, job)
-            if record is None or record.status in GOOD:
-                # The job may have died between publishing its capture and telling Snakemake.
-                for output in job.job.output:
-                    open(output, "w").close()
+            if record and record.status not in GOOD:
+                self.work.report(run, "failed", record.error)
+            elif not self.work.happened(run, "failed"):
                 self.work.report(run, "captured")
-                return True
-            self.work.report(run, "failed", record.error)
+            self._report_recorded(job)
         except (OSError, ProfsweepError) as error:
             self.logger.error(f"{run}: {error}")
-        return False
+            self.report_job_error(job)
 
     def _outcome(self, run: str, job: Any) -> RunRecord | None:
-        """None stands for a success whose files a shared file system may not show yet."""
+        """None if the job has recorded it itself, in files that a shared file system may not show yet."""
         results, slurm = self.work.results, self.work.slurm
         if self.work.happened(run, "captured") or (state := slurm.final_state(job.external_jobid)) == "COMPLETED":
             return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.engine import controller, progress
-from profsweep.engine.work import VARIABLE, Work
+from profsweep.engine.work import FAILED, VARIABLE, Work
 from profsweep.errors import ProfsweepError
 from profsweep.study import plan
 from profsweep.study.settings import config
@@ -44,12 +44,18 @@ class Invocation:
         os.environ[VARIABLE] = str(work.folder)
         return work
 
-    def conclude(self) -> None:
-        from profsweep.report.terminal import print_study
-
+    def finish(self, work: Work | None) -> bool:
+        """Lets go of the study, and says whether a run has failed. `work` is what should have been done by now."""
         with self._held:
             self._following.close()
-            print_study(controller.conclude(self.plan, progress.say))
+            if (self.folder / "collected").exists():
+                failed = (self.folder / FAILED).exists()
+                controller.reconcile(self.plan, progress.say)
+                return failed
+            from profsweep.report.terminal import print_study
+
+            print_study(collected := controller.conclude(self.plan, progress.say, work))
+            return collected.failed
 
 
 def _study(configfiles: list[Path]) -> tuple[Path, Path]:

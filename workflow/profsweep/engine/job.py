@@ -1,4 +1,7 @@
-"""What Snakemake's rules call: `python -m profsweep.engine.job STEP WORK RUN`."""
+"""What Snakemake's rules call: `python -m profsweep.engine.job STEP WORK RUN`.
+
+A step that has recorded its failure exits with 0, so that Snakemake goes on to `collect`.
+"""
 
 import os
 import shlex
@@ -16,7 +19,7 @@ from profsweep.engine.kubernetes.capture import capture_in_pod
 from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError, describe
-from profsweep.results.layout import Results, standing
+from profsweep.results.layout import Results, latest, standing
 from profsweep.results.notices import notice
 from profsweep.results.outcome import explain
 from profsweep.results.record import GOOD, RunRecord
@@ -30,8 +33,13 @@ _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
 
 
 def command(step: str, work: Work) -> str:
-    """Shell code that lacks only the run's name. It starts beside the package, which no study's file can shadow."""
-    words = [sys.executable, "-m", "profsweep.engine.job", step, str(work.folder)]
+    """Shell code that lacks only the run's name."""
+    return module_command("job", step, str(work.folder))
+
+
+def module_command(module: str, *arguments: str) -> str:
+    """It starts beside the package, which no study's file can shadow."""
+    words = [sys.executable, "-m", f"profsweep.engine.{module}", *arguments]
     return f"cd {shlex.quote(str(paths.PACKAGE.parent))} && {shlex.join(words)}"
 
 
@@ -45,6 +53,8 @@ def capture(work: Work, spec: RunSpec, lock: int | None) -> str:
         if (done := standing(results.run(spec.name))) and done.status in GOOD and done.slurm_job == job:
             return ""
 
+    if error := measuring.fail_if_blocked(results, spec):
+        return error
     attempt = attempts.begin(results, spec, job)
     if spec.traced:
         measuring.hand_over(results.run(spec.traced), attempt)
@@ -62,7 +72,7 @@ def capture(work: Work, spec: RunSpec, lock: int | None) -> str:
 
 
 def _keep_memory_tables(attempt: Path, record: RunRecord) -> None:
-    """An IPU compile that runs out of memory still says what took it. Snakemake analyses no run that has failed."""
+    """An IPU compile that runs out of memory still says what took it. No failed run is analysed later."""
     from profsweep.postprocess.run_tables import analyse_into
 
     try:
@@ -156,6 +166,11 @@ def _run_script(attempt: Path, env: dict[str, str], lock: int | None) -> int | N
     return None if received else exit_code
 
 
+def _has_failed(work: Work, run: str) -> bool:
+    """Whether its capture has, so that there is nothing to analyse."""
+    return RunRecord.load(latest(work.results.run(run))).status not in (*GOOD, "pending")
+
+
 def main(step: str, folder: str, run: str) -> int:
     on_node = step == "tables" or environment.is_submitted_job()
     with nullcontext() if on_node else locks.working(Results(Path(folder).parents[2])) as lock:
@@ -164,14 +179,18 @@ def main(step: str, folder: str, run: str) -> int:
             return 1
         work = Work.load(Path(folder))
         try:
+            if step == "analyse" and _has_failed(work, run):
+                return 0
             error = {"capture": capture, "analyse": analyse, "tables": make_tables}[step](work, work.spec(run), lock)
+            # `tables` is no rule. Its status is for the `analyse` step that waits for it.
+            status = 1 if error and step == "tables" else 0
         except (ProfsweepError, OSError) as problem:
-            error = describe(problem)
+            error, status = describe(problem), 1
         if error:
             print(error, file=sys.stderr)
         with suppress(OSError):  # events only feed the progress display
             work.report(run, "failed" if error else "captured" if step == "capture" else "analysed", error)
-        return 1 if error else 0
+        return status
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from profsweep.results import analysed
 from profsweep.results.files import write_record
 from profsweep.results.layout import Results, latest, standing
 from profsweep.results.record import GOOD, RunRecord
-from profsweep.study.spec import Plan
+from profsweep.study.spec import RunSpec
 
 _MOST_KERNELS = 1000
 
@@ -29,11 +29,11 @@ def hand_over(traced: Path, attempt: Path) -> None:
         write_record(attempt / TRACED, {"run": record.run, "started": record.started, "kernels": kernels})
 
 
-def fail_the_blocked(plan: Plan) -> None:
-    """Snakemake starts no job after one that it needs has failed."""
-    results = Results(plan.results)
-    for spec in plan.runs:
-        traced, own = (standing(results.run(name)) if spec.traced else None for name in (spec.traced, spec.name))
-        if traced and own and own.status == "pending" and traced.status not in (*GOOD, "pending"):
-            error = f"It takes its kernels from {traced.run}, which failed. Fix that, or leave out `{traced.profiler}`."
-            replace(own, status="failed", error=error).save(latest(results.run(spec.name)))
+def fail_if_blocked(results: Results, spec: RunSpec) -> str:
+    """Records that a run cannot be captured because its traced run has failed, and returns that cause."""
+    traced = standing(results.run(spec.traced)) if spec.traced else None
+    if not traced or traced.status in GOOD:
+        return ""
+    error = f"It takes its kernels from {traced.run}, which failed. Fix that, or leave out `{traced.profiler}`."
+    replace(spec.record, status="failed", error=error).save(latest(results.run(spec.name)))
+    return error

@@ -1,4 +1,4 @@
-"""All that the Snakefile needs. Parsing only reads; the study is held from `start` to `collect`.
+"""All that the Snakefile needs. Parsing only reads; the study is held from `start` to `finish`.
 
 What Snakemake was asked to do is not known while it parses, but is once it calls a rule's functions. The attributes
 of `workflow` that tell are not promised: tests/engine/test_snakemake.py pins them.
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from profsweep import errors, workers
 from profsweep.engine import environment, job
-from profsweep.engine.work import VARIABLE, Work
+from profsweep.engine.work import FAILED, VARIABLE, Work
 from profsweep.errors import ProfsweepError
 
 if TYPE_CHECKING:
@@ -51,19 +51,34 @@ class Pipeline:
         """The first use of the work holds the study and freezes its plan."""
         return self._work
 
-    def collect(self) -> None:
+    def finish(self) -> None:
         if self._invocation and self._for_real:
             with _as_exit_status():
-                self._invocation.conclude()
+                if self._invocation.finish(None if self._pruned else self._work):
+                    raise SystemExit(1)
 
     def path(self, name: str) -> str:
         """A file of this invocation, as a pattern in which only `name` has wildcards."""
-        return str(Path(os.path.relpath(self._folder).replace("{", "{{").replace("}", "}}"), name))
+        return str(Path(_without_wildcards(os.path.relpath(self._folder)), name))
+
+    def result(self, name: str) -> str:
+        """A file of the results folder, as a study's own rules would name it."""
+        path = self._folder.parents[2] / name
+        # Snakemake puts the path behind that of its folder of backups, which `..` would lead out of.
+        return _without_wildcards(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+    def failure_marker(self, _wildcards: Any) -> str:
+        return str(self._folder / FAILED)
+
+    def collect_command(self, _wildcards: Any) -> str:
+        return job.module_command("collect", str(self._folder))
 
     def planned(self, _wildcards: Any) -> list[str]:
         return [self.path("planned").format()] if self._workflow.is_main_process and not self._pruned else []
 
     def analysed_runs(self, wildcards: Any) -> list[str]:
+        # The tables' age says nothing: a sweep may have shrunk, and Snakemake sees no run that is not to be redone.
+        self._workflow.dag.forcerules.add(self._workflow.get_rule("collect"))
         if self._for_real and not self._pruned:
             # What is stale is known only once the jobs of an earlier controller have ended.
             self._checkpoints.plan.get()
@@ -155,6 +170,10 @@ class Pipeline:
             return False
         is_error = record.levelno >= logging.ERROR
         return not self._for_real or (is_error and not any(phrase in record.getMessage() for phrase in _REDUNDANT))
+
+
+def _without_wildcards(path: str) -> str:
+    return path.replace("{", "{{").replace("}", "}}")
 
 
 @contextlib.contextmanager

@@ -14,6 +14,9 @@ from profsweep.study.spec import RunSpec
 VARIABLE = "PROFSWEEP_WORK"
 """Names the folder for a Snakemake process that is to carry out a plan, not to make one."""
 
+FAILED = "failed"
+"""A file that the rule `collect` leaves in the folder if a run has failed."""
+
 Event = Literal["queued", "started", "captured", "analysed", "failed"]
 
 # Snakemake sets these for each job. A program must get the user's own, or its timings are not the user's.
@@ -29,6 +32,10 @@ SET_BY_SNAKEMAKE = (
 
 @dataclass(frozen=True)
 class Orders:
+    study: str
+    """Its folder."""
+    runs: list[str]
+    """All of the plan, with those that need nothing."""
     capture: list[str]
     analyse: list[str]
     """Includes the runs to capture."""

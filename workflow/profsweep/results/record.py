@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from profsweep.errors import ProfsweepError
 from profsweep.results import notices
 from profsweep.results.files import read_record, write_record
+from profsweep.results.notices import Notice
 
 Status = Literal["ok", "partial", "failed", "out_of_memory", "timeout", "pending"]
 GOOD: tuple[Status, ...] = ("ok", "partial")
@@ -66,7 +67,7 @@ class RunRecord(_Stored):
     params: dict[str, str] = field(default_factory=dict)
     """The sweep's values as typed. A mapping is flattened to `axis.key`."""
     error: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     ranks: int | None = None
     resources: dict[str, Any] = field(default_factory=dict)
     samples_per_step: float | None = None

@@ -15,6 +15,7 @@ from profsweep import digests
 from profsweep.errors import ProfsweepError
 from profsweep.results import fingerprint
 from profsweep.results.layout import Results, stored
+from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 from profsweep.results.request import Request
 from profsweep.study import choices
@@ -53,7 +54,7 @@ class Setting:
     resolved: dict[str, Any]
     """The same, filled in and not yet adapted to the profiler."""
     faults: list[Fault]
-    warnings: list[str]
+    warnings: list[Notice]
     """Those that each of its runs is stored with."""
 
 
@@ -192,7 +193,7 @@ def _setting(study: Study, point: sweep.Point, profiler: str, layer: Layer, site
     ]
     faults += config_mistakes.of_window(settings.get("steps"), layer.get(Scalar("steps")), profiler)
     for_analysis = allocation.for_analysis(resources, slurm)
-    warnings: list[str] = [*binding.warnings(calls, settings)]
+    warnings = binding.warnings(calls, settings)
     return Setting(point, profiler, layout, settings, request, for_analysis, layer, resolved, faults, warnings)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from profsweep.capture.supervisor import reserve_seconds
 from profsweep.engine import controller, staleness
 from profsweep.engine.execute import execute
+from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
 from profsweep.probe.protocol import TRIAL_VARIABLE
@@ -92,7 +93,7 @@ class Runs:
         since = max(self._starts if trial.name.startswith("proof") else self._starts[:1], default="")
         if not (record and _has_ended(record) and record.started > since):
             return "capture"
-        if record.status in GOOD:
+        if record.status in GOOD or record.analysis_error == ANALYSIS_UNFINISHED:
             return staleness.needs(plan, self.on_slurm)[spec.name]
         is_same = Judge(plan.folder).is_current(record, latest(Results(plan.results).run(spec.name)), spec.request)
         had_less_time = record.status == "timeout" and record.resources["minutes"] < spec.allocation.minutes
