@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, ClassVar
 
 import snakemake_executor_plugin_slurm as plugin
@@ -64,8 +65,9 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
 
     def _report_recorded(self, job_info: Any) -> None:
         """To Snakemake a capture is done once its outcome is recorded, even if the job could not tell it."""
-        for output in job_info.job.output:
-            open(output, "w").close()
+        for output in map(Path, job_info.job.output):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.touch()
         self.report_job_success(job_info)
 
     def clean_old_logs(self) -> None:
