@@ -29,3 +29,11 @@ def test_slurms_notice_reaches_the_log_of_a_job_that_it_ended(tmp_path, notice):
     record = attempts.settle(results, attempt, Slurm(study.results), "FAILED")
     assert "cancelled" in record.error
     assert (latest(results.run(spec.name)) / "job.log").read_text() == notice
+
+
+def test_a_warning_of_the_plan_stays_with_its_capture(tmp_path):
+    study = Study(tmp_path, SMALL + "command: mpirun -np 1 python work.py")
+    results = Results(study.results)
+    [spec] = plan.make(config.load(study.folder, study.folder / "config.yaml", {}), study.results, "").runs
+    record = attempts.judged(attempts.begin(results, spec), 0)
+    assert [warning.id for warning in record.warnings] == ["ranks_confined_to_one_core"]

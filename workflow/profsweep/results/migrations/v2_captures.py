@@ -40,7 +40,12 @@ _UNLESS_SET = {
 # The keys whose value job.sh or the IPUJob shows. Any other is of a later release.
 _SHOWN = re.compile(
     r"command|launcher|env|setup|before|after|modules|module_(init|purge|paths)|login_shell|scratch"
-    r"|(resources|slurm|steps|container|apply|poplar|kubernetes|torch|nsys|dlprof|popvision)\..+"
+    r"|(apply|kubernetes|torch|nsys|popvision)\..+|slurm\.(gpu_request|memory_request|ipu_gres)"
+    r"|resources\.(nodes|gpus|ipus|tasks_per_node|cpus|mem_gb|minutes)"
+    r"|resources\.(account|partition|qos|gpu_type|constraint|exclusive|sbatch_args)"
+    r"|steps\.(window|skip|record|delay|duration|marker)|container\.(image|runtime|args|python)"
+    r"|dlprof\.(mode|reports|delay|duration|nsys_opts|force|output_path|executable|extra_args)"
+    r"|poplar\.(sdk|ipus_per_replica|poprun_args)"
     r"|capture\.(trace_ranks|sample_seconds|divert_checkpoints|lines|inspect|secrets|not_secrets)"
 )
 _INCIDENTAL = re.compile(r"^(profsweep_(study|results|python)=|aggregation=\().*$", re.MULTILINE)
