@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
+from profsweep import shipped_yaml
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,7 @@ class Column:
 
 
 def source() -> dict[str, Any]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return dict(yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), loader))
+    return dict(shipped_yaml.read(Path(__file__).with_suffix(".yaml")))
 
 
 @cache

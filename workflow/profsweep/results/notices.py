@@ -7,9 +7,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any, Self
 
-import yaml
-
-from profsweep import wording
+from profsweep import shipped_yaml, wording
 
 
 class Notice(str):
@@ -68,8 +66,7 @@ def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Notice]:
 
 @cache
 def entries() -> dict[str, dict[str, str]]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return dict(yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), loader))
+    return dict(shipped_yaml.read(Path(__file__).with_suffix(".yaml")))
 
 
 class _Wording(Formatter):

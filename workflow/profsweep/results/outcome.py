@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from profsweep import shipped_yaml
 from profsweep.capture import credentials
 from profsweep.errors import ProfsweepError
 from profsweep.probe import libraries, protocol
@@ -176,7 +175,7 @@ def _find(text: str) -> list[_Found]:
 
 @cache
 def _causes() -> list[dict[str, Any]]:
-    causes = yaml.safe_load(Path(__file__).with_name("causes.yaml").read_text())
+    causes = shipped_yaml.read(Path(__file__).with_name("causes.yaml"))
     return [{**cause, "pattern": re.compile("|".join(cause["match"]))} for cause in causes]
 
 

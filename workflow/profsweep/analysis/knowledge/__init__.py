@@ -2,16 +2,15 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-import yaml
+from profsweep import shipped_yaml
 
 
 @cache
 def load(name: str) -> Any:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return yaml.load(files(__name__).joinpath(f"{name}.yaml").read_text(encoding="utf-8"), loader)
+    return shipped_yaml.read(Path(__file__).with_name(f"{name}.yaml"))
 
 
 @cache

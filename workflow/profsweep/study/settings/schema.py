@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
-import yaml
 
+from profsweep import shipped_yaml
 from profsweep.errors import ProfsweepError
 from profsweep.study.settings.scalars import SWITCHES, Scalar, as_number, as_scalars, as_text
 
@@ -125,7 +125,7 @@ def origin(value: Any) -> str:
 
 
 def _read(name: str) -> Schema:
-    schema: Schema = yaml.safe_load((_FOLDER / f"{name}.yaml").read_text(encoding="utf-8"))
+    schema: Schema = shipped_yaml.read(_FOLDER / f"{name}.yaml")
     return schema
 
 
