@@ -23,6 +23,7 @@ def pytest_addoption(parser):
 def pytest_configure():
     # `python`, `snakemake` and `torchrun` in a test's commands are those of this environment.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ["SLURM_CONF"] = str(Path(__file__).with_name("rig") / "no_cluster.conf")
     # A shell starts its background jobs deaf to Ctrl-C, and the programs that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -74,6 +74,11 @@ class Study:
         assert done.exit_code == expect, done.output
         return done.output
 
+    def in_process(self, function, **options):
+        """Calls `profsweep.run` or `profsweep.tune` on this study, in its environment and without Snakemake."""
+        with mock.patch.dict(os.environ, self.env, clear=True), without_snakemake():
+            return function(self.folder, **options)
+
     def snakemake(self, profile, *options, expect=0):
         return self.call("snakemake", "--profile", profile, *options, expect=expect)
 

@@ -121,6 +121,23 @@ def test_a_trial_that_fails_is_a_row_and_fewer_workers_are_tried():
     assert search.rows[0].reason == "Out of memory."
 
 
+def test_workers_that_change_the_training_give_way_to_a_single_one():
+    def repeat(remedies, result):
+        if remedies.get("loader_workers", 0) > 1:
+            result.training.losses[:] = [1.5] * 20
+
+    search = Simulated(load_ms=400, change=repeat).search()
+
+    assert verdicts(search)["loader_workers=8"] == "changed_training"
+    assert (search.setting.remedies["loader_workers"], search.proof.verdict) == (1, "confirmed")
+
+
+def test_two_remedies_that_gain_each_get_their_edit():
+    search = Simulated({"debug_off": 2}, load_ms=20).search()
+
+    assert set(outcome.edits_table(search)["line"]) == {5, 9} and search.proof.verdict == "confirmed"
+
+
 def test_a_budget_too_small_for_a_proof_still_names_what_looked_faster():
     search = Simulated(load_ms=60).search(1.5)
 
