@@ -5,7 +5,7 @@ PYTEST_ARGS ?=
 TORCH := torch==2.13.0
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-quick lint docs clean
+.PHONY: demo test test-quick test-long lint docs clean
 
 demo: $(VENV)/.demo  ## Profile the example here, and then tune it
 	snakemake --profile local
@@ -16,6 +16,9 @@ test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or .
 
 test-quick: $(VENV)/.quick  ## Run the tests that take little time and need no Slurm, browser, TensorFlow or JAX
 	pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow' $(PYTEST_ARGS)
+
+test-long: $(VENV)/.dev  ## Run the real runs that take too long for `make test`, on an idle machine
+	pytest benchmarks/long_runs $(PYTEST_ARGS)
 
 docs: $(VENV)/.demo  ## Write the generated pages of the manual
 	python docs/columns.py

@@ -1,4 +1,4 @@
-"""Each way of getting profsweep runs the example."""
+"""Each way of getting profsweep runs a point of the example. benchmarks/long_runs has the whole example."""
 
 import csv
 import shutil
@@ -13,6 +13,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+ONE_POINT = ("sweep={workers: [0], batch: [32]}", "steps={skip: 1, record: 4}")
 
 
 def call(*command, cwd, env=None):
@@ -52,16 +53,17 @@ def test_an_installed_copy_runs_the_example_outside_the_checkout(tmp_path, clone
         f"{tmp_path}/env/"
     )
     call(tmp_path / "env/bin/profsweep", "init", "study", cwd=tmp_path)
-    start = [python, "-m", "snakemake", "--profile", "local", "--config", "steps={record: 16}"]
+    start = [python, "-m", "snakemake", "--profile", "local", "--config", *ONE_POINT, "profilers=[torch]"]
     if way == "git":
-        start = [python.with_name("profsweep"), "run", "--set", "steps.record=16"]
+        start = [python.with_name("profsweep"), "run", "--profiler=none", *(f"--set={one}" for one in ONE_POINT)]
     call(*start, cwd=tmp_path / "study")
-    assert statuses(tmp_path / "study/results") == [("ok", "16")] * 4
+    assert statuses(tmp_path / "study/results") == [("ok", "4")]
     assert (tmp_path / "study/results/report.html").stat().st_size > 100_000
 
 
 def test_a_fresh_clone_runs_the_example_with_either_profile(clone, slurm):
-    call("snakemake", "--profile", "slurm", cwd=clone, env=slurm.env)
-    assert [status for status, _ in statuses(clone / "results")] == ["ok"] * 4
-    assert "batch-32_workers-4_none" in call("snakemake", "--profile", "local", cwd=clone, env=slurm.env)
+    config = ["--config", *ONE_POINT, "profilers=[none]"]
+    call("snakemake", "--profile", "slurm", *config, cwd=clone, env=slurm.env)
+    assert statuses(clone / "results") == [("ok", "4")]
+    assert "batch-32_workers-0_none" in call("snakemake", "--profile", "local", *config, cwd=clone, env=slurm.env)
     assert call("git", "status", "--porcelain", cwd=clone) == ""

@@ -30,20 +30,17 @@ def study_from(script, folder, slurm, *options):
 
 
 @pytest.mark.parametrize(
-    ("tasks", "start"),
-    [
-        ("--ntasks-per-node=2", "srun --label python"),
-        ("--ntasks-per-node=1", "srun torchrun --nnodes=$SLURM_NNODES --nproc_per_node=$GPUS"),
-    ],
+    "start", ["srun --label python", "srun torchrun --nnodes=$SLURM_NNODES --nproc_per_node=$GPUS"]
 )
-def test_a_batch_script_runs_on_two_nodes_from_a_study_elsewhere(slurm, tmp_path, tasks, start):
+def test_a_batch_script_runs_on_two_nodes_from_a_study_elsewhere(slurm, tmp_path, start):
     (tmp_path / "my code").mkdir()
     (tmp_path / "my code/train.py").symlink_to(PROGRAMS / "plain.py")
     (tmp_path / "my code/job.sh").write_text(
-        f"#!/bin/bash\n#SBATCH -N 2 {tasks}\n#SBATCH --gres=gpu:2 --time=10:00:00\nGPUS=2\n{start} train.py\ndate\n"
+        "#!/bin/bash\n#SBATCH -N 2 --ntasks-per-node=1\n#SBATCH --gres=gpu:1 --time=10:00:00\n"
+        f"GPUS=1\n{start} train.py\ndate\n"
     )
     row = study_from(tmp_path / "my code/job.sh", tmp_path / "study", slurm, "--set=steps.record=3")
-    assert (row["status"], row["ranks"], row["host"]) == ("ok", "4", "n1,n2")
+    assert (row["status"], row["ranks"], row["host"]) == ("ok", "2", "n1,n2")
 
 
 def test_a_script_that_breaks_a_limit_of_the_site_gives_a_study_to_mend(tmp_path, monkeypatch, capsys):

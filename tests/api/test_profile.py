@@ -6,6 +6,7 @@ import pytest
 
 import profsweep
 from profsweep.postprocess.run_tables import analyse_run
+from tests.rig.studies import without_snakemake
 
 pytestmark = pytest.mark.slow
 
@@ -17,6 +18,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@without_snakemake()
 def test_a_training_function_is_stopped_and_its_tables_returned():
     def train(width):
         import torch
@@ -38,6 +40,7 @@ def test_a_training_function_is_stopped_and_its_tables_returned():
     assert (folder / "ops.csv").read_text() == before
 
 
+@without_snakemake()
 def test_a_function_that_marks_its_own_step_is_not_marked_twice():
     def infer(ms):
         time.sleep(ms / 1000)

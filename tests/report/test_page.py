@@ -6,6 +6,7 @@ from profsweep.report import page as page_module
 from tests.report.pages import MARKUP, RESNET, draw_every_chart, expect, panel, serious_faults
 from tests.rig.made_results import finding, run, write_study
 from tests.rig.made_traces import TorchTrace
+from tests.rig.studies import without_snakemake
 
 
 def test_the_study_page_leads_with_the_answer_and_shows_scaling_growth_and_failures(visit, sweep):
@@ -193,7 +194,8 @@ def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tm
     (tmp_path / "train.py").write_text(program)
     settings = {"profilers": ["none", "torch"], "steps": {"record": 10}}
 
-    results = profsweep.run(command="python train.py", settings=settings, out=tmp_path / "out", quiet=True)
+    with without_snakemake():
+        results = profsweep.run(command="python train.py", settings=settings, out=tmp_path / "out", quiet=True)
 
     assert [line.split()[:2] for line in results.breakdown] == [
         ["Phases:", "forward"],

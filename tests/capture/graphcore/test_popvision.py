@@ -72,7 +72,8 @@ env: {POPTORCH_CACHE_DIR: cache, TF_POPLAR_FLAGS: --executable_cache_path=cache 
 samples_per_step: 64
 """
     study = study_in(tmp_path_factory.mktemp("sweep"), config + SMALL)
-    return study, study.snakemake("local")
+    study.in_process(profsweep.run, quiet=True)
+    return study, study.call("profsweep", "run")
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ samples_per_step: 64
 """
     study = study_in(tmp_path_factory.mktemp("cases"), config + SMALL)
     (study.folder / "empty.sh").touch()
-    study.call("profsweep", "run", "--set", "poplar.sdk={{ case.sdk }}", expect=1)
+    assert study.in_process(profsweep.run, settings={"poplar": {"sdk": "{{ case.sdk }}"}}, quiet=True).failed
     return {row["param.case.name"]: (row, study.results / "runs" / run) for run, row in study.rows().items()}
 
 
@@ -247,14 +248,14 @@ def test_doctor_checks_the_sdk_pva_and_the_ipus(tmp_path, monkeypatch, changes, 
 def test_a_window_in_seconds_ends_a_program_with_no_steps_in_good_order(tmp_path):
     study = study_in(tmp_path, "command: python no_steps.py\nprofilers: [popvision]" + SMALL)
     (tmp_path / "no_steps.py").write_text(NO_STEPS.replace("for _ in range(5)", "while True"))
-    study.call("profsweep", "run", "--set", "steps={skip: null, record: null, delay: 0, duration: 4}")
+    study.in_process(profsweep.run, settings={"steps": {"skip": None, "record": None, "delay": 0, "duration": 4}})
     row = study.rows()["default_popvision"]
     assert (row["status"], row["tile_peak_kb"]) == ("ok", "310.0")
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 def test_poprun_gives_each_instance_its_own_profile_under_slurm(tmp_path, start_cluster):
-    slurm = start_cluster(other_gres=["ipu:4"])
+    slurm = start_cluster(accounting=False, other_gres=["ipu:4"])
     config = "site: graphcore-slurm\ncommand: python both.py\nlauncher: poprun"
     study = study_in(
         tmp_path, config + SMALL.replace("cpus: 1", "cpus: 2, tasks_per_node: 2").replace("minutes: 5", "minutes: 3")

@@ -14,7 +14,7 @@ from profsweep.engine.kubernetes.cluster import Cluster
 from tests.rig import poplar
 from tests.rig.ipu_operator import Operator
 from tests.rig.kube import NAMESPACE, PODS, ApiServer
-from tests.rig.studies import Study
+from tests.rig.studies import Study, without_snakemake
 from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,10 @@ def cluster(shared, tmp_path_factory):
 
 @pytest.fixture
 def make(cluster, tmp_path, monkeypatch):
-    """Makes the test's study. Whatever the test does with it, nothing may be left on the cluster."""
+    """Makes the test's study. Whatever the test does with it, nothing may be left on the cluster.
+
+    Only a study that is started from the command line goes through Snakemake.
+    """
 
     def make(held=False, **config):
         """A `held` job says that it has started, and goes on once the test removes the file `hold`."""
@@ -61,7 +64,8 @@ def make(cluster, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(cluster.api.kubeconfig))
     cluster.seen.clear()
-    yield make
+    with without_snakemake():
+        yield make
     cluster.api.resume()
     assert cluster.api.jobs() == []
     assert not list(tmp_path.glob("results/.profsweep/ipujobs/*"))

@@ -1,0 +1,10 @@
+"""The whole example as the README starts it, with the windows that its runs choose for themselves."""
+
+from tests.test_install import call, clone, statuses  # noqa: F401
+
+
+def test_a_fresh_clone_runs_the_example_with_either_profile(clone, slurm):  # noqa: F811
+    call("snakemake", "--profile", "slurm", cwd=clone, env=slurm.env)
+    assert [status for status, _ in statuses(clone / "results")] == ["ok"] * 4
+    assert "batch-32_workers-4_none" in call("snakemake", "--profile", "local", cwd=clone, env=slurm.env)
+    assert call("git", "status", "--porcelain", cwd=clone) == ""
