@@ -102,6 +102,7 @@ def test_theme_reload_back_and_a_copied_link_keep_tab_sort_filter_rank_and_zoom(
         timeline.scroll_into_view_if_needed()
         page.wait_for_function(f"() => Math.abs(({ZOOM})()?.[0] - {zoom[0]}) < 1e-5")
         details.scroll_into_view_if_needed()
+        page.wait_for_function("() => history.state?.top === scrollY")  # the page notes it a moment later
 
     copied = page.url.partition("#")[2]
     page.get_by_role("button", name="Dark").click()
