@@ -14,13 +14,17 @@ from tests.rig.slurm import Cluster
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LMOD_INIT = Path("/usr/share/lmod/lmod/init/bash")
 LONGEST = ("test_tuning.py", "test_install.py")
+# No test here depends on how soon it is given a core, so CI runs them on the time that the others spend waiting.
+PATIENT = ("analysis/", "postprocess/", "released/", "results/", "study/", "trace/", "tune/test_search.py")
+NOT_PATIENT = ("analysis/ipu/", "study/test_ipu_examples.py")
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would be skipped")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "patient: may run at a low priority; set for the places in PATIENT")
     # `python`, `snakemake` and `torchrun` in a test's commands are those of this environment.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.environ["SLURM_CONF"] = str(Path(__file__).with_name("rig") / "no_cluster.conf")
@@ -33,6 +37,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"start_cluster", "browser"} & set(item.fixturenames):
             item.add_marker("slow")
+        place = item.nodeid.removeprefix("tests/")
+        if place.startswith(PATIENT) and not place.startswith(NOT_PATIENT):
+            item.add_marker("patient")
     # Workers take whole files in this order. With the quick ones last, they finish together.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: (item.path.name not in LONGEST, item.path not in slow))
