@@ -14,12 +14,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import trim_mean
 
 from profsweep import capture
+from profsweep.probe.job import FILE, Job, Steps
+from profsweep.probe.protocol import write_json
 
 SKIP, STEPS = 20, 500
 PROGRAM = """
@@ -45,10 +48,10 @@ with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext():
 QUICK = "import time\ndef work(): time.sleep(0.01)\nfor _ in range(15): work()\n"
 
 
-def captured(folder: Path, profiler: str, flags: list[str], command: list[str]) -> list[str]:
-    own = [sys.executable, "-I", str(Path(capture.__file__).parent)]
-    common = ["--out", tempfile.mkdtemp(dir=folder), "--profiler", profiler]
-    return [*own, "supervise", *common, "--", *own, "task", *common, *flags, "--", *command]
+def captured(folder: Path, job: Job, command: list[str], options: Sequence[str] = ()) -> list[str]:
+    own, out = [sys.executable, "-I", str(Path(capture.__file__).parent)], tempfile.mkdtemp(dir=folder)
+    write_json(Path(out, FILE), job.to_json())
+    return [*own, "supervise", out, *(f"--option={one}" for one in options), "--", *own, "task", out, "--", *command]
 
 
 def take_turns(commands: dict[str, list[str]]) -> dict[str, list[float]]:
@@ -75,12 +78,12 @@ def steps(folder: Path, rounds: int) -> None:
     (folder / "train.py").write_text(PROGRAM)
     program = [sys.executable, str(folder / "train.py")]
     # The window is longer than the program, so that every step that it times is a recorded one.
-    window = [f"--skip={SKIP // 2}", f"--record={2 * STEPS}"]
+    job = Job(steps=Steps(skip=SKIP // 2, record=2 * STEPS))
     results = [
         take_turns(
             {
                 "no profiler": program,
-                "profsweep, profiler none": captured(folder, "none", window, program),
+                "profsweep, profiler none": captured(folder, job, program),
                 "PyTorch profiler by hand": [*program, "profile"],
             }
         )
@@ -103,10 +106,9 @@ def jobs(folder: Path, rounds: int) -> None:
         bare["nsys"] = ["nsys", "profile", "--force-overwrite=true", "--output=bare", *options, *program]
     print(f"\n{'':28}{'bare s':>9}{'supervised s':>18}")
     for profiler, command in bare.items():
-        flags = ["--marker=quick:work", *(f"--option={option}" for option in options if profiler == "nsys")]
+        job, own = Job(profiler, steps=Steps(skip=5, marker="quick:work")), options if profiler == "nsys" else []
         pairs = [
-            (seconds(command, folder), seconds(captured(folder, profiler, flags, program), folder))
-            for _ in range(rounds)
+            (seconds(command, folder), seconds(captured(folder, job, program, own), folder)) for _ in range(rounds)
         ]
         alone, supervised = map(statistics.median, zip(*pairs, strict=True))
         print(f"{'15 steps under ' + profiler:28}{alone:9.2f}{supervised:18.2f}")

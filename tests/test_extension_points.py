@@ -1,7 +1,9 @@
 """What docs/architecture.md says an addition takes, tried on a copy of the package."""
 
 import csv
+import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -87,3 +89,35 @@ print(results.table("fans").values.tolist(), results.table("longest").values.tol
     assert "[['both', '007', 1200.0], ['007.fans', '007', 1200.0]] [['both', 0, 2.0], ['a', 0, 2.0]]" in done.stdout
     assert "rpm" in done.stdout
     assert "The fastest fan." in (tmp_path / "out/report.html").read_text()
+
+
+KIND = """
+from ..window import Window
+from .common import Hold, Record, Skip
+
+def stages(schedule):
+    window, length = Window(schedule.probe), schedule.probe.job.capture.toy_steps
+    return [Skip(schedule, window, 7), Record(schedule, window, length), Hold(schedule)]
+"""
+OPTION = '    toy_steps: int = option(1, {"type": "integer", "minimum": 1, "title": "Steps of the toy run"})\n'
+
+
+def test_a_kind_of_run_takes_one_file_and_an_option_one_line(tmp_path):
+    for folder in ("workflow", "templates", "envs"):
+        shutil.copytree(paths.ROOT / folder, tmp_path / folder)
+    probe = tmp_path / "workflow/profsweep/probe"
+    (probe / "stages/toy.py").write_text(KIND)
+    declared = (probe / "job.py").read_text().replace("class Capture:\n", f"class Capture:\n{OPTION}")
+    (probe / "job.py").write_text(
+        declared.replace('    kind: str = ""\n    """The kind of', '    kind: str = "toy"\n    """')
+    )
+    (tmp_path / "loop.py").write_text("import sys\nwhile True: sys.profsweep_step()")
+    (tmp_path / "config.yaml").write_text("command: python loop.py\nprofilers: none\ncapture: {toy_steps: 3}")
+
+    script = "import profsweep; print(profsweep.plan('.')['script'][0])"
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "workflow"), "PROFSWEEP_OUT": str(tmp_path / "out")}
+    job = subprocess.check_output(["python", "-c", script], cwd=tmp_path, env=env, text=True)
+    job = re.sub(r"(?m)^profsweep_runtime=.*$", f"profsweep_runtime={probe.parent}", job)
+    subprocess.run(["bash", "-c", job], env=env, check=True)
+
+    assert [step[0] for step in json.loads((tmp_path / "out/probe/rank0.json").read_text())["steps"]] == [7, 8, 9]

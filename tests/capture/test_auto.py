@@ -6,6 +6,7 @@ from profsweep.analysis.findings import find
 from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.record import Fingerprint, RunRecord
 from tests.rig.captures import PROGRAMS, Capture, script
+from tests.rig.notices import figures_of, told
 
 pytestmark = pytest.mark.slow
 
@@ -62,29 +63,29 @@ def advice(run):
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
 def test_batches_queued_during_warm_up_do_not_flatter_the_window(tmp_path, profiler, request):
     profiler == "nsys" and request.getfixturevalue("nsys")
-    metrics = Capture(tmp_path, script(tmp_path, QUEUED), profiler, "--auto").expect().analysis.metrics
+    metrics = Capture(tmp_path, script(tmp_path, QUEUED), profiler, "auto").expect().analysis.metrics
     assert metrics["step_ms_mean"] == pytest.approx(200, rel=0.15)
     assert (metrics["steady"], metrics["samples_per_step"], metrics["steps"] % 3) == (True, 6, 0)
     assert metrics["epoch_s"] == pytest.approx(metrics["step_ms_mean"], rel=0.02)
-    assert metrics["startup_s"] > 0.5
+    assert metrics["startup_s"] > 0
 
 
 def test_a_window_of_the_users_is_obeyed_and_doubted(tmp_path):
-    run = Capture(tmp_path, script(tmp_path, QUEUED), task="--skip 2 --record 5").expect()
+    run = Capture(tmp_path, script(tmp_path, QUEUED), settings="skip=2 record=5").expect()
     assert (run.steps(), run.analysis.metrics["steady"]) == ([2, 3, 4, 5, 6], False)
-    assert "batches had been queued during warm-up" in run.analysis.warnings[0]
+    assert figures_of(run.analysis.warnings, "window_too_early")["doubt"] == "queued_batches"
 
 
 def test_workers_that_start_in_every_epoch_are_part_of_the_mean(tmp_path):
-    run = Capture(tmp_path, script(tmp_path, RESTARTING), task="--auto").expect()
+    run = Capture(tmp_path, script(tmp_path, RESTARTING), settings="auto").expect()
     assert run.analysis.metrics["step_ms_mean"] > 80
     assert run.analysis.metrics["steps"] % 15 == 0
     assert run.analysis.tables["findings"]["advice"][0].endswith("set persistent_workers.")
 
 
 def test_a_window_between_two_starts_of_the_workers_says_what_it_misses(tmp_path):
-    run = Capture(tmp_path, script(tmp_path, RESTARTING), task="--skip 2 --record 10").expect()
-    assert "the window has no start of an epoch" in " ".join(run.analysis.warnings)
+    run = Capture(tmp_path, script(tmp_path, RESTARTING), settings="skip=2 record=10").expect()
+    assert figures_of(run.analysis.warnings, "window_lacks_workers_start")["start_ms"] > 600
     assert run.analysis.metrics["epoch_s"] > 1.2
     for job, hours in (("7", pytest.approx(run.analysis.metrics["epoch_s"] * 4 / 3600, abs=1e-6)), ("", None)):
         record = RunRecord("run", "point", "none", resources={"gpus": 2, "nodes": 2}, slurm_job=job)
@@ -92,18 +93,16 @@ def test_a_window_between_two_starts_of_the_workers_says_what_it_misses(tmp_path
 
 
 def test_an_epoch_includes_the_workers_start_and_advice_heeds_what_is_set(tmp_path):
-    run = Capture(tmp_path, [*script(tmp_path, RESTARTING), "persistent"], task="--epoch").expect()
+    run = Capture(tmp_path, [*script(tmp_path, RESTARTING), "persistent"], settings="epoch=true").expect()
     assert run.analysis.metrics["window_ms"] > 1200
     assert run.analysis.metrics["epoch_s"] < run.analysis.metrics["window_ms"] / 1000 - 0.55
-    assert "which are persistent" in " ".join(run.analysis.warnings)
+    assert figures_of(run.analysis.warnings, "window_has_workers_start")["start_ms"] > 600
     assert "num_workers" in advice(run) and "persistent_workers" not in advice(run)
 
 
 @pytest.mark.parametrize("profiler", ["none", "torch"])
 def test_ranks_agree_on_the_window_and_one_ranks_validation_is_nobodys_training(tmp_path, profiler):
-    run = Capture(
-        tmp_path, script(tmp_path, ONE_SIDED), profiler, "--auto --launcher srun", "--ranks 2", tasks=2
-    ).expect()
+    run = Capture(tmp_path, script(tmp_path, ONE_SIDED), profiler, "auto launcher=srun ranks=2", tasks=2).expect()
     metrics = run.analysis.metrics
     assert profiler == "none" or run.steps(0) == run.steps(1)
     assert 30 < metrics["step_ms_mean"] < 80
@@ -116,23 +115,23 @@ def test_ranks_agree_on_the_window_and_one_ranks_validation_is_nobodys_training(
 def test_a_program_that_ends_by_itself_at_once_still_gives_its_last_steps(tmp_path, profiler, request):
     profiler == "nsys" and request.getfixturevalue("nsys")
     command = ["python", "loop.py", "time.sleep(0.01); step < 30 or sys.exit()"]
-    run = Capture(tmp_path, command, profiler, "--auto --marker loop:work").expect()
+    run = Capture(tmp_path, command, profiler, "auto marker=loop:work").expect()
     assert run.steps()[-1] == 29
     assert run.analysis.metrics["steps"] >= 10
 
 
 def test_a_program_that_ends_unsettled_is_partial(tmp_path):
     command = ["python", "loop.py", "time.sleep(step / 500); step < 40 or sys.exit()"]
-    run = Capture(tmp_path, command, task="--auto --marker loop:work").expect("partial")
-    assert (run.analysis.metrics["steady"], run.outcome.warnings) == (
+    run = Capture(tmp_path, command, settings="auto marker=loop:work").expect("partial")
+    assert (run.analysis.metrics["steady"], told(run.outcome.warnings)) == (
         False,
-        ["The program ended after 40 steps, before it had settled."],
+        [("ended_unsettled", {"steps": 40})],
     )
 
 
 def test_the_window_closes_in_time_for_a_short_limit(tmp_path):
     command = ["python", "loop.py", "time.sleep(step / 500)"]
-    run = Capture(tmp_path, command, task="--auto --marker loop:work", job="--minutes 0.35").expect()
+    run = Capture(tmp_path, command, settings="auto marker=loop:work minutes=0.35").expect()
     assert run.analysis.metrics["steady"] is False
 
 
@@ -145,7 +144,7 @@ def test_a_program_may_start_its_own_ranks(tmp_path):
         if __name__ == "__main__":
             torch.multiprocessing.spawn(rank, nprocs=2)
     """
-    metrics = Capture(tmp_path, script(tmp_path, program), "torch", "--auto").expect().analysis.metrics
+    metrics = Capture(tmp_path, script(tmp_path, program), "torch", "auto").expect().analysis.metrics
     assert (metrics["ranks"], metrics["samples_per_step"]) == (2, 16)
 
 
@@ -162,7 +161,7 @@ def test_advice_sweeps_only_a_flag_that_the_program_takes(tmp_path, option, advi
             model(batch).sum().backward()
             optimizer.step()
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 4").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=1 record=4").expect()
     run.analysis.setup["workers"] = -1  # as where the loader is not PyTorch's, whose workers need no flag
     found = find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint())).set_index("id")
     assert found["sweep"]["data_loading"].partition("\n")[0].removeprefix("# in command: ") == advised

@@ -10,7 +10,7 @@ from tests.rig.captures import Capture
 
 pytestmark = pytest.mark.slow
 
-MARKED = "--skip 1 --record 3 --marker loop:work"
+MARKED = "skip=1 record=3 marker=loop:work"
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_a_password_in_an_address_and_the_users_own_lists_count():
 def test_a_wrapper_script_and_a_subprocess_get_the_key_and_the_report_does_not(tmp_path, nsys, key):
     child = "subprocess.run(['sh', '-c', 'printenv HF_TOKEN > seen-by-child; sleep 0.3'])"
     wrapper = f'set -u; echo "$HF_TOKEN" > seen-by-wrapper; python loop.py "{child}"; true'
-    run = Capture(tmp_path, ["bash", "-c", wrapper], "nsys", f"{MARKED} --option=--stats=true", env={"HF_TOKEN": key})
+    run = Capture(tmp_path, ["bash", "-c", wrapper], "nsys", f"{MARKED} option=--stats=true", env={"HF_TOKEN": key})
 
     assert run.expect().raw == ["rank0.nsys-rep"]
     assert [(tmp_path / f"seen-by-{who}").read_text() for who in ("wrapper", "child")] == [f"{key}\n"] * 2
@@ -70,7 +70,7 @@ def test_a_wrapper_script_and_a_subprocess_get_the_key_and_the_report_does_not(t
 
 def test_an_executable_that_is_not_python_gets_the_key(tmp_path, nsys, key):
     program = 'BEGIN { print ENVIRON["HF_TOKEN"] > "seen"; close("seen"); system("sleep 600") }'
-    run = Capture(tmp_path, ["awk", program], "nsys", "--duration 1", env={"HF_TOKEN": key}).expect()
+    run = Capture(tmp_path, ["awk", program], "nsys", "duration=1", env={"HF_TOKEN": key}).expect()
 
     assert (tmp_path / "seen").read_text() == f"{key}\n"
     assert key.encode() not in exported(run.out / "raw/rank0.nsys-rep", tmp_path)
@@ -81,14 +81,14 @@ def test_a_printed_key_is_warned_of_by_name_and_enters_no_file_of_ours(tmp_path,
     run = Capture(tmp_path, ["python", "loop.py", code], "nsys", MARKED, env={"WANDB_API_KEY": key}).expect("failed")
 
     assert run.outcome.leaked_secrets == ["WANDB_API_KEY"]
-    assert "WANDB_API_KEY" in run.outcome.warnings[0]
+    assert run.outcome.warnings[0].figures == {"names": ["WANDB_API_KEY"]}
     assert key not in repr(run.outcome)
     assert not [file for file in run.out.rglob("*") if file.is_file() and key.encode() in file.read_bytes()]
 
 
 def test_a_key_that_the_program_saves_with_its_output_is_warned_of(tmp_path, key):
     code = "open(os.environ['PROFSWEEP_RUN_DIR'] + '/settings', 'w').write(str(os.environ))"
-    run = Capture(tmp_path, ["python", "loop.py", code], task=MARKED, env={"HF_TOKEN": key}).expect()
+    run = Capture(tmp_path, ["python", "loop.py", code], settings=MARKED, env={"HF_TOKEN": key}).expect()
 
     assert run.outcome.leaked_secrets == ["HF_TOKEN"]
 

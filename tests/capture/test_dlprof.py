@@ -10,18 +10,19 @@ import pytest
 import profsweep
 from tests.rig import dlprof
 from tests.rig.captures import Capture, script
+from tests.rig.notices import ids, told
 from tests.rig.studies import Study
 
 pytestmark = pytest.mark.slow
 
-FLAGS = "--option=--reports=summary,expert_systems --option=--force=true"
-STEPS = "--skip 2 --record 4"
+FLAGS = "option=--reports=summary,expert_systems option=--force=true"
+STEPS = "skip=2 record=4"
 TOKEN = "k3y-8f41c2d97be05a63"
 
 # Marks its operators as NVIDIA's TensorFlow does. Its loss comes twice in a step, as with accumulated gradients.
 GRAPH = """\
 import json, os, signal, sys, time
-from profsweep.probe.nvtx import Nvtx
+from profsweep.probe.tracers.nvtx import Nvtx
 
 signal.signal(signal.SIGTERM, lambda *_: open("checkpoint", "w").close())
 with open("starts.jsonl", "a") as log:
@@ -41,6 +42,8 @@ TORCH = """\
 import sys
 if "--as-1.13" in sys.argv:
     sys.modules["_profsweep_probe.imports"].after_import("torch.version", lambda m: setattr(m, "__version__", "1.13.1"))
+if "--without-apply" in sys.argv:
+    sys.modules["_profsweep_probe.frameworks.torch.compat"].MODULE_APPLY.places = ("torch:nn.Module._moved",)
 import torch
 
 open("imported", "w").close()
@@ -65,9 +68,9 @@ def env(tmp_path, nsys):
 
 @pytest.fixture
 def capture(tmp_path, env):
-    def capture(program, *arguments, task=STEPS, mode="tensorflow2", job="", before=(), **variables):
+    def capture(program, *arguments, settings=STEPS, mode="tensorflow2", before=(), **variables):
         command = [*before, *script(tmp_path, program), *arguments]
-        return Capture(tmp_path, command, "dlprof", f"{FLAGS} --option=--mode={mode} {task}", job, env | variables)
+        return Capture(tmp_path, command, "dlprof", f"{FLAGS} option=--mode={mode} {settings}", env | variables)
 
     return capture
 
@@ -107,7 +110,7 @@ def test_an_endless_program_gives_its_steps_its_operators_and_dlprofs_files(capt
 
 
 def test_a_window_in_seconds_is_dlprofs_own_and_its_end_does_not_signal_the_program(capture, tmp_path):
-    run = capture(GRAPH, task="--delay 2 --duration 5 --option=--delay=2 --option=--duration=5").expect()
+    run = capture(GRAPH, settings="delay=2 duration=5 option=--delay=2 option=--duration=5").expect()
     assert not (tmp_path / "checkpoint").exists()
     metrics = run.analysis.metrics
     assert 1 < metrics["steps"] <= 5000 / 50
@@ -124,9 +127,14 @@ def test_the_pytorch_plug_in_is_started_once(capture, arguments):
     assert run.analysis.tables["ranges"].set_index("name")["calls"]["DataLoader"] == 4
 
 
+def test_without_pytorchs_private_name_the_plug_in_starts_after_the_first_step_with_a_notice(capture):
+    run = capture(TORCH, "--as-1.13", "--without-apply", mode="pytorch").expect()
+    assert (ids(run.outcome.warnings), run.steps()) == (["lost_operator_ranges"], [2, 3, 4, 5])
+
+
 def test_without_the_plug_in_the_run_goes_on_and_says_what_to_install(capture):
     run = capture(TORCH, "--as-1.13", mode="pytorch", PYTHONPATH="").expect()
-    assert "Install nvidia-dlprof[pytorch]" in run.outcome.warnings[0]
+    assert ids(run.outcome.warnings) == ["no_dlprof_plug_in"]
     assert run.steps() == [2, 3, 4, 5]
 
 
@@ -143,32 +151,32 @@ def test_a_program_that_fails_is_a_failure_though_dlprof_succeeds(capture):
 
 
 def test_an_option_that_dlprof_refuses_is_named(capture):
-    error = capture(GRAPH, task=f"{STEPS} --option=--tb_dir=x").expect("failed").outcome.error
+    error = capture(GRAPH, settings=f"{STEPS} option=--tb_dir=x").expect("failed").outcome.error
     assert "--tb_dir=x" in error
 
 
 def test_a_missing_dlprof_is_named(capture):
-    error = capture(GRAPH, task="--option=executable=no-dlprof").expect("failed").outcome.error
+    error = capture(GRAPH, settings="option=executable=no-dlprof").expect("failed").outcome.error
     assert "`no-dlprof` was not found" in error
 
 
 def test_a_script_does_not_go_on_and_the_trace_is_kept_when_dlprof_fails_to_aggregate(capture):
     run = capture(GRAPH, before=["bash", "-c", '"$@"; touch went-on', "-"], STAND_IN_FAULT="crash").expect()
     assert not (run.folder / "went-on").exists()
-    assert "ended with exit status 7" in run.outcome.warnings[0]
+    assert told(run.outcome.warnings) == [("dlprof_failed", {"status": 7})]
     assert run.analysis.metrics["steps"] == 4
 
 
 def test_the_trace_is_kept_when_dlprof_is_still_aggregating_near_the_time_limit(capture):
-    run = capture(GRAPH, job="--minutes=0.7", STAND_IN_FAULT="hang").expect()
-    assert "Raise `resources.minutes`" in run.outcome.warnings[0]
+    run = capture(GRAPH, settings=f"{STEPS} minutes=0.7", STAND_IN_FAULT="hang").expect()
+    assert ids(run.outcome.warnings) == ["dlprof_unfinished"]
     assert run.analysis.metrics["steps"] == 4
 
 
 def test_without_force_an_earlier_copy_stops_the_run_before_it_starts(tmp_path, env):
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept/dlprof_dldb.sqlite").write_text("mine")
-    run = Capture(tmp_path, script(tmp_path, GRAPH), "dlprof", "--option=--force=false --option=copy_to=kept", env=env)
+    run = Capture(tmp_path, script(tmp_path, GRAPH), "dlprof", "option=--force=false option=copy_to=kept", env=env)
     assert "set `dlprof.force: true`" in run.expect("failed").outcome.error
     assert (tmp_path / "kept/dlprof_dldb.sqlite").read_text() == "mine"
     assert not (tmp_path / "starts.jsonl").exists()

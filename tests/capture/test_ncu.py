@@ -45,8 +45,8 @@ def without_gpu(shared, tmp_path):
 
 
 def test_one_step_of_one_rank_is_measured_and_no_step_is_timed(tmp_path, without_gpu):
-    task = "--skip=3 --record=4 --launcher=srun"
-    run = Capture(tmp_path, script(tmp_path, STEPS), "ncu", task, "--ranks=2", without_gpu, tasks=2).expect()
+    settings = "skip=3 record=4 launcher=srun"
+    run = Capture(tmp_path, script(tmp_path, STEPS), "ncu", f"{settings} ranks=2", without_gpu, tasks=2).expect()
 
     said = re.findall(r"measuring \w+|rank 0 step \d+", run.log)
     assert said[said.index("measuring starts") :][:4] == [
@@ -61,10 +61,10 @@ def test_one_step_of_one_rank_is_measured_and_no_step_is_timed(tmp_path, without
 
 def test_real_ncu_accepts_our_command_line_and_its_want_of_a_gpu_is_named(tmp_path, ncu):
     def capture(name, options):
-        task = f"--skip=1 --record=2 --option=executable={ncu} {options}"
-        return Capture(tmp_path / name, "python loop.py", "ncu", f"--marker=loop:work {task}").expect("failed")
+        settings = f"skip=1 record=2 option=executable={ncu} {options}"
+        return Capture(tmp_path / name, "python loop.py", "ncu", f"marker=loop:work {settings}").expect("failed")
 
-    run, wrong = capture("ours", "--option=--cache-control=none"), capture("wrong", "--option=--no-such-option=1")
+    run, wrong = capture("ours", "option=--cache-control=none"), capture("wrong", "option=--no-such-option=1")
 
     assert "unrecognised option" in wrong.log
     assert "unrecognised" not in run.log and "argument" not in run.log

@@ -19,7 +19,7 @@ def older_nsys():
 
 
 def flags(folder, executable, first=True):
-    made = profiler.Nsys(Setup(folder, 0, True, "steps", [f"executable={executable}", *METRICS], first))
+    made = profiler.Nsys(Setup(folder, 0, True, False, [f"executable={executable}", *METRICS], first))
     return [word for word in made.wrap(["true"], dict(os.environ))[0] if word.startswith(("--gpu", "--sample"))]
 
 
@@ -33,9 +33,9 @@ def test_an_older_nsys_gets_the_option_as_it_spells_it(tmp_path, older_nsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("window", "steps"), [("--skip 2 --record 4", 4), ("--auto", 10), ("--duration 1", 3)])
+@pytest.mark.parametrize(("window", "steps"), [("skip=2 record=4", 4), ("auto", 10), ("duration=1", 3)])
 def test_an_older_nsys_captures_each_kind_of_window(tmp_path, older_nsys, window, steps):
-    run = Capture(tmp_path, "python loop.py", "nsys", f"--marker loop:work {window} --option=executable={older_nsys}")
+    run = Capture(tmp_path, "python loop.py", "nsys", f"marker=loop:work {window} option=executable={older_nsys}")
 
     assert run.expect().outcome.versions["nsys"].startswith("2024.3")
     analysis = analyse_into(run.out, RunRecord("run", "point", "nsys"), {"nsys": older_nsys})
@@ -57,7 +57,7 @@ def test_a_hung_nsys_ends_the_run_and_is_its_cause(tmp_path, nsys):
     for step in (1, 8):
         script(tmp_path / str(step), freeze, "frost.py")
         command = ["python", "loop.py", f"step != {step} or __import__('frost').freeze()"]
-        runs.append(Capture(tmp_path / str(step), command, "nsys", "--marker loop:work"))
+        runs.append(Capture(tmp_path / str(step), command, "nsys", "marker=loop:work"))
 
     for run in runs:
         assert run.expect("failed").outcome.error.startswith("nsys hung")

@@ -6,11 +6,12 @@ import sys
 import pytest
 
 from tests.rig.captures import PROGRAMS, Capture, script
+from tests.rig.notices import told
 
 pytestmark = pytest.mark.slow
 
 PLAIN = [sys.executable, PROGRAMS / "plain.py"]
-WINDOW = "--skip 2 --record 4"
+WINDOW = "skip=2 record=4"
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
@@ -21,7 +22,7 @@ def mpirun():
 
 def test_mpirun_gives_a_report_for_each_rank_and_the_straggler(tmp_path, nsys, mpirun):
     command = [*mpirun, *PLAIN, "--slow-rank=1"]
-    run = Capture(tmp_path, command, "nsys", f"--launcher mpi {WINDOW}", "--ranks 2", AS_ROOT).expect()
+    run = Capture(tmp_path, command, "nsys", f"launcher=mpi {WINDOW} ranks=2", AS_ROOT).expect()
 
     assert run.raw == ["rank0.nsys-rep", "rank1.nsys-rep"]
     assert [run.analysis.metrics[name] for name in ("ranks", "steps", "straggler_rank")] == [2, 4, 1]
@@ -29,14 +30,14 @@ def test_mpirun_gives_a_report_for_each_rank_and_the_straggler(tmp_path, nsys, m
 
 
 def test_mpi_ranks_that_are_not_python_get_a_window_in_seconds(tmp_path, nsys, mpirun):
-    run = Capture(tmp_path, [*mpirun, "sleep", "600"], "nsys", "--launcher mpi --duration 1", "--ranks 2", AS_ROOT)
+    run = Capture(tmp_path, [*mpirun, "sleep", "600"], "nsys", "launcher=mpi duration=1 ranks=2", AS_ROOT)
 
     assert run.expect().raw == ["rank0.nsys-rep", "rank1.nsys-rep"]
 
 
 def test_a_rank_that_is_not_traced_is_still_timed_and_can_be_the_straggler(tmp_path):
-    flags = f"--launcher srun --trace-ranks 0 {WINDOW}"
-    run = Capture(tmp_path, [*PLAIN, "--slow-rank=1"], "torch", flags, "--ranks 2", tasks=2).expect()
+    flags = f"launcher=srun trace_ranks=[0] {WINDOW}"
+    run = Capture(tmp_path, [*PLAIN, "--slow-rank=1"], "torch", f"{flags} ranks=2", tasks=2).expect()
 
     assert run.raw == ["rank0.pt.trace.json.gz"]
     ranks = run.analysis.tables["ranks"]
@@ -44,7 +45,7 @@ def test_a_rank_that_is_not_traced_is_still_timed_and_can_be_the_straggler(tmp_p
 
 
 def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
-    run = Capture(tmp_path, PLAIN, "torch", "--launcher srun --duration 8", "--ranks 2", tasks=2).expect()
+    run = Capture(tmp_path, PLAIN, "torch", "launcher=srun duration=8 ranks=2", tasks=2).expect()
 
     assert run.raw == ["rank0.pt.trace.json.gz", "rank1.pt.trace.json.gz"]
     assert "Traceback" not in run.log
@@ -53,8 +54,8 @@ def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
 def test_at_the_time_limit_ranks_close_their_windows_between_steps(tmp_path):
     """A rank that was held within a step would leave the other waiting in a collective."""
     command = ["python", "loop.py", "time.sleep(0.5)"]
-    task, job = "--launcher srun --marker loop:work --record 1000000", "--ranks 2 --minutes 10 --elapsed 535"
-    run = Capture(tmp_path, command, task=task, job=job, tasks=2).expect("partial")
+    settings = "launcher=srun marker=loop:work record=1000000 ranks=2"
+    run = Capture(tmp_path, command, settings=settings, elapsed=535, tasks=2).expect("partial")
 
     for rank in (0, 1):
         assert run.record(rank)["since_step_s"] < 0.1
@@ -74,7 +75,7 @@ def test_the_straggler_is_found_among_the_collectives_of_fsdp(tmp_path):
             model(torch.ones(2, 8)).sum().backward()
             optimizer.step()
     """
-    run = Capture(tmp_path, script(tmp_path, program), task=f"--launcher srun {WINDOW}", job="--ranks 2", tasks=2)
+    run = Capture(tmp_path, script(tmp_path, program), settings=f"launcher=srun {WINDOW} ranks=2", tasks=2)
 
     assert [run.expect().analysis.metrics[name] for name in ("steps", "straggler_rank")] == [4, 1]
     assert run.analysis.tables["ranks"]["wait_ms"][0] > 4 * 100
@@ -89,15 +90,15 @@ def test_ranks_that_a_program_starts_itself_share_one_report(tmp_path, nsys):
         if __name__ == "__main__":
             torch.multiprocessing.spawn(main, nprocs=2)
     """
-    run = Capture(tmp_path, script(tmp_path, program), "nsys", WINDOW, "--ranks 1 --or-ranks 2").expect()
+    run = Capture(tmp_path, script(tmp_path, program), "nsys", f"{WINDOW} ranks=1 or_ranks=2").expect()
 
     assert run.raw == ["rank0.nsys-rep"]
     assert run.analysis.tables["ranks"][["rank", "steps"]].to_numpy().tolist() == [[0, 4], [1, 4]]
-    assert "set `resources.tasks_per_node: 2`" in run.outcome.warnings[0]
+    assert told(run.outcome.warnings) == [("own_ranks", {"started": 2, "ranks": 1})]
 
 
 def test_copies_of_a_program_that_never_join_up_fail_the_run(tmp_path):
-    run = Capture(tmp_path, ["env", "-u", "RANK", *PLAIN], task="--launcher srun", job="--ranks 2", tasks=2)
+    run = Capture(tmp_path, ["env", "-u", "RANK", *PLAIN], settings="launcher=srun ranks=2", tasks=2)
 
     assert "world size of 1, but the run asked for 2" in run.expect("failed").outcome.error
 
@@ -106,7 +107,7 @@ def test_copies_of_a_program_that_never_join_up_fail_the_run(tmp_path):
 def test_one_ranks_crash_stops_the_others_and_is_the_cause(tmp_path, launcher):
     command = ["python", "loop.py", "assert step < 3 or os.environ['RANK'] == '0', 'bad shard'"]
     command = ["torchrun", *command[1:]] if launcher == "torchrun" else command
-    flags = f"--launcher {launcher} --marker loop:work --record 1000000"
-    run = Capture(tmp_path, command, task=flags, job="--ranks 2", tasks=2 if launcher == "srun" else 1)
+    flags = f"launcher={launcher} marker=loop:work record=1000000"
+    run = Capture(tmp_path, command, settings=f"{flags} ranks=2", tasks=2 if launcher == "srun" else 1)
 
     assert run.expect("failed").outcome.error.endswith("Its first error was: AssertionError: bad shard")

@@ -21,7 +21,7 @@ case $1 in
 *) exit 2 ;;
 esac
 """
-WINDOW = "--marker loop:work --skip 150 --record 300"
+WINDOW = "marker=loop:work skip=150 record=300"
 
 
 @pytest.fixture(params=["NVML", "nvidia-smi"])
@@ -42,7 +42,7 @@ def with_gpus(request, tmp_path):
 
 
 def test_energy_per_step_counts_each_of_the_jobs_gpus_once(tmp_path, with_gpus):
-    run = Capture(tmp_path, "python loop.py", task=f"--launcher srun {WINDOW}", job="--ranks 2", env=with_gpus, tasks=2)
+    run = Capture(tmp_path, "python loop.py", settings=f"launcher=srun {WINDOW} ranks=2", env=with_gpus, tasks=2)
     metrics = run.expect().analysis.metrics
 
     longest_mean_s = max((run.record(rank)["steps"][-1][2]) / 300e9 for rank in (0, 1))
@@ -84,7 +84,7 @@ def test_amd_gpus_are_read_from_the_drivers_files(tmp_path, monkeypatch, model, 
 
 def test_host_cpu_and_memory_are_sampled_with_no_gpu_tool(tmp_path):
     code = "globals().setdefault('held', []); held or held.append(b'x' * (200 << 20)); sum(range(50000))"
-    run = Capture(tmp_path, ["python", "loop.py", code], task=WINDOW, env={"CUDA_VISIBLE_DEVICES": ""}).expect()
+    run = Capture(tmp_path, ["python", "loop.py", code], settings=WINDOW, env={"CUDA_VISIBLE_DEVICES": ""}).expect()
 
     assert 200 < run.analysis.metrics["host_memory_mb"] < 300
     assert 0 < run.analysis.metrics["host_cpu_pct"] < 110

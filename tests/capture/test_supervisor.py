@@ -5,13 +5,14 @@ import signal
 import pytest
 
 from tests.rig.captures import Capture
+from tests.rig.notices import figures_of, ids
 from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
-MARKED = "--marker loop:work"
+MARKED = "marker=loop:work"
 # The last part of a limit is kept for reports, so this one stops the program after about six seconds.
-SHORT_LIMIT = "--minutes 10 --elapsed 534"
+SHORT_LIMIT = 534
 
 
 def loop(code):
@@ -42,32 +43,34 @@ def test_a_crash_gives_its_exception_and_keeps_the_report(tmp_path, nsys):
     ids=["import", "signal", "message", "os._exit", "memory", "hidden by a wrapper", "no program"],
 )
 def test_each_way_to_fail_has_its_status_and_cause(tmp_path, command, status, cause):
-    assert cause in Capture(tmp_path, command, task=MARKED).expect(status).outcome.error
+    assert cause in Capture(tmp_path, command, settings=MARKED).expect(status).outcome.error
 
 
 @pytest.mark.parametrize("hang", ["time.sleep(600)", "sum(range(10**13))"], ids=["in Python", "outside Python"])
 def test_a_hang_is_stopped_before_the_limit_and_located(tmp_path, hang):
-    run = Capture(tmp_path, loop(f"step < 8 or {hang}"), task=MARKED, job=SHORT_LIMIT).expect("timeout")
+    run = Capture(tmp_path, loop(f"step < 8 or {hang}"), settings=MARKED, elapsed=SHORT_LIMIT).expect("timeout")
 
     assert "The program hung" in run.outcome.error
     assert "rank 0 was at loop.py:5 in work" in run.outcome.error
 
 
 def test_a_slow_program_gives_the_steps_that_fit_in_the_limit(tmp_path):
-    run = Capture(tmp_path, "python loop.py", task=f"{MARKED} --record 1000000", job=SHORT_LIMIT).expect("partial")
+    run = Capture(tmp_path, "python loop.py", settings=f"{MARKED} record=1000000", elapsed=SHORT_LIMIT).expect(
+        "partial"
+    )
 
-    assert "The time limit came after" in run.outcome.warnings[0]
+    assert ids(run.outcome.warnings) == ["out_of_time_in_window"]
     assert run.analysis.metrics["steps"] == len(run.steps()) > 0
 
 
 def test_an_endless_program_without_steps_is_told_to_name_one(tmp_path):
-    assert "steps.marker" in Capture(tmp_path, "python loop.py", job=SHORT_LIMIT).expect("timeout").outcome.error
+    assert "steps.marker" in Capture(tmp_path, "python loop.py", elapsed=SHORT_LIMIT).expect("timeout").outcome.error
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_cancelled_capture_runs_the_sites_last_command_and_no_handler_of_the_programs(tmp_path, number):
     code = "import signal; signal.signal(15, lambda *_: open('requeued', 'w')); open('started', 'w')"
-    run = Capture(tmp_path, loop(code), task=f"{MARKED} --record 1000000", job="--after 'touch resumed'")
+    run = Capture(tmp_path, loop(code), settings=f"{MARKED} record=1000000 after='[touch resumed]'")
     wait_for((tmp_path / "started").exists, "the program")
     run.process.send_signal(number)
 
@@ -76,7 +79,7 @@ def test_a_cancelled_capture_runs_the_sites_last_command_and_no_handler_of_the_p
 
 
 def test_the_program_does_not_outlive_a_killed_supervisor(tmp_path):
-    run = Capture(tmp_path, loop("open('started', 'w')"), task=f"{MARKED} --record 1000000")
+    run = Capture(tmp_path, loop("open('started', 'w')"), settings=f"{MARKED} record=1000000")
     wait_for((tmp_path / "started").exists, "the program")
     run.process.kill()
 
@@ -91,19 +94,20 @@ def test_a_daemon_that_the_program_started_keeps_nobody_waiting(tmp_path, nsys):
 
 
 def test_the_sites_last_command_runs_even_if_its_first_fails(tmp_path):
-    run = Capture(tmp_path, "python loop.py", task=MARKED, job="--before false --after 'touch resumed'")
+    run = Capture(tmp_path, "python loop.py", settings=f"{MARKED} before=[/bin/false] after='[touch resumed]'")
 
-    assert "before the capture failed: false" in run.expect("failed").outcome.error
+    assert "before the capture failed: /bin/false" in run.expect("failed").outcome.error
     assert (tmp_path / "resumed").exists()
 
 
 def test_raw_files_are_written_to_scratch_and_then_moved(tmp_path, nsys):
-    run = Capture(tmp_path, "python loop.py", "nsys", MARKED, "--scratch '$LOCAL/deep er'", {"LOCAL": str(tmp_path)})
+    run = Capture(tmp_path, "python loop.py", "nsys", f"{MARKED} scratch='$LOCAL/deep er'", {"LOCAL": str(tmp_path)})
 
     assert f"{tmp_path}/deep er/profsweep-" in run.expect().log
     assert not list((tmp_path / "deep er").iterdir())
     assert sorted(path.name for path in run.out.iterdir()) == [
         "capture.json",
+        "job.json",
         "job.log",
         "output",
         "probe",
@@ -114,16 +118,16 @@ def test_raw_files_are_written_to_scratch_and_then_moved(tmp_path, nsys):
 
 
 def test_scratch_that_the_node_lacks_is_a_warning(tmp_path):
-    run = Capture(tmp_path, "python loop.py", task=MARKED, job="--scratch '$NO_SUCH_DISK/work'").expect()
+    run = Capture(tmp_path, "python loop.py", settings=f"{MARKED} scratch='$NO_SUCH_DISK/work'").expect()
 
-    assert "$NO_SUCH_DISK/work cannot be used" in run.outcome.warnings[0]
+    assert figures_of(run.outcome.warnings, "no_scratch")["wanted"] == "$NO_SUCH_DISK/work"
 
 
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
-        ("--option=--no-such-thing=1", "does not accept '--no-such-thing=1'"),
-        ("--option=executable=nsys-2019", "`nsys-2019` was not found"),
+        ("option=--no-such-thing=1", "does not accept '--no-such-thing=1'"),
+        ("option=executable=nsys-2019", "`nsys-2019` was not found"),
     ],
 )
 def test_an_nsys_that_cannot_start_is_explained(tmp_path, nsys, option, cause):

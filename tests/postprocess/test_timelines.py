@@ -71,7 +71,8 @@ def test_a_release_that_reads_differently_reads_the_raw_files_again(run, monkeyp
 def test_new_options_start_no_nsys_and_a_leak_is_not_forgotten(tmp_path, nsys, monkeypatch):
     (tmp_path / "raw").mkdir()
     (tmp_path / "capture.json").write_text(json.dumps({"hidden_variables": ["MY_KEY"]}))
-    program = "from profsweep.probe.nvtx import Nvtx; n = Nvtx();[(n.push(b'step %d' % i), n.pop()) for i in range(5)]"
+    program = "from profsweep.probe.tracers.nvtx import Nvtx; n = Nvtx();"
+    program += "[(n.push(b'step %d' % i), n.pop()) for i in range(5)]"
     monkeypatch.setenv("MY_KEY", "0123456789abcdef")
     capture = [nsys, "profile", "--trace=nvtx", "--sample=none", "-o", tmp_path / "raw/rank0"]
     subprocess.run([*capture, sys.executable, "-c", program], check=True, capture_output=True)

@@ -6,7 +6,7 @@ from tests.rig.captures import Capture, script
 
 pytestmark = pytest.mark.slow
 
-SHORT = "--skip 2 --record 4"
+SHORT = "skip=2 record=4"
 BY_HAND = """
     import itertools, time, torch
     weight = torch.ones(3, requires_grad=True)
@@ -33,7 +33,7 @@ BY_HAND = """
 )
 def test_a_loop_that_updates_its_weights_by_hand_has_steps(tmp_path, passes, backward, update):
     program = BY_HAND.format(passes=passes, backward=backward, update=update)
-    metrics = Capture(tmp_path, script(tmp_path, program), task=SHORT).expect().analysis.metrics
+    metrics = Capture(tmp_path, script(tmp_path, program), settings=SHORT, fresh=True).expect().analysis.metrics
     assert metrics["step_ms"] == pytest.approx(50 * passes + 15, abs=15)
     assert metrics["warmup_s"] < 0.3 < metrics["startup_s"], "importing PyTorch is start-up"
 
@@ -66,7 +66,7 @@ def test_a_loop_that_updates_its_weights_by_hand_has_steps(tmp_path, passes, bac
             """,
             "train:Net.forward",
         ),
-        (
+        pytest.param(
             """
             import time, jax
             @jax.jit
@@ -77,17 +77,18 @@ def test_a_loop_that_updates_its_weights_by_hand_has_steps(tmp_path, passes, bac
                 weight = update(weight); time.sleep(0.01)
             """,
             "train:update",
+            marks=pytest.mark.other_framework,
         ),
     ],
     ids=["function", "local model", "jax"],
 )
 def test_a_run_without_steps_stops_early_with_a_marker_that_works(tmp_path, program, marker):
     error = (
-        Capture(tmp_path, script(tmp_path, program), task="--auto --stepless-seconds 1").expect("failed").outcome.error
+        Capture(tmp_path, script(tmp_path, program), settings="auto stepless_seconds=1").expect("failed").outcome.error
     )
     assert error.endswith(f'steps: {{marker: "{marker}"}}')
     (again := tmp_path / "again").mkdir()
-    assert len(Capture(again, script(again, program), task=f"{SHORT} --marker {marker}").expect().steps()) == 4
+    assert len(Capture(again, script(again, program), settings=f"{SHORT} marker={marker}").expect().steps()) == 4
 
 
 def test_a_slow_start_is_not_taken_for_a_run_without_steps(tmp_path):
@@ -105,7 +106,9 @@ def test_a_slow_start_is_not_taken_for_a_run_without_steps(tmp_path):
             model(data[0]).sum().backward()
             optimizer.step()
     """
-    assert len(Capture(tmp_path, script(tmp_path, program), task=f"{SHORT} --stepless-seconds 1").expect().steps()) == 4
+    assert (
+        len(Capture(tmp_path, script(tmp_path, program), settings=f"{SHORT} stepless_seconds=1").expect().steps()) == 4
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +128,7 @@ def test_a_slow_start_is_not_taken_for_a_run_without_steps(tmp_path):
 def test_a_script_may_replace_pythonpath(tmp_path, shell, text):
     script(tmp_path, "", "lib/own.py")
     (tmp_path / "go.sh").write_text(text)
-    assert len(Capture(tmp_path, [shell, "go.sh"], task=f"{SHORT} --marker loop:work").expect().steps()) == 4
+    assert len(Capture(tmp_path, [shell, "go.sh"], settings=f"{SHORT} marker=loop:work").expect().steps()) == 4
 
 
 def test_a_script_keeps_its_exit_statuses_matches_and_own_start_up_file(tmp_path):
@@ -133,7 +136,7 @@ def test_a_script_keeps_its_exit_statuses_matches_and_own_start_up_file(tmp_path
     (tmp_path / "go.sh").write_text(
         '[[ abc =~ b(c) ]]; false; echo "seen $? ${BASH_REMATCH[1]} $FROM_START"; echo last; echo "$_"\npython loop.py'
     )
-    run = Capture(tmp_path, "bash go.sh", task=f"{SHORT} --marker loop:work", env={"BASH_ENV": "start.sh"}).expect()
+    run = Capture(tmp_path, "bash go.sh", settings=f"{SHORT} marker=loop:work", env={"BASH_ENV": "start.sh"}).expect()
     assert run.log.startswith("seen 1 c yes\nlast\nlast\n")
 
 
@@ -177,6 +180,6 @@ def test_validation_on_a_copy_of_the_model_is_no_training_and_a_teacher_is(tmp_p
             model(torch.ones(4)).backward()
             optimizer.step()
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 8").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=1 record=8").expect()
     assert run.phases()["validation"] == 2
     assert run.analysis.metrics["validation_s"] == pytest.approx(0.55, abs=0.05)

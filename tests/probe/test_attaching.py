@@ -10,11 +10,12 @@ import pytest
 
 import profsweep
 from tests.rig.captures import PROGRAMS, Capture, script
+from tests.rig.notices import ids
 from tests.rig.pythons import find_python38
 
 pytestmark = pytest.mark.slow
 
-WINDOW = "--skip 2 --record 3"
+WINDOW = "skip=2 record=3"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_a_program_in_an_environment_without_profsweep_is_captured_behind_a_wrap
 
 @pytest.mark.usefixtures("nsys")
 def test_supervisor_task_and_probe_all_run_on_python_3_8(tmp_path, python38):
-    flags, secret = f"{WINDOW} --marker loop:work", {"HF_TOKEN": "hf_only_for_this_test"}
+    flags, secret = f"{WINDOW} marker=loop:work", {"HF_TOKEN": "hf_only_for_this_test"}
     command = [python38, "loop.py", "assert os.environ['HF_TOKEN']"]
     run = Capture(tmp_path, command, "nsys", flags, env=secret, python=python38).expect()
 
@@ -71,7 +72,7 @@ def test_the_users_own_sitecustomize_still_runs_and_the_probe_leaves_no_trace_on
     check = "import sitecustomize; print(sitecustomize.GREETING); assert not any('boot' in p for p in sys.path)"
     command = ["env", f"PYTHONPATH={tmp_path}/site", "python", "loop.py", check]
 
-    assert "from the site" in Capture(tmp_path, command, task=f"{WINDOW} --marker loop:work").expect().log
+    assert "from the site" in Capture(tmp_path, command, settings=f"{WINDOW} marker=loop:work").expect().log
 
 
 def test_workers_and_helpers_that_make_steps_of_their_own_are_left_alone(tmp_path):
@@ -95,7 +96,7 @@ def test_workers_and_helpers_that_make_steps_of_their_own_are_left_alone(tmp_pat
                     assert helper.exitcode == 0
                 print("round")
     """
-    run = Capture(tmp_path, script(tmp_path, program), task=f"{WINDOW} --marker train:work").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings=f"{WINDOW} marker=train:work").expect()
 
     assert run.steps() == [2, 3, 4]
     assert run.log.count("round") == 4
@@ -105,11 +106,11 @@ def test_workers_and_helpers_that_make_steps_of_their_own_are_left_alone(tmp_pat
     "line", ["import profsweep; profsweep.step()", "getattr(sys, 'profsweep_step', lambda: None)()"]
 )
 def test_the_one_line_marker_works_where_profsweep_is_not_installed(tmp_path, python38, line):
-    assert Capture(tmp_path, [python38, "loop.py", line], task=WINDOW).expect().steps() == [2, 3, 4]
+    assert Capture(tmp_path, [python38, "loop.py", line], settings=WINDOW).expect().steps() == [2, 3, 4]
 
 
 def test_the_marker_does_nothing_outside_a_capture():
-    code = "import sys, profsweep; profsweep.step(); print([name for name in sys.modules if 'session' in name])"
+    code = "import sys, profsweep; profsweep.step(); print([name for name in sys.modules if 'schedule' in name])"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
@@ -135,16 +136,16 @@ def test_a_marker_may_name_a_function_or_any_kind_of_method_in_an_imported_modul
             assert [call(7) for call in (step, Model().method, Model(), Model().static, Model.of_class)] == [7] * 5
     """
     script(tmp_path, library, "models/small.py")
-    run = Capture(
-        tmp_path, script(tmp_path, program), task=f"--skip 0 --record 3 --marker models.small:{name}"
-    ).expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings=f"skip=0 record=3 marker=models.small:{name}").expect()
 
     assert run.steps() == [0, 1, 2]
     assert "round 2\nprofsweep: ok" in run.log
 
 
 def test_a_misspelt_marker_is_named(tmp_path):
-    run = Capture(tmp_path, ["python", "loop.py", "step < 9 or sys.exit()"], task="--marker loop:wrok").expect("failed")
+    run = Capture(tmp_path, ["python", "loop.py", "step < 9 or sys.exit()"], settings="marker=loop:wrok").expect(
+        "failed"
+    )
 
     assert "loop:wrok, which was never called" in run.outcome.error
 
@@ -169,13 +170,13 @@ def test_a_framework_that_the_probe_does_not_understand_is_still_imported(tmp_pa
         "loop.py",
         "import torch; assert torch.ANSWER == 42 and 'profsweep' not in repr(torch.__spec__.loader)",
     ]
-    run = Capture(tmp_path, command, task=f"{WINDOW} --marker loop:work").expect()
+    run = Capture(tmp_path, command, settings=f"{WINDOW} marker=loop:work").expect()
 
-    assert "failed at attaching to torch" in run.outcome.warnings[0]
+    assert ids(run.outcome.warnings) == ["lost_framework"]
 
 
 def test_a_run_gets_its_own_folder_and_stays_off_the_teams_dashboard(tmp_path):
     check = "print(os.environ['PROFSWEEP_RUN_DIR'], os.environ['WANDB_MODE'], os.environ.get('TMPDIR'))"
-    run = Capture(tmp_path, ["python", "loop.py", check], task=f"{WINDOW} --marker loop:work").expect()
+    run = Capture(tmp_path, ["python", "loop.py", check], settings=f"{WINDOW} marker=loop:work").expect()
 
     assert f"{run.out}/output offline {os.environ.get('TMPDIR')}" in run.log

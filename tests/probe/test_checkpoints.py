@@ -89,10 +89,16 @@ def in_out(folder):
     return {str(path.relative_to(folder)): path.read_text(errors="replace") for path in files}
 
 
-@pytest.mark.parametrize("program", WAYS.values(), ids=WAYS)
+MARKS = {
+    **dict.fromkeys(("lightning", "lightning's link", "transformers"), pytest.mark.other_framework),
+    "in a folder that a library makes": pytest.mark.torch2,
+}
+
+
+@pytest.mark.parametrize("program", [pytest.param(WAYS[way], id=way, marks=MARKS.get(way, ())) for way in WAYS])
 def test_checkpoints_go_to_the_runs_own_folder(tmp_path, program):
     real = with_real_checkpoints(tmp_path)
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 2 --record 6").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=6").expect()
     assert in_out(tmp_path) == real
     assert any(path.is_file() for path in (run.out / "output/checkpoints").rglob("*"))
     assert run.analysis.metrics["checkpoint_s"] > 0
@@ -101,5 +107,5 @@ def test_checkpoints_go_to_the_runs_own_folder(tmp_path, program):
 
 def test_the_user_may_let_them_through(tmp_path):
     with_real_checkpoints(tmp_path)
-    Capture(tmp_path, script(tmp_path, WAYS["over an existing one"]), task="--real-checkpoints").expect()
+    Capture(tmp_path, script(tmp_path, WAYS["over an existing one"]), settings="divert_checkpoints=false").expect()
     assert in_out(tmp_path)["out/state"] != "real"

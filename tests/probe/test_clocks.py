@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from profsweep import ProfsweepError
-from profsweep.probe.clocks import JaxClock
+from profsweep.probe.job import Job, Task
+from profsweep.probe.parts import Probe
+from profsweep.probe.recorders.clocks import JaxClock
 from profsweep.probe.tracers import nsys
 from tests.rig.captures import PROGRAMS, Capture, script
 
@@ -48,7 +50,7 @@ def test_the_peak_before_the_window_is_told_apart(simulated):
 
 @pytest.mark.slow
 def test_each_replay_of_a_whole_step_is_a_step_on_the_stream_that_replays_it(tmp_path):
-    run = simulate(tmp_path, "graph", task="--skip 1 --record 12").expect()
+    run = simulate(tmp_path, "graph", settings="skip=1 record=12").expect()
 
     assert [(end - start) / 1e6 for _, start, end in run.record()["steps"]] == [35, 35] + [40] * 10
     assert run.analysis.metrics["peak_memory_mb"] == 8192, "a replay allocates nothing"
@@ -66,9 +68,17 @@ def test_time_and_memory_are_right_however_the_program_handles_its_device(tmp_pa
 
 @pytest.mark.slow
 def test_a_rank_that_is_halted_has_time_to_wait_for_its_device(tmp_path):
-    run = simulate(tmp_path, "backlog", job="--elapsed 520").expect("timeout")
+    run = simulate(tmp_path, "backlog", elapsed=520).expect("timeout")
 
     assert run.steps() == [5, 6, 7, 8]
+
+
+@pytest.mark.slow
+def test_the_peak_of_an_automatic_window_leaves_out_the_steps_that_were_timed_before_it(tmp_path):
+    run = simulate(tmp_path, "tries_algorithms", settings="auto trial.kind=same")
+
+    assert run.outcome.status in ("ok", "partial")
+    assert (run.record()["gpu"]["window_peak_bytes"], run.analysis.metrics["peak_memory_mb"]) == (6 << 30, 3072)
 
 
 def test_operator_ranges_give_way_to_a_profiler_that_the_program_starts_later(monkeypatch):
@@ -85,12 +95,12 @@ def test_operator_ranges_give_way_to_a_profiler_that_the_program_starts_later(mo
         def __exit__(self, *_):
             on.remove(self)
 
-    profiler = types.SimpleNamespace(emit_nvtx=Ranges, profile=None)
+    profiler = types.SimpleNamespace(emit_nvtx=Ranges, profile=types.SimpleNamespace(_prepare_trace=lambda: None))
     autograd = types.SimpleNamespace(profiler=profiler, _profiler_enabled=lambda: False)
     cuda = types.SimpleNamespace(is_initialized=lambda: True)
     monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(cuda=cuda, autograd=autograd))
     monkeypatch.setattr(nsys, "Nvtx", object)
-    nsys.create({"triggers": False}, "").prepare()
+    nsys.create(Probe(Job(task=Task(tracer_options={"triggers": False})), ""), "").prepare()
     assert len(on) == 1
 
     with (own := Ranges()):
@@ -123,7 +133,8 @@ def test_a_trace_without_kernels_of_a_program_that_used_a_gpu_gives_no_figures(t
 
 def test_jax_steps_that_end_while_the_clocks_thread_waits_keep_their_length():
     ready = types.SimpleNamespace(is_ready=lambda: True, block_until_ready=lambda: None)
-    jax = types.SimpleNamespace(local_devices=lambda: [0], jit=lambda _: lambda _: ready, device_put=lambda *_: 0)
+    tick = types.SimpleNamespace(lower=lambda _: tick, compile=lambda: lambda _: ready)
+    jax = types.SimpleNamespace(local_devices=lambda: [0], jit=lambda _: tick, device_put=lambda *_: 0)
     clock, launches = JaxClock(jax), []
     for _ in range(200):
         sum(range(20_000))  # keeps the interpreter to itself
@@ -135,6 +146,26 @@ def test_jax_steps_that_end_while_the_clocks_thread_waits_keep_their_length():
 
 
 @pytest.mark.slow
+@pytest.mark.other_framework
+def test_a_jax_program_may_set_a_mesh_of_several_devices(tmp_path):
+    program = """
+        import jax
+        jax.set_mesh(jax.make_mesh((2,), ("data",)))
+        weights = jax.device_put(jax.numpy.ones(8), jax.P("data"))
+        @jax.jit
+        def step(weights):
+            return weights * 0.9
+        while True:
+            weights = step(weights)
+    """
+    env = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    run = Capture(tmp_path, script(tmp_path, program), settings="marker=train:step", env=env).expect()
+
+    assert (run.analysis.metrics["steps"], run.analysis.metrics["timing_source"]) == (10, "device_events")
+
+
+@pytest.mark.slow
+@pytest.mark.other_framework
 def test_steps_of_a_jitted_jax_function_last_as_long_as_its_work_and_not_its_launch(tmp_path):
     program = """
         import time, jax
@@ -147,7 +178,7 @@ def test_steps_of_a_jitted_jax_function_last_as_long_as_its_work_and_not_its_lau
             weights = step(weights)
             print("launched in", 1000 * (time.monotonic() - start), "ms")
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 2 --record 6 --marker train:step").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=6 marker=train:step").expect()
 
     assert (run.analysis.metrics["steps"], run.analysis.metrics["timing_source"]) == (6, "device_events")
     launches = sorted(map(float, re.findall(r"launched in (\S+)", run.log)))

@@ -29,7 +29,7 @@ def test_a_step_ends_with_the_last_update_of_a_round(updates, expected):
 
 def test_an_optimizer_that_is_never_used_is_waited_for_only_a_while():
     counter = cycle.Cycle()
-    counter.unused[0] = verdicts
+    counter.expect(verdicts)
     counter.update(cycle.OPTIMIZER, "a")
 
     assert [counter.is_known(steps) for steps in (1, 13)] == [False, True]

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.rig.captures import PROGRAMS, Capture, script
+from tests.rig.notices import told
 
 pytestmark = pytest.mark.slow
 
@@ -18,6 +19,10 @@ FRAMEWORKS = {
 }
 
 
+def marks_of(framework):
+    return () if framework == "plain" else pytest.mark.other_framework
+
+
 def command(framework):
     program, *arguments = FRAMEWORKS[framework]
     return [sys.executable, PROGRAMS / program, *arguments]
@@ -27,14 +32,14 @@ def command(framework):
 @pytest.mark.parametrize(
     ("framework", "profiler"),
     [
-        (name, profiler)
+        pytest.param(name, profiler, marks=marks_of(name))
         for name in FRAMEWORKS
         for profiler in ("nsys", "torch")
         if (name, profiler) != ("keras", "torch")
     ],
 )
 def test_the_trace_has_exactly_the_steps_asked_for_with_their_phases(tmp_path, framework, profiler):
-    run = Capture(tmp_path, command(framework), profiler, "--skip 3 --record 7").expect()
+    run = Capture(tmp_path, command(framework), profiler, "skip=3 record=7").expect()
 
     assert run.raw == ["rank0.nsys-rep" if profiler == "nsys" else "rank0.pt.trace.json.gz"]
     assert run.steps() == list(range(3, 10))
@@ -49,15 +54,16 @@ def test_the_trace_has_exactly_the_steps_asked_for_with_their_phases(tmp_path, f
     assert not list(tmp_path.glob("checkpoints/stop*"))
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", [pytest.param(name, marks=marks_of(name)) for name in FRAMEWORKS])
 def test_an_epoch_is_recorded_whole_and_stopped_before_its_checkpoint(tmp_path, framework):
-    run = Capture(tmp_path, command(framework), task="--epoch").expect()
+    run = Capture(tmp_path, command(framework), settings="epoch=true").expect()
 
     assert run.steps() == list(range(6))
     assert run.analysis.metrics["steps"] == 6
     assert not [*tmp_path.glob("*.pt"), *tmp_path.glob("checkpoints/*")]
 
 
+@pytest.mark.other_framework
 def test_an_epoch_under_accelerate_includes_the_batch_that_was_read_ahead(tmp_path):
     program = """
         import accelerate, torch
@@ -70,7 +76,7 @@ def test_an_epoch_under_accelerate_includes_the_batch_that_was_read_ahead(tmp_pa
                 accelerator.backward(model(inputs).sum())
                 optimizer.step()
     """
-    assert Capture(tmp_path, script(tmp_path, program), task="--epoch").expect().steps() == list(range(5))
+    assert Capture(tmp_path, script(tmp_path, program), settings="epoch=true").expect().steps() == list(range(5))
 
 
 def test_a_step_is_one_round_of_all_optimizers(tmp_path):
@@ -86,7 +92,7 @@ def test_a_step_is_one_round_of_all_optimizers(tmp_path):
                 update(of_critic)
             update(of_generator)
     """
-    run = Capture(tmp_path, script(tmp_path, gan), "torch", "--skip 2 --record 4").expect()
+    run = Capture(tmp_path, script(tmp_path, gan), "torch", "skip=2 record=4").expect()
 
     assert run.phases()["optimizer"] == 4 * 6
     assert run.analysis.metrics["steps"] == 4
@@ -103,11 +109,12 @@ def test_a_model_that_runs_in_eval_mode_in_every_step_is_not_validating(tmp_path
             policy.train()(torch.ones(2)).backward()
             optimizer.step()
     """
-    run = Capture(tmp_path, script(tmp_path, agent), task="--record 3").expect()
+    run = Capture(tmp_path, script(tmp_path, agent), settings="record=3").expect()
 
     assert run.phases() == {"forward": 6, "backward": 3, "optimizer": 3}
 
 
+@pytest.mark.torch2
 def test_compiled_models_and_optimizers_keep_working_and_are_counted(tmp_path):
     program = """
         import pickle, torch
@@ -121,12 +128,13 @@ def test_compiled_models_and_optimizers_keep_working_and_are_counted(tmp_path):
             assert b"profsweep" not in pickle.dumps((model, optimizer))
             print("graphs", torch._dynamo.utils.counters["stats"]["unique_graphs"])
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 4 --record 5").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=4 record=5").expect()
 
     assert run.steps() == [4, 5, 6, 7, 8]
     assert len(set(re.findall("graphs .*", run.log)[3:])) == 1, "something was compiled again after the warm-up"
 
 
+@pytest.mark.torch2
 def test_a_step_whose_update_the_scaler_skips_still_counts(tmp_path):
     program = """
         import itertools, torch
@@ -138,11 +146,12 @@ def test_a_step_whose_update_the_scaler_skips_still_counts(tmp_path):
             scaler.step(optimizer)
             scaler.update()
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 1 --record 4").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=1 record=4").expect()
 
     assert run.phases() == {"backward": 4, "optimizer": 4}
 
 
+@pytest.mark.other_framework
 def test_a_hand_written_tensorflow_loop_is_found_inside_a_tf_function(tmp_path):
     program = """
         import keras, tensorflow as tf
@@ -159,27 +168,29 @@ def test_a_hand_written_tensorflow_loop_is_found_inside_a_tf_function(tmp_path):
             print("calls", int(count()))
             train(value)
     """
-    run = Capture(tmp_path, script(tmp_path, program), task="--skip 2 --record 4").expect()
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=4").expect()
 
     assert run.phases() == {"data": 4}
     assert "calls 6\nprofsweep: ok" in run.log
 
 
 def test_the_pytorch_profiler_is_refused_for_another_framework(tmp_path):
-    run = Capture(tmp_path, "python loop.py", "torch", "--marker loop:work").expect("failed")
+    run = Capture(tmp_path, "python loop.py", "torch", "marker=loop:work").expect("failed")
 
     assert "needs a PyTorch program" in run.outcome.error
 
 
+@pytest.mark.other_framework
 def test_without_named_profilers_a_program_of_another_framework_is_timed_and_told_its_profiler(tmp_path):
     command = [sys.executable, PROGRAMS / "with_jax.py"]
-    task = "--skip=1 --record=3 --marker=with_jax:train_step --option=if_pytorch=true"
-    run = Capture(tmp_path, command, "torch", task).expect()
+    settings = "skip=1 record=3 marker=with_jax:train_step option=if_pytorch=true"
+    run = Capture(tmp_path, command, "torch", settings).expect()
 
     assert (run.analysis.metrics["steps"], run.raw) == (3, [])
-    assert any("profilers: [none, xprof]" in warning for warning in run.outcome.warnings)
+    assert told(run.outcome.warnings) == [("only_timed", {"profiler": "xprof"})]
 
 
+@pytest.mark.other_framework
 def test_keras_on_jax_shows_its_wait_for_data(tmp_path):
     program = """
         import time, keras, numpy as np
@@ -191,7 +202,7 @@ def test_keras_on_jax_shows_its_wait_for_data(tmp_path):
         model.compile("sgd", "mse")
         model.fit(batches(), steps_per_epoch=10**6, verbose=0)
     """
-    run = Capture(tmp_path, script(tmp_path, program), "xprof", "--skip=4 --record=5", env={"KERAS_BACKEND": "jax"})
+    run = Capture(tmp_path, script(tmp_path, program), "xprof", "skip=4 record=5", env={"KERAS_BACKEND": "jax"})
     analysis = run.expect().analysis
 
     assert analysis.metrics["data_wait_pct"] > 60

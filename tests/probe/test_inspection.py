@@ -12,6 +12,7 @@ from profsweep.analysis.source import inspection
 from profsweep.trace.readers.probe import read_records
 from tests.rig.captures import Capture, script
 from tests.rig.made_traces import traces_of
+from tests.rig.notices import figures_of, ids
 
 pytestmark = pytest.mark.slow
 
@@ -55,14 +56,14 @@ GFLOP = (2 * 2 * 16 * 127 * 64 * 8 * 3 + 3 * 2 * 16 * 64 * 127 * 256) / 1e9
 ABOUT_THAT = pytest.approx(GFLOP, abs=2e-6)
 
 
-def capture(folder, each_step="", profiler="none", task="", **options):
+def capture(folder, each_step="", profiler="none", settings="", **options):
     command = [*script(folder, MODEL), each_step]
-    return Capture(folder, command, profiler, f"--skip 2 --record 3 {task}", **options)
+    return Capture(folder, command, profiler, f"skip=2 record=3 {settings}", **options)
 
 
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
 def test_modules_and_flops_are_known_under_each_profiler(tmp_path, nsys, profiler):
-    run = capture(tmp_path, profiler=profiler, task="--option=record_shapes=true" * (profiler == "torch")).expect()
+    run = capture(tmp_path, profiler=profiler, settings="option=record_shapes=true" * (profiler == "torch")).expect()
 
     modules, metrics = run.analysis.tables["modules"].set_index("module"), run.analysis.metrics
     assert list(modules.index) == [
@@ -86,7 +87,7 @@ def test_modules_and_flops_are_known_under_each_profiler(tmp_path, nsys, profile
 
 
 def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
-    run = capture(tmp_path, task="--launcher srun", job="--ranks 2", tasks=2).expect()
+    run = capture(tmp_path, settings="launcher=srun ranks=2", tasks=2).expect()
 
     assert [run.record(rank)["steps_seen"] for rank in (0, 1)] == [8, 8]
     assert run.analysis.metrics["gflop_per_step"] == ABOUT_THAT
@@ -94,19 +95,18 @@ def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "job", "said"),
+    ("fault", "elapsed", "said"),
     [
-        ("1 / 0", "", "after 6 steps"),
-        ("os.kill(os.getpid(), 11)", "", "was killed by SIGSEGV"),
-        ("time.sleep(1000)", "--elapsed 525", "was stopped"),
+        ("1 / 0", 0, "after 6 steps"),
+        ("os.kill(os.getpid(), 11)", 0, "was killed by SIGSEGV"),
+        ("time.sleep(1000)", 525, "was stopped"),
     ],
 )
-def test_a_fault_after_the_window_is_only_a_warning(tmp_path, fault, job, said):
-    run = capture(tmp_path, f"if step == 6: {fault}", job=job).expect()
+def test_a_fault_after_the_window_is_only_a_warning(tmp_path, fault, elapsed, said):
+    run = capture(tmp_path, f"if step == 6: {fault}", elapsed=elapsed).expect()
 
-    (warning,) = run.outcome.warnings
-    assert said in warning
-    assert "after its window" in warning
+    assert ids(run.outcome.warnings) == ["ended_after_window"]
+    assert said in figures_of(run.outcome.warnings, "ended_after_window")["how"]
     assert run.analysis.metrics["steps"] == 3
 
 
@@ -116,14 +116,20 @@ def test_a_program_that_ends_meanwhile_gives_the_steps_that_it_made(tmp_path):
     assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
 
 
+def test_a_pytorch_that_was_built_without_its_profiler_is_timed_with_a_notice(tmp_path):
+    run = capture(tmp_path, "torch.autograd.kineto_available = lambda: False").expect()
+
+    assert (ids(run.outcome.warnings), run.steps()) == (["lost_modules"], [2, 3, 4])
+
+
 def test_they_can_be_left_out(tmp_path):
-    run = capture(tmp_path, task="--no-inspection").expect()
+    run = capture(tmp_path, settings="inspect=false").expect()
 
     assert (run.record()["steps_seen"], len(run.analysis.tables["modules"])) == (5, 0)
 
 
 def test_on_a_gpu_each_operator_is_tied_to_its_line_and_a_long_loop_to_its_caller(tmp_path):
-    as_on_gpu = "if step == 0: torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name == 'inspect'"
+    as_on_gpu = "if step == 0: torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name == '_start'"
     script(tmp_path, "def count():\n    for _ in range(10**7):\n        pass\n", "counting.py")
     run = capture(tmp_path, f"{as_on_gpu}\nimport counting; counting.count()").expect()
 
@@ -140,23 +146,37 @@ def test_on_a_gpu_each_operator_is_tied_to_its_line_and_a_long_loop_to_its_calle
     assert len(trace.stacks) < 105_000
 
 
+@pytest.mark.torch2
 def test_a_snapshot_that_was_asked_for_without_a_gpu_is_a_warning(tmp_path):
-    run = capture(tmp_path, profiler="torch", task="--option=memory_snapshot=true").expect()
+    run = capture(tmp_path, profiler="torch", settings="option=memory_snapshot=true").expect()
 
-    assert run.outcome.warnings == ["`torch.memory_snapshot` did nothing, since the program used no GPU."]
+    assert ids(run.outcome.warnings) == ["snapshot_without_gpu"]
 
 
+@pytest.mark.torch2
 def test_a_gpus_snapshot_is_kept_and_read(tmp_path, shared):
     snapshot = shared / "traces/memory/windows-transformer.pickle"
     as_on_gpu = (
-        "import shutil; torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name in ('stop', 'check'); "
+        "import shutil; torch.cuda.is_initialized = lambda: sys._getframe(1).f_code.co_name == 'save'; "
         f"torch.cuda.memory._dump_snapshot = lambda path: shutil.copyfile('{snapshot}', path)"
     )
 
-    run = capture(tmp_path, as_on_gpu, "torch", "--option=memory_snapshot=true").expect()
+    run = capture(tmp_path, as_on_gpu, "torch", "option=memory_snapshot=true").expect()
 
     assert (run.raw, run.outcome.warnings) == (["rank0.memory.pickle", "rank0.pt.trace.json.gz"], [])
     assert round(run.analysis.tables["allocations"]["mb"].sum() * 2**20) == 13923997700
+
+
+def test_a_snapshot_that_pytorch_is_too_old_for_is_a_notice_and_the_run_keeps_its_trace(tmp_path):
+    claim = """
+    import sys
+    sys.modules["_profsweep_probe.imports"].after_import("torch.version", lambda m: setattr(m, "__version__", "1.13.1"))
+    """
+    command = [*script(tmp_path, claim + MODEL), ""]
+
+    run = Capture(tmp_path, command, "torch", "skip=2 record=3 option=memory_snapshot=true", fresh=True).expect()
+
+    assert (ids(run.outcome.warnings), run.raw) == (["snapshot_needs_newer_torch"], ["rank0.pt.trace.json.gz"])
 
 
 def test_running_out_of_memory_says_how_much_was_asked_for_and_where(tmp_path):
@@ -173,6 +193,7 @@ def test_what_the_profiler_says_after_the_window_does_not_fail_the_run(tmp_path)
     assert not run.outcome.warnings
 
 
+@pytest.mark.torch2
 def test_a_compiled_model_is_not_compiled_again_and_its_flops_are_counted(tmp_path):
     compiled = "if step == 0: model.decoder = torch.compile(model.decoder, backend='aot_eager', fullgraph=True)"
     run = capture(tmp_path, f"{compiled}\nprint('compiled', dict(torch._dynamo.utils.counters['stats']), flush=True)")
@@ -181,6 +202,7 @@ def test_a_compiled_model_is_not_compiled_again_and_its_flops_are_counted(tmp_pa
     assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
 
 
+@pytest.mark.torch2
 def test_nanogpt_shows_its_blocks_and_its_own_flops_less_the_causal_half_of_attention(tmp_path, shared):
     folder = shutil.copytree(shared / "programs/nanoGPT", tmp_path / "nanoGPT")
     (data := folder / "data/zeros").mkdir(parents=True)
@@ -190,7 +212,7 @@ def test_nanogpt_shows_its_blocks_and_its_own_flops_less_the_causal_half_of_atte
     model = "--block_size=64 --n_layer=4 --n_head=4 --n_embd=128 --batch_size=6 --gradient_accumulation_steps=2"
     command = f"python train.py --device=cpu --compile=False --dataset=zeros --eval_iters=1 {model}"
 
-    analysis = Capture(folder, command, task="--record 3").expect().analysis
+    analysis = Capture(folder, command, settings="record=3").expect().analysis
 
     modules = analysis.tables["modules"].set_index("module")
     assert list(modules.query("`class` == 'Block' and backward_ms > 0").index) == [

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from profsweep.probe.lines import _on_host_clock
+from profsweep.probe.recorders.lines import _on_host_clock
 from tests.rig.captures import Capture, script
 
 PARTS = """
@@ -40,7 +40,7 @@ def shares(analysis):
 
 
 def test_python_long_calls_operators_and_system_calls_each_get_their_true_share(tmp_path):
-    run = Capture(tmp_path, script(tmp_path, PARTS), task="--skip 2 --record 50").expect()
+    run = Capture(tmp_path, script(tmp_path, PARTS), settings="skip=2 record=50").expect()
 
     timed = [(name, float(time)) for step, name, time in re.findall(r"(\d+) (\w+) (\S+)\n", run.log) if int(step) > 1]
     for name in dict(timed):
@@ -53,7 +53,7 @@ def test_python_long_calls_operators_and_system_calls_each_get_their_true_share(
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
 def test_slow_functions_are_named_under_each_profiler(tmp_path, shared, nsys, profiler):
     command = script(tmp_path, (shared / "programs/slow_line.py").read_text())
-    analysis = Capture(tmp_path, command, profiler, "--record 30").expect().analysis
+    analysis = Capture(tmp_path, command, profiler, "record=30").expect().analysis
 
     step_ms, lines = analysis.metrics["step_ms_mean"], analysis.tables["lines"]
     assert lines[["file", "line", "function", "text"]][:2].to_numpy().tolist() == [
@@ -84,7 +84,7 @@ def test_an_installed_training_is_the_users_and_the_libraries_that_it_calls_are_
 
 
 def test_the_samples_can_be_turned_off(tmp_path):
-    run = Capture(tmp_path, [sys.executable, "loop.py"], task="--marker loop:work --no-lines").expect()
+    run = Capture(tmp_path, [sys.executable, "loop.py"], settings="marker=loop:work lines=false").expect()
 
     assert run.analysis.tables["lines"].empty
 

@@ -10,10 +10,11 @@ import pytest
 import profsweep
 from profsweep.analysis import knowledge
 from profsweep.analysis.findings import find
-from profsweep.probe import remedies
+from profsweep.probe.frameworks.torch import remedies
 from profsweep.results.record import Fingerprint, RunRecord
 from profsweep.study.settings.schema import config_schema
-from tests.rig.captures import Capture, script
+from tests.rig.captures import Capture, job_in, script
+from tests.rig.notices import figures_of
 
 # A layer that prints what it finds in force.
 WITNESS = """
@@ -54,7 +55,7 @@ PLAIN = """
             with torch.no_grad():
                 assert next(iter(scored)).sum() == 0, "validation has been given workers"
             assert copy.deepcopy(net).forward.__self__ is not net and pickle.dumps(net)
-            print("state", optimizer.defaults["fused"], loader._iterator is not None)
+            print("state", optimizer.defaults.get("fused"), loader._iterator is not None)
             print("blocking", os.system("test $CUDA_LAUNCH_BLOCKING") == 0)
     main()
 """
@@ -95,8 +96,8 @@ IN_FORCE = {"bf16": True, "channels_last": True, "threads": 2, "anomaly": False,
 def capture(folder, program, apply="", flags="", status="ok", **options):
     """The run, what the witness last found, and each remedy's edits by the name of their line, or its obstacle."""
     text = textwrap.dedent(WITNESS) + textwrap.dedent(program)
-    task = " ".join(["--skip 2 --record 8", flags, *(f"--apply {word}" for word in apply.split())])
-    run = Capture(folder, script(folder, text), task=task, **options).expect(status)
+    settings = " ".join(["skip=2 record=8", flags, *(f"apply.{word}" for word in apply.split())])
+    run = Capture(folder, script(folder, text), settings=settings, **options).expect(status)
     names = [line.partition("# @")[2] for line in ["", *text.splitlines()]]
     notes = {
         name: note["obstacle"] or [f"{names[line]}: {edit}" for _, line, edit in note["edits"]]
@@ -107,6 +108,7 @@ def capture(folder, program, apply="", flags="", status="ok", **options):
 
 
 @pytest.mark.slow
+@pytest.mark.torch2
 def test_in_a_plain_loop(tmp_path):
     run, found, notes = capture(tmp_path, PLAIN, f"{ALL} tf32=true")
 
@@ -121,15 +123,23 @@ def test_in_a_plain_loop(tmp_path):
         "channels_last": ["loop: net.to(memory_format=torch.channels_last)  # above this line"],
         "tf32": "the model is not on a GPU",
     }
-    assert "`apply.tf32` did nothing, since the model is not on a GPU" in run.analysis.warnings
+    assert figures_of(run.analysis.warnings, "remedy_did_nothing")["name"] == "tf32"
 
 
 @pytest.mark.slow
+def test_the_remedies_that_every_version_of_pytorch_has(tmp_path):
+    _, found, _ = capture(tmp_path, PLAIN, ALL.replace("fused_optimizer=true", ""), "trial.kind=same")
+
+    assert found.items() > IN_FORCE.items()
+
+
+@pytest.mark.slow
+@pytest.mark.torch2
 def test_a_trial_that_only_looks_changes_nothing_and_knows_what_is_in_force(tmp_path):
     program = PLAIN.replace("net.parameters()", "net.parameters(), fused=True").replace(
         "network(images)", "torch.autocast('cpu')(network)(images)"
     )
-    run, found, notes = capture(tmp_path, program, env={"PROFSWEEP_TRIAL": "same"})
+    run, found, notes = capture(tmp_path, program, flags="trial.kind=same")
 
     assert (found["anomaly"], found["channels_last"], found["workers"], "blocking True" in run.log) == (1, 0, 0, 1)
     assert "already" in notes["fused_optimizer"] and "already" in notes["bf16"]
@@ -138,6 +148,7 @@ def test_a_trial_that_only_looks_changes_nothing_and_knows_what_is_in_force(tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.other_framework
 def test_under_lightning(tmp_path):
     _, found, notes = capture(tmp_path, LIGHTNING, ALL)
 
@@ -151,6 +162,7 @@ def test_under_lightning(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.other_framework
 def test_under_transformers(tmp_path):
     _, found, notes = capture(tmp_path, TRANSFORMERS, ALL)
 
@@ -163,6 +175,7 @@ def test_under_transformers(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.torch2
 def test_compile_and_ddp_on_two_ranks(tmp_path):
     program = """
         torch.distributed.init_process_group("gloo")
@@ -177,7 +190,7 @@ def test_compile_and_ddp_on_two_ranks(tmp_path):
             graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
             print("found", json.dumps({"graphs": graphs, "searches": net.find_unused_parameters}))
     """
-    _, found, notes = capture(tmp_path, program, "compile=true ddp=50", "--launcher srun", tasks=2, job="--ranks 2")
+    _, found, notes = capture(tmp_path, program, "compile=true ddp=50", "launcher=srun ranks=2", tasks=2)
 
     assert found == {"graphs": 1, "searches": False}
     assert notes["compile"] == ["loop: net = torch.compile(net)  # above this line"]
@@ -188,6 +201,7 @@ def test_compile_and_ddp_on_two_ranks(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.torch2
 def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_path):
     program = """
         compile = torch.compile
@@ -208,7 +222,7 @@ def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_
         main()
     """
     remedies = "compile=true fused_optimizer=true loader_workers=1"
-    run, _, notes = capture(tmp_path, program, remedies, "--record 99", "partial", env={"PROFSWEEP_TRIAL": "same"})
+    run, _, notes = capture(tmp_path, program, remedies, "record=99 trial.kind=same", "partial")
 
     assert sorted(notes["compile"]) == [
         "loop: first.forward = torch.compile(first.forward)  # above this line",
@@ -225,7 +239,7 @@ def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_
 @pytest.mark.slow
 def test_the_settings_of_a_gpu_where_the_model_claims_to_be_on_one(tmp_path):
     claim = """
-    sys.modules["_profsweep_probe.program"].Program.device = torch.device("cuda")
+    sys.modules["_profsweep_probe.frameworks.torch.program"].Program.device = torch.device("cuda")
     torch.cuda.get_device_capability = lambda device: (9, 0)"""
     _, found, notes = capture(tmp_path, claim + PLAIN, "tf32=true cudnn_benchmark=true")
 
@@ -242,7 +256,7 @@ def test_a_findings_follow_up_runs_as_printed(tmp_path):
     (tmp_path / "config.yaml").write_text(f"command: python train.py\n{printed}")
 
     scripts = profsweep.plan(tmp_path).query("profiler == 'none'")["script"]
-    assert [re.search("--apply (\\S+)", text)[1] for text in scripts] == [f"loader_workers={n}" for n in (0, 2, 4, 8)]
+    assert [job_in(text).apply for text in scripts] == [{"loader_workers": n} for n in (0, 2, 4, 8)]
     assert find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint()))["sweep"].eq("").all()
 
 

@@ -1,6 +1,7 @@
 import ast
 import json
 import pickle
+import re
 from pathlib import Path
 from string import Formatter
 
@@ -28,6 +29,7 @@ def uses():
     found = [("causes.yaml", cause["notice"], set()) for cause in CAUSES if "notice" in cause]
     for file in PACKAGE.rglob("*.py"):
         source = file.read_text()
+        found += [(file.name, f"lost_{name}", {"cause"}) for name in re.findall(r'\bfeature\("(\w+)"\)', source)]
         for node in ast.walk(ast.parse(source)) if "notice(" in source else ():
             is_notice = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "notice"
             if is_notice and node.args and isinstance(node.args[0], ast.Constant):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -11,11 +12,14 @@ from functools import cached_property
 from pathlib import Path
 
 import psutil
+import yaml
 
 from profsweep import capture
 from profsweep.postprocess.run_tables import analyse_into
+from profsweep.probe.job import Job
 from profsweep.results.outcome import judge
 from profsweep.results.record import RunRecord
+from tests.rig import forks
 
 PROGRAMS = Path(__file__).with_name("programs")
 
@@ -32,23 +36,70 @@ for step in itertools.count():
 """
 
 
-class Capture:
-    """`task` and `job` are the flags of the two commands. `folder` is the program's working folder, with loop.py."""
+def job_of(profiler, settings):
+    """From words such as `skip=2 launcher=srun apply.bf16=true`, which name the fields of job.json.
 
-    def __init__(self, folder, command, profiler="none", task="", job="", env=None, tasks=1, python=sys.executable):
-        self.folder, self.out, self.profiler = folder, folder / "run", profiler
+    A field of `steps` or `capture` needs no prefix. The window is of ten steps, unless there is the word `auto`.
+    """
+    job, words = Job(profiler, minutes=10), shlex.split(settings)
+    for name, _, text in (word.partition("=") for word in words if word != "auto"):
+        section, _, key = name.rpartition(".")
+        value = yaml.safe_load(text) if re.fullmatch(r"[\d.]+|true|false|\[.*\]", text) else text
+        if section == "apply":
+            job.apply[key] = value
+        elif key == "option":
+            job.supervision.options.append(text)
+        else:
+            sections = [getattr(job, section)] if section else [job.steps, job.capture, job]
+            setattr(next(one for one in sections if hasattr(one, key)), key, value)
+    if not ("auto" in words or job.steps.epoch or job.steps.duration):
+        job.steps.record = job.steps.recorded
+    return job
+
+
+def job_in(job_script):
+    return Job.from_json(json.loads(re.search(r"<<'END'\n(.*?)\nEND\n", job_script, re.DOTALL)[1]))
+
+
+class Capture:
+    """`folder` is the program's working folder, with loop.py. `elapsed` seconds of the time limit are gone already.
+
+    A PyTorch script is forked from a process that has imported PyTorch, unless it is to be `fresh` or needs a tool
+    around it.
+    """
+
+    def __init__(
+        self, folder, command, profiler="none", settings="", env=None, tasks=1, elapsed=0, python=None, fresh=False
+    ):
+        self.folder, self.out = folder, folder / "run"
         self.out.mkdir(parents=True)
         (folder / "loop.py").write_text(LOOP)
-        own = [str(python), "-I", os.path.dirname(capture.__file__)]
-        common = ["--out", str(self.out), "--profiler", profiler]
-        words = [*own, "supervise", *common, "--minutes=10", f"--scratch={folder}/scratch", *shlex.split(job), "--"]
+        job = job_of(profiler, f"scratch={shlex.quote(str(folder))}/scratch {settings}")
+        profiler = self.profiler = job.profiler
+        options = job.supervision.options + (["--sample=none"] if profiler == "nsys" else [])
+        (self.out / "job.json").write_text(json.dumps(job.to_json()))
+        program = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+        if is_torchs := _is_pytorch_script(folder, program):
+            program[0] = forks.TRAINING_PYTHON
+
+        own = [str(python or sys.executable), "-I", os.path.dirname(capture.__file__)]
+        words = [
+            *own,
+            "supervise",
+            str(self.out),
+            f"--elapsed={elapsed}",
+            *(f"--option={one}" for one in options),
+            "--",
+        ]
         words += [*own, "spread", f"--tasks={tasks}", "--"] if tasks > 1 else []
-        words += [*own, "task", *common, *shlex.split(task), *["--option=--sample=none"] * (profiler == "nsys"), "--"]
-        words += shlex.split(command) if isinstance(command, str) else map(str, command)
+        words += [*own, "task", str(self.out), "--", *program]
         # One thread each, since spinning threads make a busy machine crawl.
         variables = {**os.environ, "OMP_NUM_THREADS": "1", **(env or {})}
-        with (self.out / "job.log").open("w") as log:
-            self.process = subprocess.Popen(words, cwd=folder, env=variables, stdout=log, stderr=log)
+        if is_torchs and profiler in ("none", "torch") and not fresh:
+            self.process = forks.Supervisor(words, variables, folder, self.out / "job.log")
+        else:
+            with (self.out / "job.log").open("w") as log:
+                self.process = subprocess.Popen(words, cwd=folder, env=variables, stdout=log, stderr=log)
 
     @cached_property
     def outcome(self):
@@ -88,6 +139,13 @@ class Capture:
     @cached_property
     def analysis(self):
         return analyse_into(self.out, RunRecord("run", "point", self.profiler), {})
+
+
+def _is_pytorch_script(folder, program):
+    is_script = (
+        program[0] in ("python", sys.executable, forks.TRAINING_PYTHON) and program[1:] and program[1].endswith(".py")
+    )
+    return bool(is_script and re.search(r"^import .*\btorch\b", (folder / program[1]).read_text(), re.MULTILINE))
 
 
 def script(folder, text, name="train.py"):

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 from scipy import signal
 
-from profsweep.capture.settling import Loader, Step
+from profsweep.capture.steady import Loader, Step
 
 
 def of_times(seconds, compiling=()):

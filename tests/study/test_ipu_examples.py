@@ -15,6 +15,7 @@ import profsweep
 from profsweep.study import plan
 from profsweep.study.settings import config
 from tests.rig import poplar
+from tests.rig.captures import job_in
 from tests.rig.studies import Study
 
 # Graphcore's TensorFlow, as far as the example uses it, on top of the real one. Configuring makes the engine.
@@ -60,7 +61,7 @@ def test_the_mnist_example_is_the_tutorials_ipujob_without_its_edit_of_the_scrip
     for line in re.findall(r"(?m)^ +((?:cd examples|python )\S.*|cd examples.*);$", note):
         assert line in run.script
     assert "https://github.com/graphcore/examples.git" in run.script
-    assert "--profiler popvision" in run.script and "enableProfiling" not in run.script
+    assert job_in(run.script).profiler == "popvision" and "enableProfiling" not in run.script
 
 
 def test_the_dry_run_shows_the_ipujob_and_slurm_is_refused_with_no_cluster_in_reach(tmp_path):

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from profsweep.capture.settling import Step, has_lost
+from profsweep.capture.auto_window import has_lost
+from profsweep.capture.steady import Step
 from profsweep.tune import outcome
 from profsweep.tune.moves import Space
 from profsweep.tune.search import Search

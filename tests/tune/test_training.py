@@ -15,9 +15,9 @@ def captured(folder, traits, *trials):
     """The program, the same with other random numbers, and a run with each set of remedies."""
     runs = []
     for place, (kind, remedies) in enumerate([("same", ""), ("varied", ""), *(("same", one) for one in trials)]):
-        flags = " ".join(f"--apply {remedy}" for remedy in remedies.split())
+        flags = " ".join(f"apply.{remedy}" for remedy in remedies.split())
         command = [sys.executable, PROGRAMS / "tunable.py", *traits.split()]
-        run = Capture(folder / str(place), command, task=f"--record 100 {flags}", env={"PROFSWEEP_TRIAL": kind})
+        run = Capture(folder / str(place), command, settings=f"record=100 trial.kind={kind} {flags}")
         record = run.expect().record()
         assert not record["warnings"]
         runs.append(msgspec.convert(record["facts"]["training"] | {"workers": record["feed"]["workers"]}, Training))

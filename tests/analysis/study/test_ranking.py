@@ -7,7 +7,7 @@ import pytest
 
 from profsweep.analysis.study.model import Run, Study
 from profsweep.analysis.study.ranking import rankings
-from profsweep.capture.settling import timed_window
+from profsweep.capture.auto_window import timed_window
 from profsweep.results.record import RunRecord, StudyRecord
 from tests.rig.simulated import drive, noisy, of_times
 

@@ -4,6 +4,8 @@ import pytest
 
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.run_tables import analyse_into
+from profsweep.probe import protocol
+from profsweep.results import migrations
 from profsweep.results.record import RunRecord
 
 MS = 10**6
@@ -63,3 +65,24 @@ def test_samples_that_were_cut_off_are_read_as_far_as_they_go(tmp_path):
 def test_a_record_that_cannot_be_read_is_named(tmp_path, record, message):
     with pytest.raises(ProfsweepError, match=f"rank0.json.*{message}"):
         analysed(tmp_path, record)
+
+
+@pytest.mark.parametrize(("lost", "data_wait_pct"), [([], 40), (["data_wait"], None)])
+def test_a_figure_whose_hook_was_lost_within_the_window_is_empty(tmp_path, lost, data_wait_pct):
+    record = {"steps": steps((0, 10), (10, 20)), "phases": [("data", 0, 8 * MS)], "lost": lost}
+    analysis = analysed(tmp_path, record)
+
+    assert (analysis.metrics["step_ms"], analysis.metrics["data_wait_pct"]) == (10, data_wait_pct)
+    assert analysis.tables["steps"]["data_wait_ms"].isna().all() == bool(lost)
+    assert ("data" in set(analysis.tables["phases"]["phase"])) != bool(lost)
+    assert ("data_loading" in set(analysis.tables["findings"]["id"])) != bool(lost)
+
+
+def test_no_straggler_is_named_once_a_rank_has_lost_its_waits(tmp_path):
+    records = [{"steps": steps((0, 100)), "waits": [(0, ms * MS)], "lost": ["waits"] * (ms < 50)} for ms in (10, 90)]
+
+    assert analysed(tmp_path, *records).metrics["straggler_rank"] is None
+
+
+def test_a_job_writes_todays_format():
+    assert protocol.FORMAT_VERSION == migrations.FORMAT_VERSION

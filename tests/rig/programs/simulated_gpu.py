@@ -118,6 +118,10 @@ for number, inputs in enumerate(torch.utils.data.DataLoader(Data())):
         Device.error = "CUDA error: device-side assert triggered\nCompile with `TORCH_USE_CUDA_DSA`"
         if variation == "assert_raised":
             raise RuntimeError(Device.error)
+    if number == 0 and variation == "tries_algorithms":
+        Device.peak_bytes = 6 << 30
+    if variation == "tries_algorithms" and number == 60:
+        break
     if number == 8 and variation == "own_reset":
         Device.peak_bytes = 5 << 30
         torch.cuda.reset_peak_memory_stats(0)

@@ -4,6 +4,8 @@ import subprocess
 import pytest
 
 from profsweep import ProfsweepError, paths
+from profsweep.probe.job import Steps
+from tests.rig.captures import job_in
 
 BASE = "command: python train.py\nprofilers: [dlprof]\n"
 
@@ -55,10 +57,9 @@ def test_the_blocks_window_and_key_node_are_for_its_own_runs_only(planned):
         analysis: {iter_start: 1}
         dlprof: {delay: 5, duration: 30, key_node: loss, iter_start: 7}
     """).runs
-    assert "--skip 2 --record 3" in timed.script
+    assert job_in(timed.script).steps == Steps(skip=2, record=3, marker="train:step")
     assert timed.analysis == {"iter_start": 1}
-    assert "--delay 5 --duration 30" in profiled.script
-    assert "--marker train:step" in profiled.script
+    assert job_in(profiled.script).steps == Steps(delay=5, duration=30, marker="train:step")
     assert profiled.analysis == {"key_node": "loss", "iter_start": 7}
 
 
@@ -133,7 +134,7 @@ def test_the_pytorch_example_loads_python_and_a_newer_nsys_for_a_short_forced_ca
     assert "module load python\nmodule load cuda\n" in run.script
     assert "module load cuda" not in runs["batch-64_none"].script
     assert "#SBATCH --gres=gpu:a40:1\n" in run.script
-    assert "--skip 5 --record 20" in run.script
+    assert job_in(run.script).steps == Steps(skip=5, record=20)
     assert {"--mode=pytorch", "--force=true", "--nsys_opts=--trace=cuda,nvtx,cudnn,cublas --sample=none"} <= set(
         options(run)
     )

@@ -1,7 +1,9 @@
 import pytest
 
 from profsweep.errors import ProfsweepError
+from profsweep.probe.job import Capture, Steps
 from profsweep.study.jobs.launch import Layout, check, lay_out
+from tests.rig.captures import job_in
 from tests.rig.notices import figures_of, told
 
 
@@ -48,7 +50,7 @@ def test_srun_states_its_own_layout_and_each_rank_gets_its_share_of_threads(plan
     [run] = planned("command: train\nprofilers: [none]\nresources: {nodes: 2, gpus: 4, cpus: 32}").runs
 
     assert "srun --nodes=2 --ntasks=8 --ntasks-per-node=4 --cpus-per-task=8 " in run.script
-    assert "--launcher srun --threads 8 " in run.script
+    assert (job_in(run.script).launcher, job_in(run.script).threads) == ("srun", 8)
 
 
 def test_capture_settings_reach_the_task(planned):
@@ -63,18 +65,24 @@ def test_capture_settings_reach_the_task(planned):
     """
     torch, nsys = (run.script for run in planned(config).runs)
 
-    for words in (
-        "--epoch --skip 2",
-        "--marker train:step",
-        "--trace-ranks 0,3",
-        "--secret LICENCE",
-        "--sample-seconds 0",
-    ):
-        assert words in torch
-    assert "--collect='logs/**/*.json'" in torch
-    assert "--collect" not in nsys
+    assert job_in(torch).steps == Steps(epoch=True, skip=2, marker="train:step")
+    assert job_in(torch).capture == Capture(trace_ranks=[0, 3], secrets=["LICENCE"], sample_seconds=0)
+    assert (job_in(torch).collect, job_in(nsys).collect) == ("logs/**/*.json", "")
     assert "  operator_ranges=false\n" in nsys
     assert "--operator" not in nsys
+
+
+def test_a_path_may_use_a_variable_that_only_the_job_knows(planned):
+    [run] = planned("command: train\nprofilers: none\nsetup: DISK=/fast\nscratch: '{{ environ.DISK }}/work'").runs
+
+    assert (job_in(run.script).scratch, "\nexport DISK\n" in run.script) == ("${DISK}/work", True)
+
+
+def test_an_own_template_with_the_supervisors_former_options_is_refused_before_the_queue(planned, write):
+    write("templates/launch.sh.j2", 'exec "${capture[@]}" supervise --out "$profsweep_out" {{ default_steps.skip }}')
+
+    with pytest.raises(ProfsweepError, match=r"launch\.sh\.j2 gives the supervisor options that it no longer takes"):
+        planned("command: train")
 
 
 @pytest.mark.parametrize(

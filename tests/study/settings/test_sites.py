@@ -6,6 +6,7 @@ import pytest
 import profsweep
 from profsweep import ProfsweepError, paths
 from profsweep.study.settings import sites
+from tests.rig.captures import job_in
 
 
 def options(plan):
@@ -164,4 +165,4 @@ def test_the_recipes_in_the_manual_work(planned, write):
     assert {"--account=project_465000000", "--partition=small-g"} <= set(options(planned("command: x\nsite: lumi")))
     plan = planned("command: x\nsite: mysite\nprofilers: nsys\nresources: {gpus: 2, gpu_type: h100}")
     assert {"--partition=hopper", "--qos=short", "--gres=gpu:h100:2", "--mem=120G"} <= set(options(plan))
-    assert "--after 'srun --ntasks-per-node=1 dcgmi profile --resume'" in plan.runs[0].script
+    assert job_in(plan.runs[0].script).after == ["srun --ntasks-per-node=1 dcgmi profile --resume"]

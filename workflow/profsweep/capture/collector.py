@@ -21,7 +21,8 @@ class Collector:
 
     def __init__(self, pattern: str, out: Path, since: int) -> None:
         pattern = pattern.replace("${PROFSWEEP_RUN_DIR}", "$PROFSWEEP_RUN_DIR")
-        self._pattern = os.path.expanduser(pattern).replace("$PROFSWEEP_RUN_DIR", glob.escape(str(out / "output")))
+        parts = os.path.expanduser(pattern).split("$PROFSWEEP_RUN_DIR")
+        self._pattern = glob.escape(str(out / "output")).join(map(os.path.expandvars, parts))
         self._out, self._since = out, since
         self._sizes: dict[Path, int] = {}
         self._changed = self._looked = time.monotonic()

@@ -13,7 +13,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from profsweep.probe.protocol import read_json, write_json
+from profsweep.probe.job import FILE, Job
+from profsweep.probe.protocol import Notice, read_json, write_json
 
 # Why a job is stopped.
 COMPLETE, FAILURE, DEADLINE, SIGNAL = "complete", "failure", "deadline", "signal"
@@ -24,28 +25,6 @@ class CaptureError(Exception):
 
 
 @dataclass
-class Plan:
-    """What the supervisor tells every task."""
-
-    ranks: int | None = None
-    scratch: str | None = None
-    secrets: list[str] = field(default_factory=list)
-    not_secrets: list[str] = field(default_factory=list)
-    save_by_unix: float = float("inf")
-    """When a task stops waiting for its profiler, and saves what there is."""
-    stop_by_unix: float = float("inf")
-    started_unix: float = 0
-    """That of the job's script."""
-    window: list[int] | None = None
-    """The steps to skip and to record, where an automatic window is known not to fit."""
-
-    @property
-    def poll_seconds(self) -> float:
-        """Many ranks must not flood the shared file system."""
-        return min(1.0, 0.05 * float((self.ranks or 1) ** 0.5))
-
-
-@dataclass
 class Report:
     """A task's account of itself."""
 
@@ -53,11 +32,7 @@ class Report:
     rank: int | None = None
     """None for a task that runs a launcher."""
     adopted: bool = False
-    window: str = ""
     steps_wanted: int | None = None
-    marker: str = ""
-    collect: str = ""
-    trace_ranks: list[int] | None = None
     attached: bool = False
     clock_opened: bool = False
     clock_done: bool = False
@@ -67,15 +42,15 @@ class Report:
     """The program's, if it ended by itself."""
     error: str = ""
     stack: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     tools: dict[str, str] = field(default_factory=dict)
     hidden: list[str] = field(default_factory=list)
     """Names of the variables that were kept from the profiler."""
     leaked: list[str] = field(default_factory=list)
     """Names of those that may be in its files all the same."""
-    doubt: str = ""
-    """Why the program had not settled in an automatic window."""
+    is_unsettled: bool = False
+    """The program had not settled in an automatic window."""
     files: dict[str, Any] = field(default_factory=dict)
     """The user's files that were read, each with its digest and time; None for one that was written."""
     processes: list[dict[str, Any]] = field(default_factory=list)
@@ -90,16 +65,17 @@ class Control:
         self._serial = 0
         self._seen: dict[str, tuple[int, Report]] = {}
 
-    def create(self, plan: Plan) -> None:
+    def create(self, job: Job) -> None:
         self.remove()
         (self.folder / "reports").mkdir(parents=True)
-        write_json(self.folder / "plan", asdict(plan))
+        write_json(self.folder / FILE, job.to_json())
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def plan(self) -> Plan:
-        return Plan(**read_json(self.folder / "plan"))
+    def job(self) -> Job:
+        """With the supervisor's part."""
+        return Job.from_json(read_json(self.folder / FILE))
 
     def stop(self, reason: str) -> None:
         (self.folder / f"stop.{reason}").touch()

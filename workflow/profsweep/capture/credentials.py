@@ -12,6 +12,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from profsweep.probe.protocol import Notice
+
 # Whole words of a name, so that TOKENIZERS_PARALLELISM and MAX_TOKENS are not taken for tokens.
 _NAME = re.compile(
     r"(^|_)(KEY|PASS|PWD|PAT|AUTH|JWT|COOKIE|DSN|WEBHOOK|CREDENTIALS?|CREDS)(_|$)"
@@ -72,11 +74,9 @@ def redact(text: str, secrets: Mapping[str, str]) -> str:
     return text
 
 
-def leak_warning(names: Collection[str], where: str) -> str:
-    return (
-        f"The value of {', '.join(sorted(names))} reached {where}. "
-        "Do not share this run's raw files, and replace the credential if you have."
-    )
+def redact_notice(warning: Notice, secrets: Mapping[str, str]) -> Notice:
+    figures = {name: redact(one, secrets) if isinstance(one, str) else one for name, one in warning["figures"].items()}
+    return {**warning, "figures": figures}
 
 
 def _bash_restorer(names: Collection[str], earlier: str) -> str:

@@ -8,7 +8,6 @@ import re
 import shutil
 import socket
 import tempfile
-from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -17,6 +16,7 @@ from pathlib import Path
 from profsweep.capture.control import Control
 from profsweep.capture.processes import wait_until
 from profsweep.probe import protocol
+from profsweep.probe.job import Job
 
 
 @lru_cache(maxsize=None)
@@ -34,9 +34,9 @@ def host_name() -> str:
     return os.environ.get("SLURMD_NODENAME") or socket.gethostname().split(".")[0]
 
 
-def for_program(args: Namespace, control: Control, task: int) -> dict[str, str]:
+def for_program(out: Path, job: Job, control: Control, is_first_task: bool) -> dict[str, str]:
     """This process's variables, with the probe, and with defaults for those that the user has not set."""
-    output = str(args.out / "output")
+    output = str(out / "output")
     defaults = {
         "PROFSWEEP_RUN_DIR": output,
         # A profile must not add a stray run to a team's dashboard.
@@ -44,9 +44,9 @@ def for_program(args: Namespace, control: Control, task: int) -> dict[str, str]:
         "WANDB_DIR": output,
         # What a program printed is in the log when it hangs or is killed.
         "PYTHONUNBUFFERED": "1",
-        **_rendezvous(control, first=task == 0 and not args.adopted),
+        **_rendezvous(control, is_first_task, job.poll_seconds),
     }
-    threads = _threads(args.threads, control.plan().ranks or 1)
+    threads = _threads(job.threads, job.ranks or 1)
     if threads:
         defaults["OMP_NUM_THREADS"] = str(threads)
     probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": f"{_boot_folder()}/keep.bash"}
@@ -55,11 +55,11 @@ def for_program(args: Namespace, control: Control, task: int) -> dict[str, str]:
     return {**defaults, **os.environ, **probe}
 
 
-def _rendezvous(control: Control, first: bool) -> dict[str, str]:
+def _rendezvous(control: Control, is_first_task: bool, poll_seconds: float) -> dict[str, str]:
     """The first task is on rank 0's node, so it chooses."""
-    if first:
+    if is_first_task:
         control.share("rendezvous", {"MASTER_ADDR": _address(), "MASTER_PORT": str(_free_port())})
-    wait_until(lambda: control.stop_reason() or control.shared("rendezvous"), float("inf"), control.plan().poll_seconds)
+    wait_until(lambda: control.stop_reason() or control.shared("rendezvous"), float("inf"), poll_seconds)
     return control.shared("rendezvous") or {}
 
 

@@ -11,37 +11,37 @@ import os
 import shlex
 import sys
 import time
-from argparse import Namespace
+from pathlib import Path
 
 from profsweep.capture import environment, processes
 from profsweep.capture.control import SIGNAL, CaptureError, Control, Report
 from profsweep.probe import protocol
+from profsweep.probe.job import Job
 
 # Killed outright, these leave shared memory behind, and daemons on other nodes.
 _MPI_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun")
 
 
 class LauncherTask:
-    def __init__(self, args: Namespace) -> None:
-        self._args = args
-        self._control = Control(args.out)
-        self._plan = self._control.plan()
+    def __init__(self, out: Path, job: Job, command: list[str]) -> None:
+        self._out, self._job, self._command = out, job, command
+        self._control = Control(out)
         self._report = Report(environment.host_name())
 
     def run(self) -> int:
         report, interrupted = self._report, processes.Interruption()
         self._control.send(report)
         try:
-            child = processes.Child(environment.keep_probe(self._args.command), self._environment())
+            child = processes.Child(environment.keep_probe(self._command), self._environment())
             while child.poll() is None and not self._control.stop_reason():
                 if interrupted:
                     self._control.stop(SIGNAL)
-                time.sleep(self._plan.poll_seconds)
+                time.sleep(self._job.poll_seconds)
             if not self._control.stop_reason():
                 report.exit_code = child.poll()
             else:
                 # The launcher would take its ranks' tasks down with it. The supervisor bounds this wait.
-                processes.wait_until(self._ranks_finished, 20 if interrupted else 3600, self._plan.poll_seconds)
+                processes.wait_until(self._ranks_finished, 20 if interrupted else 3600, self._job.poll_seconds)
         except CaptureError as error:
             report.error = str(error)
         finally:
@@ -55,18 +55,18 @@ class LauncherTask:
         return finished or not self._control.folder.is_dir() or not processes.descendants()
 
     def _environment(self) -> dict[str, str]:
-        args = self._args
-        nodes = int(os.environ.get("SLURM_STEP_NUM_NODES", 1)) if args.launcher == "torchrun" else 1
+        launcher = self._job.launcher
+        nodes = int(os.environ.get("SLURM_STEP_NUM_NODES", 1)) if launcher == "torchrun" else 1
         node = int(os.environ.get("SLURM_NODEID", 0)) if nodes > 1 else 0
-        variables = environment.for_program(args, self._control, node)
+        variables = environment.for_program(self._out, self._job, self._control, node == 0)
         # Only the launcher's own children may look like ranks.
-        for names in protocol.RANK_VARIABLES[args.launcher]:
+        for names in protocol.RANK_VARIABLES[launcher]:
             variables.pop(names[0], None)
         capture = [sys.executable, "-I", os.path.dirname(__file__)]
-        rank_task = [*capture, *args.words, "--out", str(args.out), "--adopted", "--"]
-        variables[protocol.ADOPT_VARIABLE] = json.dumps({"launcher": args.launcher, "arguments": rank_task[1:]})
-        if args.launcher == "torchrun":
-            return {**environment.torchrun_defaults(variables, self._plan.ranks, nodes, node), **variables}
+        rank_task = [*capture, "task", str(self._out), "--adopted", "--"]
+        variables[protocol.ADOPT_VARIABLE] = json.dumps({"launcher": launcher, "arguments": rank_task[1:]})
+        if launcher == "torchrun":
+            return {**environment.torchrun_defaults(variables, self._job.ranks, nodes, node), **variables}
         # Open MPI can put the task in front of any executable, Python or not. It splits this value at spaces.
         agent = self._control.folder / "rank.sh"
         if " " not in str(agent):

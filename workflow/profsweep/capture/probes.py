@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.capture import processes
-from profsweep.capture.settling import Step
+from profsweep.capture.steady import Step
 from profsweep.probe import protocol
+from profsweep.probe.job import FILE, Job
 
 _FRAMEWORK_LIBRARY = re.compile(r"libtorch_python|libtensorflow|/jaxlib/")
 _FRAME = re.compile(r'File "(.+)", line (\d+) in (.+)')
@@ -21,7 +22,7 @@ _NOT_THE_USERS = re.compile(r"/(site|dist)-packages/|/lib/python\d|/profsweep/pr
 
 
 class Probes:
-    def __init__(self, folder: Path, settings: protocol.Settings) -> None:
+    def __init__(self, folder: Path, job: Job) -> None:
         self._folder = folder
         self.records: dict[int, dict[str, Any]] = {}
         """By process id, in the order in which they last changed."""
@@ -30,7 +31,7 @@ class Probes:
         self._steps: dict[int, tuple[int, list[Step]]] = {}
         for name in ("processes", "stacks", "steps", "raw", protocol.INSPECTION):
             (folder / name).mkdir(exist_ok=True)
-        protocol.write_json(folder / "settings.json", vars(settings))
+        protocol.write_json(folder / FILE, job.to_json())
 
     @property
     def attached(self) -> bool:
@@ -52,6 +53,10 @@ class Probes:
         """Where a script runs several programs in turn, the latest speaks for the rank."""
         stepping = [record for record in self.records.values() if record["state"] != protocol.IDLE]
         return {record.get("rank", 0): record for record in stepping}
+
+    def gathered(self, field: str) -> list[Any]:
+        """The `warnings` or the `lost` features of all processes, loaders' workers among them."""
+        return [entry for record in self.records.values() for entry in record[field]]
 
     def steps(self) -> list[Step]:
         """Those of rank 0 so far, if it is below this task."""

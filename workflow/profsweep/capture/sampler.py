@@ -14,6 +14,7 @@ from profsweep.capture import processes
 from profsweep.capture.control import Control
 from profsweep.capture.environment import host_name
 from profsweep.capture.gpus import Reading, open_gpus
+from profsweep.probe.protocol import Notice, notice
 
 # Listing all of a busy node's processes is too slow to do for each sample.
 _LISTING_SECONDS = 1.0
@@ -26,7 +27,7 @@ class Sampler:
         self, folder: Path, control: Control, rank: int, seconds: float, ignore: Callable[[processes.Process], bool]
     ) -> None:
         self._folder, self._control, self._rank, self._seconds, self._ignore = folder, control, rank, seconds, ignore
-        self.warnings: list[str] = []
+        self.warnings: list[Notice] = []
         self._done = threading.Event()
         jobs = (self._sample_host, self._sample_gpus) if seconds > 0 else ()
         self._threads = [threading.Thread(target=self._run, args=(job,), daemon=True) for job in jobs]
@@ -45,7 +46,7 @@ class Sampler:
             with ExitStack() as stack:
                 job(stack)
         except Exception as error:  # the capture is worth more than its samples
-            self.warnings.append(f"Sampling stopped on {host_name()}: {error}")
+            self.warnings.append(notice("sampling_stopped", host=host_name(), cause=str(error)))
 
     def _ticks(self, seconds: float) -> Iterable[None]:
         """The last comes after the window has closed, so that samples lie on both sides of it."""

@@ -6,18 +6,17 @@ import os
 import shutil
 import subprocess
 import time
-from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from profsweep.capture import credentials, environment, processes, profilers, verdict
+from profsweep.capture import credentials, environment, kinds, processes, profilers, verdict
 from profsweep.capture.collector import Collector
-from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Plan, Report
-from profsweep.probe.protocol import write_json
+from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Report
+from profsweep.probe import job as job_file
+from profsweep.probe.protocol import FORMAT_VERSION, Notice, notice, read_json, write_json
 
 FILE = "capture.json"
-FORMAT_VERSION = 1
 # Slurm kills a job 30 s after its SIGTERM, unless the site says otherwise.
 _SIGNAL_SECONDS = 15
 _COMMAND_SECONDS = 120
@@ -38,73 +37,72 @@ def _read_only(reports: list[Report]) -> dict[str, Any]:
 
 
 class Supervisor:
-    def __init__(self, args: Namespace) -> None:
-        self._args = args
-        self._plan = Plan(args.ranks, args.scratch, args.secret, args.not_secret)
-        self._control = Control(args.out)
+    def __init__(self, out: Path, command: list[str], options: list[str], elapsed_s: float) -> None:
+        self._out, self._command, self._elapsed_s = out, command, elapsed_s
+        job = self._job = job_file.Job.from_json(read_json(out / job_file.FILE))
+        self._standing = verdict.Standing(job, out / "raw", profilers.load(job.profiler))
+        kinds.adapt(job, self._standing.profiler)
+        self._control = Control(out)
         self._interrupted = processes.Interruption()
-        self._secrets = credentials.find_secrets(os.environ, args.secret, args.not_secret)
+        self._secrets = credentials.find_secrets(os.environ, job.capture.secrets, job.capture.not_secrets)
         self._collector: Collector | None = None
         self._completed = 0.0
-        self._job = verdict.Job(
-            args.out / "raw", profilers.load(args.profiler), args.ranks, args.minutes, args.or_ranks
-        )
 
-        limit = 60 * args.minutes if args.minutes else float("inf")
-        left = limit - args.elapsed
+        limit = 60 * job.minutes if job.minutes else float("inf")
+        left = limit - elapsed_s
         # Slurm 23.02 and later say when the job ends. In a shared allocation that may be sooner than our limit.
         if os.environ.get("SLURM_JOB_END_TIME", "").isdigit():
             left = min(left, int(os.environ["SLURM_JOB_END_TIME"]) - time.time())
         self._reserve = reserve_seconds(limit)
         self._end = time.monotonic() + left
-        self._plan.started_unix, self._plan.stop_by_unix = (
-            time.time() - args.elapsed,
-            time.time() + left - self._reserve,
-        )
-        self._plan.save_by_unix = time.time() + left - self._reserve / 2
+        job.supervision.options = options
+        job.supervision.started_unix = time.time() - elapsed_s
+        job.supervision.stop_by_unix = time.time() + left - self._reserve
+        job.supervision.save_by_unix = time.time() + left - self._reserve / 2
 
     def run(self) -> int:
-        args, job, started = self._args, self._job, time.monotonic()
-        (args.out / "output").mkdir(parents=True, exist_ok=True)
-        (args.out / FILE).unlink(missing_ok=True)
-        self._control.create(self._plan)
+        job, out, standing, started = self._job, self._out, self._standing, time.monotonic()
+        (out / "output").mkdir(parents=True, exist_ok=True)
+        (out / FILE).unlink(missing_ok=True)
+        self._control.create(job)
+        if job.collect:
+            self._collector = Collector(job.collect, out, (self._control.folder / job_file.FILE).stat().st_mtime_ns)
         warnings = []
         try:
-            for command in args.before:
+            for command in job.before:
                 if not self._shell(command):
                     raise CaptureError(f"The site's command before the capture failed: {command}")
-            self._supervise(processes.Child(args.command, os.environ))
+            self._supervise(processes.Child(self._command, os.environ))
             self._again_if_short()
         except CaptureError as error:
-            job.error = str(error)
+            standing.error = str(error)
         finally:
             processes.kill_descendants()
-            for command in args.after:
+            for command in job.after:
                 if not self._shell(command):
-                    warnings.append(f"The site's command after the capture failed: {command}")
-        job.reports = self._control.reports()
-        if self._find_collector():
-            assert self._collector
+                    warnings.append(notice("after_failed", command=command))
+        standing.reports = self._control.reports()
+        if self._collector:
             self._collector.collect()
         self._control.remove()
-        result = verdict.decide(job)
+        result = verdict.decide(standing)
         self._write(result, warnings, time.monotonic() - started)
         print(credentials.redact(f"profsweep: {result.status}. {result.error}".strip(), self._secrets), flush=True)
         return 0 if result.status in ("ok", "partial") else 1
 
     def _supervise(self, child: processes.Child) -> None:
-        job = self._job
-        while child.poll() is None and not job.stop:
-            job.reports = self._control.reports()
-            job.stop = self._reason_to_stop()
-            if not job.stop:
-                time.sleep(self._plan.poll_seconds)
-        if not job.stop:
-            job.exit_code = child.poll()
-            job.stop = SIGNAL if self._interrupted else self._control.stop_reason()
-        job.signal = self._interrupted.signal
+        standing = self._standing
+        while child.poll() is None and not standing.stop:
+            standing.reports = self._control.reports()
+            standing.stop = self._reason_to_stop()
+            if not standing.stop:
+                time.sleep(self._job.poll_seconds)
+        if not standing.stop:
+            standing.exit_code = child.poll()
+            standing.stop = SIGNAL if self._interrupted else self._control.stop_reason()
+        standing.signal = self._interrupted.signal
         # Also where the command has ended, for ranks on other nodes that outlive it.
-        self._control.stop(job.stop or FAILURE)
+        self._control.stop(standing.stop or FAILURE)
         give_up = self._end - self._reserve / 5
         while child.poll() is None and time.monotonic() < give_up:
             if self._interrupted:
@@ -113,42 +111,36 @@ class Supervisor:
 
     def _again_if_short(self) -> None:
         """A tracer cannot go back, so a program that has ended before its window did is started once more."""
-        job, plan = self._job, self._plan
-        job.reports = self._control.reports()
-        plan.window = verdict.shorter_window(job)
-        if plan.window:
-            print(
-                "profsweep: the program ended before its window did. Its last steps are traced in a second run.",
-                flush=True,
-            )
-            processes.kill_descendants()
-            for name in ("raw", "probe", "samples"):
-                shutil.rmtree(self._args.out / name, ignore_errors=True)
-            job.stop, job.reports, plan.started_unix = "", [], time.time() - self._args.elapsed
-            self._control = Control(self._args.out)
-            self._control.create(plan)
-            self._supervise(processes.Child(self._args.command, os.environ))
+        job, standing = self._job, self._standing
+        standing.reports = self._control.reports()
+        skip = verdict.shorter_window(standing)
+        if skip is None:
+            return
+        print(
+            "profsweep: the program ended before its window did. Its last steps are traced in a second run.", flush=True
+        )
+        processes.kill_descendants()
+        for name in ("raw", "probe", "samples"):
+            shutil.rmtree(self._out / name, ignore_errors=True)
+        job.kind, job.steps.skip, job.supervision.started_unix = job_file.FIXED, skip, time.time() - self._elapsed_s
+        standing.stop, standing.reports = "", []
+        self._control = Control(self._out)
+        self._control.create(job)
+        self._supervise(processes.Child(self._command, os.environ))
 
     def _reason_to_stop(self) -> str:
         if self._interrupted:
             return SIGNAL
-        if verdict.has_failed(self._job):
+        if verdict.has_failed(self._standing):
             return FAILURE
-        collector = self._find_collector()
         is_late = time.monotonic() > self._end - self._reserve
-        if collector.settled() if collector else verdict.is_complete(self._job):
+        if self._collector.settled() if self._collector else verdict.is_complete(self._standing):
             self._completed = self._completed or time.monotonic()
-            if is_late or time.monotonic() >= self._completed + verdict.inspection_seconds(self._job):
+            if is_late or time.monotonic() >= self._completed + verdict.inspection_seconds(self._standing):
                 return COMPLETE
         elif is_late:
             return DEADLINE
         return self._control.stop_reason()
-
-    def _find_collector(self) -> Collector | None:
-        pattern = next((report.collect for report in self._job.reports if report.collect), "")
-        if pattern and not self._collector:
-            self._collector = Collector(pattern, self._args.out, (self._control.folder / "plan").stat().st_mtime_ns)
-        return self._collector
 
     def _shell(self, command: str) -> bool:
         try:
@@ -156,37 +148,35 @@ class Supervisor:
         except subprocess.TimeoutExpired:
             return False
 
-    def _write(self, result: verdict.Verdict, warnings: list[str], seconds: float) -> None:
-        reports = self._job.reports
+    def _write(self, result: verdict.Verdict, warnings: list[Notice], seconds: float) -> None:
+        reports = self._standing.reports
         versions = [found.get("versions", {}) for report in reports for found in report.processes]
         versions += [report.versions for report in reports]
         account: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             **asdict(result),
-            "stopped_by": self._job.stop,
+            "stopped_by": self._standing.stop,
             "seconds": round(seconds, 2),
             "hosts": sorted({report.host for report in reports}) or [environment.host_name()],
             "versions": {name: version for found in versions for name, version in found.items()},
             "tools": {name: path for report in reports for name, path in report.tools.items()},
             "hidden_variables": sorted({name for report in reports for name in report.hidden}),
-            "leaked_secrets": [],
             "files": _read_only(reports),
         }
-        account["warnings"] += warnings
-        for where, names in self._find_leaks().items():
-            if names:
-                account["warnings"].append(credentials.leak_warning(names, where))
-                account["leaked_secrets"] = sorted({*account["leaked_secrets"], *names})
+        leaks = [leak for leak in self._find_leaks() if leak["figures"]["names"]]
+        account["leaked_secrets"] = sorted({name for leak in leaks for name in leak["figures"]["names"]})
         account["error"] = credentials.redact(result.error, self._secrets)
-        account["warnings"] = [credentials.redact(warning, self._secrets) for warning in account["warnings"]]
-        write_json(self._args.out / FILE, account)
+        warnings = [*result.warnings, *warnings, *leaks]
+        account["warnings"] = [credentials.redact_notice(warning, self._secrets) for warning in warnings]
+        write_json(self._out / FILE, account)
 
-    def _find_leaks(self) -> dict[str, list[str]]:
+    def _find_leaks(self) -> list[Notice]:
         """The quick scans. A profiler's report is scanned with the analysis, off the GPU."""
-        needles, out = credentials.searchable(self._secrets), self._args.out
-        kept = {"the profiler's report": sorted({name for report in self._job.reports for name in report.leaked})}
+        needles, out = credentials.searchable(self._secrets), self._out
+        kept = sorted({name for report in self._standing.reports for name in report.leaked})
+        leaks = [notice("leak_in_report", names=kept)]
         if not needles:
-            return kept
+            return leaks
         in_output: set[str] = set()
         budget = _OUTPUT_SCAN_BYTES
         files: list[Path] = [file for file in (out / "output").rglob("*") if file.is_file()]
@@ -194,10 +184,10 @@ class Supervisor:
             budget -= file.stat().st_size
             if budget > 0:
                 in_output.update(credentials.scan(file, needles))
-        command = os.fsencode(" ".join(self._args.command))
-        return {
-            **kept,
-            "the program's output, and is blotted out in job.log": credentials.scan(out / "job.log", needles, True),
-            "a file in output/": sorted(in_output),
-            "the command line": [name for name, value in needles.items() if value in command],
-        }
+        command = os.fsencode(" ".join(self._command))
+        return [
+            *leaks,
+            notice("leak_in_log", names=credentials.scan(out / "job.log", needles, True)),
+            notice("leak_in_output", names=sorted(in_output)),
+            notice("leak_in_command", names=sorted(name for name, value in needles.items() if value in command)),
+        ]

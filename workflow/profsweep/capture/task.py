@@ -6,53 +6,35 @@ import os
 import shutil
 import tempfile
 import time
-from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials, environment, processes, profilers
 from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
-from profsweep.capture.pilot import Pilot
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
-from profsweep.capture.verdict import CANNOT_ATTACH, without_steps
+from profsweep.capture.steering import steering_of
+from profsweep.capture.verdict import CANNOT_ATTACH, distinct, without_steps
 from profsweep.probe import protocol
+from profsweep.probe.job import FIXED, SECONDS, Job, Task
 
-RECORD_VERSION = 1
 # For a profiler to write its report. The supervisor cuts this short at the time limit.
 _REPORT_SECONDS = 1800
 _REACH_SECONDS = 5
 
 
 class ProgramTask:
-    def __init__(self, args: Namespace) -> None:
-        self._args = args
-        self._control = Control(args.out)
-        self._plan = self._control.plan()
-        if self._plan.window:
-            args.window, (args.skip, args.record) = "steps", self._plan.window
-        self._replays = profilers.load(args.profiler).replays
-        if self._replays:
-            args.trace_ranks, args.no_lines, args.no_inspection = (args.trace_ranks or [0])[:1], True, True
-            args.sample_seconds = 0
-        self._rank_variables = protocol.launcher_variables(args.launcher, os.environ)
+    def __init__(self, out: Path, job: Job, command: list[str], is_adopted: bool) -> None:
+        self._out, self._job, self._command = out, job, command
+        self._control = Control(out)
+        self._rank_variables = protocol.launcher_variables(job.launcher, os.environ)
         self._rank = int(self._rank_variables.get("RANK", 0))
-        self._report = Report(
-            environment.host_name(),
-            self._rank,
-            adopted=args.adopted,
-            window=args.window,
-            steps_wanted=args.record if args.window == "steps" else None,
-            marker=args.marker,
-            collect=args.collect,
-            trace_ranks=args.trace_ranks,
-        )
+        steps_wanted = job.steps.recorded if job.kind == FIXED else None
+        self._report = Report(environment.host_name(), self._rank, is_adopted, steps_wanted)
         self._published: dict[int, dict[str, Any]] = {}
-        self._opened: float | None = None
-        self._window_unix: list[float] = []
         self._unreached: set[int] = set()
-        self._looping: list[float] = []
+        self._looping_since = 0.0
 
     def run(self) -> int:
         report, self._interrupted = self._report, processes.Interruption()
@@ -79,7 +61,7 @@ class ProgramTask:
         return report.exit_code or 0
 
     def _make_scratch(self) -> Path:
-        wanted = self._plan.scratch and os.path.expandvars(self._plan.scratch)
+        wanted = os.path.expandvars(self._job.scratch)
         if wanted:
             try:
                 if "$" in wanted:
@@ -87,25 +69,19 @@ class ProgramTask:
                 os.makedirs(wanted, exist_ok=True)
                 return Path(tempfile.mkdtemp(prefix="profsweep-", dir=wanted)).absolute()
             except OSError as error:
-                self._report.warnings.append(
-                    f"The scratch folder {wanted} cannot be used ({error.strerror}), so {tempfile.gettempdir()} was."
-                )
+                warning = protocol.notice("no_scratch", wanted=wanted, cause=error.strerror, used=tempfile.gettempdir())
+                self._report.warnings.append(warning)
         return Path(tempfile.mkdtemp(prefix="profsweep-"))
 
     def _capture(self, folder: Path) -> None:
-        args, report = self._args, self._report
-        # Where the program starts its own ranks, each probe decides whether to trace.
-        tasks = int(self._rank_variables.get("WORLD_SIZE", 1))
-        alone = args.launcher != "none" and not (args.launcher == "srun" and tasks < (self._plan.ranks or 1))
-        traced = not args.collect and (not alone or args.trace_ranks is None or self._rank in args.trace_ranks)
-        first = traced and self._control.claim(f"host-{report.host}")
-        setup = profilers.Setup(folder, self._rank, alone, args.window, args.option if traced else [], first, args.out)
-        profiler = self._profiler = profilers.load(args.profiler if traced else "none")(setup)
+        job, out, report = self._job, self._out, self._report
+        profiler = self._profiler = self._make_profiler(folder)
         command, variables = self._prepare(folder)
+        self._steering = steering_of(job.kind)(job, self._control, self._probes, profiler, report)
 
-        sampler = Sampler(args.out / "samples", self._control, self._rank, args.sample_seconds, profiler.owns)
+        sampler = Sampler(out / "samples", self._control, self._rank, job.capture.sample_seconds, profiler.owns)
         child = processes.Child(command, variables)
-        self._started = self._reach_checked = time.monotonic()
+        self._reach_checked = time.monotonic()
         with sampler:
             reason = self._watch(child)
         if reason:
@@ -114,58 +90,50 @@ class ProgramTask:
             report.exit_code = child.poll()
         processes.kill_descendants()
         self._relay()
-        self._pilot.conclude(args.out)
-        report.doubt, report.files = self._pilot.window.doubt if self._pilot.window else "", self._probes.files()
+        if window := self._steering.conclude():
+            protocol.write_json(out / protocol.WINDOW_FILE, {"format_version": protocol.FORMAT_VERSION, **window})
+        report.files = self._probes.files()
         report.warnings += sampler.warnings
         report.versions, report.tools = profiler.versions(), profiler.tools()
-        if self._window_unix:
+        if self._steering.times_unix:
             self._publish_clock_window()
         report.leaked = profiler.scrub(self._secrets(os.environ), self._secrets)
-        report.warnings += profiler.publish(args.out / "raw")
+        report.warnings += profiler.publish(out / "raw")
         for trace in (folder / protocol.INSPECTION).glob("rank*.json"):
-            profilers.put(trace, args.out / "probe" / f"{protocol.INSPECTION}.json.gz", profilers.compress)
+            profilers.put(trace, out / "probe" / f"{protocol.INSPECTION}.json.gz", profilers.compress)
+
+    def _make_profiler(self, folder: Path) -> profilers.Profiler:
+        job, tasks = self._job, int(self._rank_variables.get("WORLD_SIZE", 1))
+        # Where the program starts its own ranks, each probe decides whether to trace.
+        alone = job.launcher != "none" and not (job.launcher == "srun" and tasks < (job.ranks or 1))
+        traced = not job.collect and (not alone or job.capture.traces(self._rank))
+        first = traced and self._control.claim(f"host-{self._report.host}")
+        options = job.supervision.options if traced else []
+        setup = profilers.Setup(folder, self._rank, alone, job.kind == SECONDS, options, first, self._out)
+        return profilers.load(job.profiler if traced else "none")(setup)
 
     def _prepare(self, folder: Path) -> tuple[list[str], dict[str, str]]:
-        args, profiler = self._args, self._profiler
-        variables = {**environment.for_program(args, self._control, self._rank), **self._rank_variables}
-        if args.adopted and "SLURM_NTASKS" in variables and args.launcher == "mpi":
+        job, profiler, report = self._job, self._profiler, self._report
+        is_first = self._rank == 0 and not report.adopted
+        variables = {**environment.for_program(self._out, job, self._control, is_first), **self._rank_variables}
+        if report.adopted and "SLURM_NTASKS" in variables and job.launcher == "mpi":
             # Lightning believes Slurm's variables before MPI's, and these describe mpirun's daemon.
             variables.update(SLURM_PROCID=variables["RANK"], SLURM_LOCALID=variables.get("LOCAL_RANK", "0"))
         variables[protocol.FOLDER_VARIABLE] = str(folder)
         variables.pop(protocol.ADOPT_VARIABLE, None)
-        command = environment.keep_probe(args.command)
+        command = environment.keep_probe(self._command)
         if not shutil.which(command[0]):
             reason = "it is not executable" if "/" in command[0] and os.path.exists(command[0]) else "it was not found"
             raise CaptureError(processes.cannot_start(command[0], reason))
         if profiler.records_environment:
-            hidden = self._report.hidden = sorted(self._secrets(os.environ))
-            command, variables = credentials.hide(hidden, command, variables, folder, args.window == "seconds")
-        is_trial = protocol.TRIAL_VARIABLE in os.environ
-        settings = protocol.Settings(
-            window=args.window,
-            skip=args.skip,
-            record=args.record,
-            marker=args.marker,
-            tracer=profiler.tracer,
-            options=profiler.tracer_options(),
-            trace_ranks=args.trace_ranks,
-            apply=_remedies(args.apply),
-            # Ranks end a window in seconds at different steps, so one that waited would block the others.
-            hold=args.window != "seconds" and not args.collect,
-            leave=profiler.needs_exit,
-            track_edits=not args.no_tracking,
-            divert_checkpoints=not args.real_checkpoints,
-            lines=not (args.no_lines or args.collect or is_trial),
-            inspect=profiler.can_wait and not (args.no_inspection or args.collect or is_trial),
-            task_pid=os.getpid(),
-            secrets=self._report.hidden,
-        )
-        self._probes = Probes(folder, settings)
-        self._pilot = Pilot(self._control, self._plan, self._probes, args.window)
+            report.hidden = sorted(self._secrets(os.environ))
+            command, variables = credentials.hide(report.hidden, command, variables, folder, job.kind == SECONDS)
+        job.task = Task(os.getpid(), profiler.tracer, profiler.tracer_options(), profiler.needs_exit, report.hidden)
+        self._probes = Probes(folder, job)
         return profiler.wrap(command, variables)
 
     def _secrets(self, variables: Mapping[str, str]) -> dict[str, str]:
-        return credentials.find_secrets(variables, self._plan.secrets, self._plan.not_secrets)
+        return credentials.find_secrets(variables, self._job.capture.secrets, self._job.capture.not_secrets)
 
     def _watch(self, child: processes.Child) -> str:
         """Returns why the program must be stopped, or nothing if it ended by itself."""
@@ -176,47 +144,26 @@ class ProgramTask:
                 return reason
             self._relay()
             self._check_profiler()
-            if self._args.window == "seconds":
-                self._follow_clock()
-            elif not self._args.collect:
-                self._check_reach()
-            if self._args.window in (protocol.AUTO, protocol.SETTLE):
-                self._pilot.steer()
-                self._report.steps_wanted = self._pilot.steps_wanted
+            self._steering.steer()
+            self._check_reach()
             self._control.send(self._report)
-            time.sleep(self._plan.poll_seconds)
-
-    def _follow_clock(self) -> None:
-        args, probes, now = self._args, self._probes, time.monotonic()
-        if self._report.clock_done:
-            return
-        if self._opened is None:
-            if now >= self._started + args.delay and self._profiler.start(probes):
-                self._opened = time.monotonic()
-                self._window_unix, self._report.clock_opened = [time.time()], True
-        elif now < self._opened + args.duration:
-            probes.order(protocol.OPEN)
-        elif probes.any_recording():
-            # The step in progress may finish, unless it takes as long again as the window.
-            probes.order(protocol.CLOSE if now < self._opened + 2 * args.duration + 1 else protocol.FINISH)
-        else:
-            self._window_unix.append(time.time())
-            self._profiler.stop()
-            self._report.clock_done = True
+            time.sleep(self._job.poll_seconds)
 
     def _check_reach(self) -> None:
         """An endless program with no probe in it, or with no steps, would hold its GPUs until the time limit."""
-        if time.monotonic() > self._reach_checked + _REACH_SECONDS:
-            earlier, self._unreached = self._unreached, self._probes.out_of_reach()
-            self._reach_checked = time.monotonic()
-            if earlier & self._unreached:
-                raise CaptureError(CANNOT_ATTACH)
-            args = self._args
-            if args.stepless_seconds and self._profiler.needs_steps and not (args.marker or self._probes.ranks()):
-                loop = self._probes.look()
-                self._looping += [self._reach_checked] * bool(loop)
-                if loop and self._reach_checked - self._looping[0] >= args.stepless_seconds:
-                    raise CaptureError(without_steps(loop["place"], loop["markers"], args.stepless_seconds))
+        job, now = self._job, time.monotonic()
+        if job.kind == SECONDS or job.collect or now < self._reach_checked + _REACH_SECONDS:
+            return
+        earlier, self._unreached = self._unreached, self._probes.out_of_reach()
+        self._reach_checked = now
+        if earlier & self._unreached:
+            raise CaptureError(CANNOT_ATTACH)
+        limit = job.capture.stepless_seconds
+        lacks_steps = self._profiler.needs_steps and not (job.steps.marker or self._probes.ranks())
+        if limit and lacks_steps and (loop := self._probes.look()):
+            self._looping_since = self._looping_since or now
+            if now - self._looping_since >= limit:
+                raise CaptureError(without_steps(loop["place"], loop["markers"], limit))
 
     def _stop(self, child: processes.Child, reason: str) -> None:
         probes, profiler = self._probes, self._profiler
@@ -235,7 +182,7 @@ class ProgramTask:
             processes.terminate([process for process in processes.descendants() if not profiler.owns(process)], 3)
         processes.kill_descendants(profiler.owns)
         # DLProf can take many minutes over its reports, long after nsys has saved the trace.
-        patience = self._plan.save_by_unix - time.time() if profiler.aggregates else _REPORT_SECONDS
+        patience = self._job.supervision.save_by_unix - time.time() if profiler.aggregates else _REPORT_SECONDS
 
         def has_ended() -> bool:
             profiler.check(awaited=True)
@@ -254,7 +201,9 @@ class ProgramTask:
 
         if not all_closed():
             self._probes.order(protocol.LAST)
-            processes.wait_until(all_closed, (self._plan.save_by_unix - time.time()) / 2, self._plan.poll_seconds)
+            processes.wait_until(
+                all_closed, (self._job.supervision.save_by_unix - time.time()) / 2, self._job.poll_seconds
+            )
 
     def _check_profiler(self) -> None:
         self._profiler.check(awaited=any(record.get("in_tracer") for record in self._probes.records.values()))
@@ -264,8 +213,7 @@ class ProgramTask:
         probes, report = self._probes, self._report
         probes.refresh()
         report.attached = probes.attached
-        notes = (warning for record in probes.records.values() for warning in record["warnings"])
-        report.warnings = list(dict.fromkeys((*report.warnings, *notes)))
+        report.warnings = distinct([*report.warnings, *probes.gathered("warnings")])
         report.processes = []
         for rank, record in sorted(probes.ranks().items()):
             if record["state"] in protocol.FINAL_STATES and self._published.get(rank) is not record:
@@ -279,20 +227,15 @@ class ProgramTask:
         """With no steps, the window is still what the samples are read over."""
         record = self._published.get(self._rank, {})
         if "start_unix" not in record:
-            start, end = [*self._window_unix, time.time()][:2]
+            start, end = [*self._steering.times_unix, time.time()][:2]
             self._publish(self._rank, {**record, "start_unix": start, "end_unix": end})
 
     def _publish(self, rank: int, record: dict[str, Any]) -> None:
         self._published[rank] = record
-        if self._replays:
+        if profilers.load(self._job.profiler).replays:
             return
-        folder = self._args.out / "probe"
+        folder = self._out / "probe"
         folder.mkdir(exist_ok=True)
-        about = {"format_version": RECORD_VERSION, "rank": rank, "host": self._report.host}
-        protocol.write_json(folder / f"rank{rank}.json", {**record, **about, "collected": bool(self._args.collect)})
-
-
-def _remedies(words: list[str]) -> dict[str, Any]:
-    """`false` leaves the program as it is."""
-    pairs = (word.split("=") for word in words)
-    return {name: int(text) if text.isdigit() else text == "true" or text for name, text in pairs if text != "false"}
+        about = {"format_version": protocol.FORMAT_VERSION, "rank": rank, "host": self._report.host}
+        about.update(collected=bool(self._job.collect), lost=sorted(set(self._probes.gathered("lost"))))
+        protocol.write_json(folder / f"rank{rank}.json", {**record, **about})

@@ -10,6 +10,8 @@ from typing import Any
 from profsweep.capture.control import DEADLINE, SIGNAL, Report
 from profsweep.capture.profilers import Profiler
 from profsweep.probe import protocol
+from profsweep.probe.job import AUTO_TRACED, SECONDS, USUAL_RECORD, USUAL_SKIP, Job
+from profsweep.probe.protocol import Notice, notice
 
 CANNOT_ATTACH = (
     "The probe could not attach to the program, so no step was seen. It needs Python 3.8 or later, started without "
@@ -21,13 +23,12 @@ _MORE_TIME = "Raise `resources.minutes`, or record fewer steps."
 
 
 @dataclass
-class Job:
+class Standing:
+    """What the supervisor knows of its job so far."""
+
+    asked: Job
     raw: Path
     profiler: type[Profiler]
-    ranks: int | None
-    minutes: float | None
-    or_ranks: int | None = None
-    """A world size that is also right: that of a program which starts a rank for each GPU itself."""
     reports: list[Report] = field(default_factory=list)
     stop: str = ""
     signal: str = ""
@@ -49,7 +50,7 @@ class Job:
 
     @property
     def expected(self) -> int:
-        return max(self.worlds) if self.worlds else self.ranks or 1
+        return max(self.worlds) if self.worlds else self.asked.ranks or 1
 
 
 @dataclass
@@ -58,9 +59,17 @@ class Verdict:
     error: str = ""
     log_may_explain: bool = False
     """The error is a symptom, and the log may hold the cause."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     ranks: int | None = None
     exit_code: int | None = None
+
+
+def distinct(warnings: list[Notice]) -> list[Notice]:
+    found: list[Notice] = []
+    for warning in warnings:
+        if warning not in found:
+            found.append(warning)
+    return found
 
 
 def without_steps(place: str, markers: list[str], seconds: float) -> str:
@@ -76,23 +85,23 @@ def without_steps(place: str, markers: list[str], seconds: float) -> str:
     )
 
 
-def shorter_window(job: Job) -> list[int] | None:
-    """The last steps of a program that ended before a tracer's automatic window did."""
-    first, processes = job.programs[0] if job.programs else None, job.processes.values()
-    if not (first and first.window == protocol.SETTLE and processes) or _failure(job):
+def shorter_window(job: Standing) -> int | None:
+    """The steps to skip for the last ones of a program that ended before a tracer's automatic window did."""
+    processes = job.processes.values()
+    if job.asked.kind != AUTO_TRACED or not processes or _failure(job):
         return None
     if all(process["state"] == protocol.DONE for process in processes) or job.stop == DEADLINE:
         return None
-    made, wanted = min(process["steps_seen"] for process in processes), protocol.Settings.record
-    return [max(made - wanted, min(protocol.Settings.skip, made // 2)), wanted]
+    made = min(process["steps_seen"] for process in processes)
+    return int(max(made - USUAL_RECORD, min(USUAL_SKIP, made // 2)))
 
 
-def is_complete(job: Job) -> bool:
+def is_complete(job: Standing) -> bool:
     states = {rank: process["state"] for rank, process in job.processes.items()}
     done = {rank for rank, state in states.items() if state == protocol.DONE}
     # A program that has ended does not keep the others waiting, but alone it is no reason to stop a script.
     over = done | {rank for rank, state in states.items() if state == protocol.ENDED}
-    if any(report.window == "seconds" for report in job.programs):
+    if job.asked.kind == SECONDS:
         clocked = [report for report in job.programs if report.clock_done]
         if any(not report.clock_done and not report.finished for report in job.programs):
             return False
@@ -106,49 +115,43 @@ def is_complete(job: Job) -> bool:
     return bool(done) and len(over) >= job.expected
 
 
-def inspection_seconds(job: Job) -> float:
+def inspection_seconds(job: Standing) -> float:
     """How long to wait for the steps that rank 0 makes after its window."""
     first = job.processes.get(0, {})
     return 60 + 10 * protocol.INSPECTED_STEPS * (first.get("last_step_s") or 0) if first.get("inspecting") else 0
 
 
-def has_failed(job: Job) -> bool:
+def has_failed(job: Standing) -> bool:
     # A launcher deals with its own ranks' exits.
     return bool(_known_error(job)) or any(report.exit_code and not report.adopted for report in job.reports)
 
 
-def decide(job: Job) -> Verdict:
+def decide(job: Standing) -> Verdict:
     verdict = _failure(job) or _result(job)
     notes = [warning for report in job.reports for warning in report.warnings]
     if verdict.status == "ok" and ((crash := _crash(job)) or inspection_seconds(job)):
-        notes.append(
-            f"{crash.error if crash else 'The program was stopped.'} That was after its window, in the steps that time "
-            "its modules. See job.log; `capture.inspect: false` leaves those out."
-        )
-    if job.or_ranks in job.worlds:
-        notes.append(
-            f"The program started {job.or_ranks} ranks itself, but `ranks` in the config is {job.ranks}. "
-            f"If `samples_per_step` uses it, set `resources.tasks_per_node: {job.or_ranks}`."
-        )
-    verdict.warnings = list(dict.fromkeys(verdict.warnings + notes))
+        notes.append(notice("ended_after_window", how=crash.error if crash else "The program was stopped."))
+    if job.asked.or_ranks in job.worlds:
+        notes.append(notice("own_ranks", started=job.asked.or_ranks, ranks=job.asked.ranks))
+    verdict.warnings = distinct(verdict.warnings + notes)
     verdict.ranks = max(job.worlds, default=len({report.rank for report in job.programs}) or None)
     return verdict
 
 
-def _known_error(job: Job) -> str:
+def _known_error(job: Standing) -> str:
     errors = [job.error, *(report.error for report in job.reports)]
     errors += [process.get("error", "") for process in job.processes.values()]
-    wrong = job.worlds - {job.ranks, job.or_ranks} if job.ranks else set()
+    wrong = job.worlds - {job.asked.ranks, job.asked.or_ranks} if job.asked.ranks else set()
     if wrong:
         errors.append(
-            f"The program ran with a world size of {min(wrong)}, but the run asked for {job.ranks}. "
+            f"The program ran with a world size of {min(wrong)}, but the run asked for {job.asked.ranks}. "
             "Make `resources` (nodes, and gpus or tasks_per_node) match the program's own settings, or choose the "
             "`launcher` that it expects: srun starts a task for each GPU, and torchrun one for each node."
         )
     return next(filter(None, errors), "")
 
 
-def _failure(job: Job) -> Verdict | None:
+def _failure(job: Standing) -> Verdict | None:
     if job.stop == SIGNAL:
         how = f" by {job.signal}" if job.signal else ""
         return Verdict("failed", f"The job was cancelled{how} before the capture was complete. Run it again.", True)
@@ -168,7 +171,7 @@ def _failure(job: Job) -> Verdict | None:
     return None
 
 
-def _crash(job: Job) -> Verdict | None:
+def _crash(job: Standing) -> Verdict | None:
     raised = [process["exception"] for process in job.processes.values() if "exception" in process]
     codes = [report.exit_code for report in job.reports if not report.adopted] + [job.exit_code]
     if code := next(filter(None, codes), None):
@@ -184,7 +187,7 @@ def _ending(code: int) -> str:
     return f"was killed by {names[code]}{hint}"
 
 
-def _progress(job: Job) -> str:
+def _progress(job: Standing) -> str:
     final = [process["steps_seen"] for process in job.processes.values() if process["state"] in protocol.FINAL_STATES]
     return f" after {_steps(min(final))}" if final else ""
 
@@ -193,9 +196,9 @@ def _steps(count: int) -> str:
     return f"{count} step{'' if count == 1 else 's'}"
 
 
-def _out_of_time(job: Job) -> Verdict | None:
+def _out_of_time(job: Standing) -> Verdict | None:
     """None if the program was only slow, and recorded something."""
-    limit = f"the time limit of {job.minutes:g} min" if job.minutes else "the time limit"
+    limit = f"the time limit of {job.asked.minutes:g} min" if job.asked.minutes else "the time limit"
     places = [f"rank {report.rank} was at {report.stack}" for report in job.programs if report.stack]
     where = f" At the end, {'; '.join(places[:4])}." if places else ""
     processes = list(job.processes.values())
@@ -203,9 +206,9 @@ def _out_of_time(job: Job) -> Verdict | None:
         error = f"The launcher started no rank that could be profiled within {limit}. {CANNOT_ATTACH}"
     elif any(map(_is_stalled, processes)):
         error = f"The program hung{_progress(job)} and was stopped just before {limit}.{where} See job.log."
-    elif any(report.collect for report in job.programs):
+    elif job.asked.collect:
         error = f"The program wrote no trace that matches `torch.collect` within {limit}. Check the pattern."
-    elif any(report.window == "seconds" for report in job.programs):
+    elif job.asked.kind == SECONDS:
         error = f"The window did not end within {limit}. Raise `resources.minutes`, or shorten the window."
     elif not processes:
         attached = any(report.attached for report in job.programs)
@@ -227,18 +230,18 @@ def _is_stalled(process: dict[str, Any]) -> bool:
     return bool(process.get("since_step_s", 0) > max(10 * (process.get("last_step_s") or 3), 2))
 
 
-def _step_advice(job: Job) -> str:
-    marker = job.programs[0].marker
+def _step_advice(job: Standing) -> str:
+    marker = job.asked.steps.marker
     return f"`steps.marker` is {marker}, which was never called: check its spelling." if marker else _NAME_THE_STEP
 
 
-def _result(job: Job) -> Verdict:
-    first = job.programs[0]
-    if first.collect:
+def _result(job: Standing) -> Verdict:
+    asked, traced = job.asked, job.asked.capture.trace_ranks
+    if asked.collect:
         if job.raw.is_dir() and any(job.raw.iterdir()):
             return Verdict("ok")
-        return Verdict("failed", f"The program wrote no file that matches `torch.collect` ({first.collect}).", True)
-    if first.window == "seconds":
+        return Verdict("failed", f"The program wrote no file that matches `torch.collect` ({asked.collect}).", True)
+    if asked.kind == SECONDS:
         verdict = _result_in_seconds(job)
     elif job.profiler.needs_steps or any(process["steps"] for process in job.processes.values()):
         verdict = _result_in_steps(job)
@@ -246,7 +249,7 @@ def _result(job: Job) -> Verdict:
         verdict = Verdict("ok")
     if verdict.status == "failed":
         return verdict
-    if first.trace_ranks is not None and min(first.trace_ranks) >= job.expected and job.profiler.artefact:
+    if traced and min(traced) >= job.expected and job.profiler.artefact:
         return Verdict("failed", f"`capture.trace_ranks` names no rank of this run, which has {job.expected}.")
     missing = _missing_files(job)
     if missing:
@@ -255,7 +258,7 @@ def _result(job: Job) -> Verdict:
     return verdict
 
 
-def _result_in_steps(job: Job) -> Verdict:
+def _result_in_steps(job: Standing) -> Verdict:
     first, processes = job.programs[0], list(job.processes.values())
     if not any(report.attached for report in job.programs):
         return Verdict("failed", CANNOT_ATTACH, True)
@@ -269,41 +272,46 @@ def _result_in_steps(job: Job) -> Verdict:
     if not recorded:
         error = f"The program ended{_progress(job)}, before any was recorded. Lower `steps.skip`, or run it for longer."
         return Verdict("failed", error, True)
-    of_wanted = f"{recorded} of {_steps(first.steps_wanted)}" if first.steps_wanted else _steps(recorded)
+    wanted = first.steps_wanted
+    if job.stop == DEADLINE and wanted:
+        return Verdict("partial", warnings=[notice("out_of_time_in_window", recorded=recorded, wanted=wanted)])
     if job.stop == DEADLINE:
-        return Verdict("partial", warnings=[f"The time limit came after {of_wanted} had been recorded. {_MORE_TIME}"])
-    if first.steps_wanted and recorded < first.steps_wanted:
-        return Verdict("partial", warnings=[f"The program ended after {of_wanted} had been recorded."])
-    if first.doubt and any(process["state"] == protocol.ENDED for process in processes):
-        return Verdict("partial", warnings=[f"The program ended{_progress(job)}, before it had settled."])
+        return Verdict("partial", warnings=[notice("out_of_time", recorded=recorded)])
+    if wanted and recorded < wanted:
+        return Verdict("partial", warnings=[notice("ended_in_window", recorded=recorded, wanted=wanted)])
+    if first.is_unsettled and any(process["state"] == protocol.ENDED for process in processes):
+        made = min(process["steps_seen"] for process in processes)
+        return Verdict("partial", warnings=[notice("ended_unsettled", steps=made)])
     return Verdict("ok")
 
 
-def _result_in_seconds(job: Job) -> Verdict:
+def _result_in_seconds(job: Standing) -> Verdict:
     opened = {report.rank for report in job.programs if report.clock_opened}
     if not opened:
-        remedy = "Lower `steps.delay`." + (
-            " Profiler `torch` needs a PyTorch program." * (job.profiler.tracer == "pytorch")
-        )
+        remedy = "Lower `steps.delay`."
+        if job.profiler.tracer == "pytorch":
+            remedy += " Profiler `torch` needs a PyTorch program."
         return Verdict("failed", f"The program ended before its window began. {remedy}", True)
     warnings = []
     if not any(process["steps"] for process in job.processes.values()):
-        warnings.append("No whole step was seen in the window, so there are no figures per step.")
+        warnings.append(notice("no_whole_step"))
     if not any(report.clock_done for report in job.programs):
-        return Verdict("partial", warnings=["The program ended before its window did.", *warnings])
+        return Verdict("partial", warnings=[notice("ended_before_clock"), *warnings])
     return Verdict("ok", warnings=warnings)
 
 
-def _missing_files(job: Job) -> list[int]:
+def _missing_files(job: Standing) -> list[int]:
     """Traced ranks without the profiler's file."""
+    if not job.profiler.artefact:
+        return []
     missing = []
-    for report in job.programs if job.profiler.artefact else ():
+    for report in job.programs:
         whole = report.clock_opened or not job.profiler.needs_steps
-        ranks = [process["rank"] for process in report.processes] or [report.rank or 0] * whole
+        ranks = [process["rank"] for process in report.processes] or ([report.rank or 0] if whole else [])
         ranks = [rank for rank in ranks if not job.processes.get(rank, {}).get("untraced")]
         for rank in ranks:
             pattern = job.profiler.artefact.format(rank=rank, task=report.rank)
             found = any(file.stat().st_size for file in job.raw.glob(pattern))
-            if not found and (report.trace_ranks is None or rank in report.trace_ranks):
+            if not found and job.asked.capture.traces(rank):
                 missing.append(rank)
     return sorted(set(missing))

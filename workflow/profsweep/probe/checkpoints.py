@@ -1,12 +1,13 @@
 """Keeps a profile's checkpoints away from the real ones: they go below the run's own folder.
 
 The program still finds them under the names that it gave, so it can rename, copy, load and delete them as ever.
+
+Unlike other hooks, these never fall back on the program's own call, which would write the real file. An error in
+writing the diverted one is the program's to meet, and if a hook cannot be installed the run is stopped.
 """
 
 from __future__ import annotations
 
-import builtins
-import io
 import os
 import shutil
 import stat
@@ -17,13 +18,18 @@ from contextlib import suppress
 from typing import Any
 
 from . import places
-from .imports import Stand
+from .hooks import TRACED, Hook
+from .parts import Probe
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".pt.tar", ".pth.tar")
+_UNGUARDED = (
+    "The program was stopped, since its checkpoints could not be kept away from the real ones. If it has none to lose, "
+    "set `capture.divert_checkpoints: false`."
+)
 
 
 class Checkpoints:
-    def __init__(self, is_data: Callable[[], bool]) -> None:
+    def __init__(self, probe: Probe, is_data: Callable[[], bool]) -> None:
         """What is saved while `is_data` is a loader's cache."""
         self._root = os.path.join(os.environ["PROFSWEEP_RUN_DIR"], "checkpoints")
         self._is_data, self._stat = is_data, os.stat
@@ -32,14 +38,24 @@ class Checkpoints:
         """Those that the program believes it has written, each with a closing slash. All within them is diverted."""
         self._training = self._installed = False
         self._began = time.time()
+        self.feature = probe.hooks.feature("diversion")
+
+        def stop_program(error: Exception) -> None:
+            probe.events.failed.tell(_UNGUARDED)
+            probe.link.hold()  # also after its window, where the run has not failed
+
+        self.feature.when_lost.append(stop_program)
+
+    def guard(self, target: str, wrapper: Callable[..., Any], alias: str = "") -> None:
+        self.feature.install(Hook(target, lambda call: call.wrap(wrapper), TRACED, alias))
 
     def begin_training(self) -> None:
-        """Until now a new file was data, and only one that exists was in danger."""
+        """Divert new files too from now on. Before training, a new file is taken for a data cache."""
         self._training = True
         self._install()
 
     def saving(self, place: int, name: str, is_folder: bool) -> Callable[..., Any]:
-        """A wrapper for `imports.around`, for a function that writes to the file or folder in that argument."""
+        """A wrapper for `guard`, for a function that writes to the file or folder in that argument."""
         return _changing(place, name, self._divert_folder if is_folder else self.divert)
 
     def loading(self, place: int, name: str) -> Callable[..., Any]:
@@ -105,15 +121,15 @@ class Checkpoints:
         if self._installed:
             return
         self._installed = True
-        builtins.open = io.open = Stand(io.open, self._open)
+        self.guard("io:open", self._open, alias="builtins:open")
         for name in ("stat", "lstat", "readlink", "chmod", "utime", "access", "listdir"):
-            setattr(os, name, Stand(getattr(os, name), _changing(0, "path", self._find)))
-        for name in ("remove", "unlink"):
-            setattr(os, name, Stand(getattr(os, name), self._remove))
-        for owner, name in ((os, "rename"), (os, "replace"), (os, "link"), (os, "symlink"), (shutil, "copyfile")):
-            setattr(owner, name, Stand(getattr(owner, name), self._transfer))
-        shutil.rmtree = Stand(shutil.rmtree, self._remove_folder)
-        os.mkdir = Stand(os.mkdir, self._make_folder)
+            self.guard(f"os:{name}", _changing(0, "path", self._find))
+        for target in ("os:remove", "os:unlink"):
+            self.guard(target, self._remove)
+        for target in ("os:rename", "os:replace", "os:link", "os:symlink", "shutil:copyfile"):
+            self.guard(target, self._transfer)
+        self.guard("shutil:rmtree", self._remove_folder)
+        self.guard("os:mkdir", self._make_folder)
 
     def _open(self, original: Any, /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         # What replaces a binary file during training may be a checkpoint, whatever its name.

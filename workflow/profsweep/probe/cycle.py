@@ -21,12 +21,22 @@ class Cycle:
         self._level = level
         self._closer: Hashable = None
         self._updates: dict[Hashable, int] = {}
-        self.unused: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+        self._unused: dict[int, weakref.ref[object]] = {}
         """Optimizers that were made and have not stepped, by id."""
+
+    def expect(self, optimizer: object) -> None:
+        self._unused[id(optimizer)] = weakref.ref(optimizer)
+
+    def note_use(self, optimizer: object) -> None:
+        self._unused.pop(id(optimizer), None)
 
     def is_known(self, steps: int) -> bool:
         """Whether every optimizer has had its turn, or time enough for it."""
-        return self._level > OPTIMIZER or steps > _PATIENCE or not self.unused
+        return (
+            self._level > OPTIMIZER
+            or steps > _PATIENCE
+            or all(optimizer() is None for optimizer in self._unused.values())
+        )
 
     def update(self, level: int, key: Hashable) -> str:
         """RESTART means that a step begins here, but that the time since the last boundary was not a whole one."""

@@ -13,24 +13,57 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NoReturn
 
-from . import identity, protocol
+from . import process, protocol
+from .events import Events
+from .job import Task
 
 
 class Link:
-    def __init__(self, folder: str, obey: Callable[[str], None]) -> None:
-        self._folder, self._obey = folder, obey
-        self.raw = os.path.join(folder, "raw")
+    def __init__(self, folder: str, task: Task, events: Events) -> None:
+        self.folder, self._task, self._events = folder, task, events
+        self.facts: dict[str, Any] = {}
+        """What the program has set and accepts, which advice must heed."""
+        self.record: dict[str, Any] = {"warnings": [], "lost": [], "facts": self.facts}
+        """As trace.readers.probe.ProbeRecord. Each recorder fills in its own fields."""
+        self.state = protocol.IDLE
+        self.is_bystander = False
+        """Another process speaks for this rank, or this one has been held. It obeys no order."""
+        self.is_halting = False
+        """The task has ordered it to stop, and it will as soon as it can."""
         self._files: list[IO[str]] = []
-        signal.signal(protocol.ORDER_SIGNAL, self._read_order)
+
+    def save(self, **flags: bool) -> None:
+        """The task waits for a `busy` process, watches the profiler of one `in_tracer`, and may kill one `held`."""
+        self._write({**self.record, **flags, "state": self.state, "steps_seen": self._events.count})
+
+    def register(self) -> None:
+        """Tell the task that this process may make steps."""
+        if self.state == protocol.IDLE and not self.is_bystander and not process.is_loader_worker():
+            self.save()
+
+    def warn(self, notice: protocol.Notice) -> None:
+        if notice not in self.record["warnings"]:
+            self.record["warnings"].append(notice)
+            self.register()
+
+    def report_loss(self, feature: str, error: Exception) -> None:
+        self.record["lost"].append(feature)
+        self.warn(protocol.notice(f"lost_{feature}", cause=f"{type(error).__name__}: {error}"))
+        if process.is_loader_worker():  # it saves no record otherwise, but its rank's figures depend on it
+            said = {name: self.record[name] for name in ("warnings", "lost")}
+            self._write({**said, "state": protocol.IDLE, "held": True})
+
+    def take_orders(self, obey: Callable[[str], None]) -> None:
+        def read_order(*_: object) -> None:
+            try:
+                order = protocol.read_json(os.path.join(self.folder, "order"))
+            except OSError:
+                return
+            obey(order)
+
+        signal.signal(protocol.ORDER_SIGNAL, read_order)
         # Libraries in C should not see their system calls fail.
         signal.siginterrupt(protocol.ORDER_SIGNAL, False)
-
-    @property
-    def steps_file(self) -> str:
-        return os.path.join(self._folder, "steps", str(os.getpid()))
-
-    def save(self, record: dict[str, Any]) -> None:
-        protocol.write_json(os.path.join(self._folder, "processes", str(os.getpid())), record)
 
     def claim(self, rank: int, at_exit: Callable[[], None]) -> bool:
         """False if another living process already speaks for this rank."""
@@ -43,7 +76,7 @@ class Link:
             pass  # a file system without locks
         faulthandler.register(protocol.STACK_SIGNAL, self._open(f"stacks/{os.getpid()}"), chain=True)
         atexit.register(at_exit)
-        if identity.is_multiprocessing_child():  # a forked one runs no atexit function
+        if process.is_multiprocessing_child():  # a forked one runs no atexit function
             sys.modules["multiprocessing.util"].Finalize(None, at_exit, exitpriority=100)
         return True
 
@@ -51,30 +84,27 @@ class Link:
         if self._files:
             faulthandler.unregister(protocol.STACK_SIGNAL)
 
-    def flush_output(self) -> None:
-        """The program will be killed, so what it printed must be out by then."""
-        for stream in (sys.stdout, sys.stderr, sys.__stdout__):
-            with suppress(Exception):
-                stream.flush()  # type: ignore[union-attr]
-
     def hold(self) -> NoReturn:
         """Wait to be killed. Leaving would break the other ranks' collectives, and run code that saves checkpoints."""
+        self.is_bystander = True
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__):  # what the program printed must be out by then
+            with suppress(Exception):
+                stream.flush()  # type: ignore[union-attr]
+        self.save(held=True)
+        if self._task.needs_exit:
+            raise SystemExit(0)
         try:
-            self.flush_output()
-            task = protocol.read_json(os.path.join(self._folder, "settings.json"))["task_pid"]
-            visible = os.path.exists(f"/proc/{task}")  # not so from a container with its own process numbers
-            while os.path.isdir(self._folder) and (not visible or os.path.exists(f"/proc/{task}")):
+            task = f"/proc/{self._task.pid}"
+            is_visible = os.path.exists(task)  # not so from a container with its own process numbers
+            while os.path.isdir(self.folder) and (not is_visible or os.path.exists(task)):
                 time.sleep(0.5)
         finally:
             os._exit(0)
 
-    def _open(self, name: str) -> IO[str]:
-        self._files.append(open(os.path.join(self._folder, name), "w"))  # noqa: SIM115
-        return self._files[-1]
+    def _write(self, record: dict[str, Any]) -> None:
+        with suppress(OSError):  # the task has gone, or its disk is full; either way it reports the cause
+            protocol.write_json(os.path.join(self.folder, "processes", str(os.getpid())), record)
 
-    def _read_order(self, *_: object) -> None:
-        try:
-            order = protocol.read_json(os.path.join(self._folder, "order"))
-        except OSError:
-            return
-        self._obey(order)
+    def _open(self, name: str) -> IO[str]:
+        self._files.append(open(os.path.join(self.folder, name), "w"))  # noqa: SIM115
+        return self._files[-1]

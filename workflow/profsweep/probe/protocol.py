@@ -1,6 +1,6 @@
 """What a task and the probes below it agree on. They meet in the task's node-local folder:
 
-settings.json       Settings, from the task
+job.json            from the task: see job.py
 order               the task's latest order; ORDER_SIGNAL makes a probe read it
 attached            the id of each process that started the probe
 processes/<pid>     the record of each process that loaded a framework or made a step
@@ -17,19 +17,18 @@ import json
 import os
 import signal
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Dict
 
 FOLDER_VARIABLE = "PROFSWEEP_TASK"
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 CAPTURE_RANGE = "profsweep:capture"
 READ_FILE, WINDOW_FILE = "read", "window.json"
+FORMAT_VERSION = 2
+"""Of the records that a job writes. It is that of results/migrations/."""
 MOST_FILE_BYTES = 1 << 20
 UNTRACED_SO_FAR = "profsweep: the window is saved. What PyTorch's profiler says from here on is of later steps."
 # The steps after the window, the start of the marks in their trace, and what the largest model is called there.
 INSPECTION, INSPECTED_STEPS, MARK, MODEL = "inspection", 3, "profsweep:at#", "(model)"
-
-# The two automatic windows. AUTO times every step until it is told to close. SETTLE waits to be told when to open.
-AUTO, SETTLE = "auto", "settle"
 
 # Programs leave these two alone, and a process that has no handler for them ignores them.
 ORDER_SIGNAL = signal.SIGURG
@@ -62,36 +61,13 @@ RANK_VARIABLES = {
 
 # Set by a task whose command is a launcher: JSON with the launcher's kind and the arguments that start a rank's task.
 ADOPT_VARIABLE = "PROFSWEEP_ADOPT"
-# Set in a trial of `tune`: its kind, and perhaps the seconds of a step and of the warm-up of the setting to beat.
-TRIAL_VARIABLE = "PROFSWEEP_TRIAL"
+
+Notice = Dict[str, Any]
 
 
-class Settings:
-    """A plain class: importing dataclasses would slow the start of every Python in the job."""
-
-    window = "steps"
-    """steps, epoch, seconds, AUTO or SETTLE."""
-    skip = 5
-    record = 10
-    marker = ""
-    tracer = ""
-    """A module of probe/tracers, or nothing for timing alone."""
-    options: Mapping[str, Any] = {}
-    """The tracer's own."""
-    trace_ranks: list[int] | None = None
-    apply: Mapping[str, Any] = {}
-    """The value of each remedy that was asked for."""
-    hold = True
-    """Whether the program waits at the end of its window, or runs on until it is told to halt."""
-    leave = False
-    """Whether the program gets SystemExit where it would be held, so that it ends in good order."""
-    track_edits = divert_checkpoints = lines = inspect = True
-    task_pid = 0
-    secrets: tuple[str, ...] = ()
-    """Variables to take from the task's environment."""
-
-    def __init__(self, **values: Any) -> None:
-        vars(self).update(values)
+def notice(id: str, /, **figures: Any) -> Notice:
+    """A warning. Its words are in results/notices.yaml, under its id."""
+    return {"id": id, "figures": figures}
 
 
 def launcher_variables(launcher: str, environment: Mapping[str, str]) -> dict[str, str]:

@@ -164,6 +164,203 @@ script_deletion_kept:
 script_printing_left_out:
   text: "Left out, since they only print: {lines:numbered line}."
 
+# ---- A capture (capture/, probe/)
+
+no_scratch:
+  text: The scratch folder {wanted} cannot be used ({cause}), so {used} was.
+after_failed:
+  text: "The site's command after the capture failed: {command}"
+sampling_stopped:
+  text: "Sampling stopped on {host}: {cause}"
+own_ranks:
+  text: The program started {started} ranks itself, but `ranks` in the config is {ranks}.
+  remedy: "If `samples_per_step` uses it, set `resources.tasks_per_node: {started}`."
+out_of_time_in_window:
+  text: The time limit came after {recorded} of {wanted:count step} had been recorded.
+  remedy: Raise `resources.minutes`, or record fewer steps.
+out_of_time:
+  text: The time limit came after {recorded:count step} had been recorded.
+  remedy: Raise `resources.minutes`, or record fewer steps.
+ended_in_window:
+  text: The program ended after {recorded} of {wanted:count step} had been recorded.
+ended_unsettled:
+  text: The program ended after {steps:count step}, before it had settled.
+ended_before_clock:
+  text: The program ended before its window did.
+ended_after_window:
+  text: "{how} That was after its window, in the steps that time its modules."
+  remedy: "See job.log; `capture.inspect: false` leaves those out."
+no_whole_step:
+  text: No whole step was seen in the window, so there are no figures per step.
+only_timed:
+  text: The program does not compute with PyTorch, so this run was only timed.
+  remedy: "To trace it, set `profilers: [none, {profiler}]`."
+no_such_marker:
+  text: "`steps.marker` is {marker}, but {module} has no function {name}."
+backward_is_a_step:
+  text: No optimizer or update of the weights was seen, so each backward pass is a step.
+several_batches_in_a_call:
+  text: Keras runs {batches} batches in one call (steps_per_execution), and a step is a call.
+workers_for_a_stream:
+  text: >-
+    `apply.loader_workers` gave workers to an IterableDataset. Unless it shards itself, each of them repeats every
+    sample.
+  remedy: "`profsweep tune` checks that."
+snapshot_without_gpu:
+  text: "`torch.memory_snapshot` did nothing, since the program used no GPU."
+snapshot_needs_newer_torch:
+  text: "`torch.memory_snapshot` did nothing, since it needs PyTorch 2.1 and the program has {version}."
+no_dlprof_plug_in:
+  text: DLProf's PyTorch plug-in did not start ({cause}), so its reports lack operators.
+  remedy: Install nvidia-dlprof[pytorch] beside the program.
+dlprof_unfinished:
+  text: DLProf had not finished its own reports by the time limit.
+  remedy: Raise `resources.minutes` to get them.
+dlprof_failed:
+  text: DLProf wrote no summary of its own, and ended with exit status {status}.
+  remedy: See job.log.
+dlprof_not_copied:
+  text: "DLProf's files are in raw/, but could not be copied to `dlprof.output_path`: {cause}."
+gc_monitor_stopped:
+  text: "Sampling with gc-monitor stopped on {host}: {cause}"
+poplar_folder_replaced:
+  text: "{option} in {variable} was replaced, so that each run's files go to its raw/."
+poplar_unfinished:
+  text: The program did not end on SystemExit, so Poplar could not finish its profile.
+profile_not_exported:
+  text: "raw/{file} is kept, but gives no tables: {cause}."
+  remedy: "`popvision.python` names the Python that reads it."
+leak_in_report:
+  text: The value of {names:joined} reached the profiler's report.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+leak_in_nsys_report:
+  text: The value of {names:joined} reached the nsys report.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+leak_in_log:
+  text: The value of {names:joined} reached the program's output, and is blotted out in job.log.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+leak_in_job_log:
+  text: The value of {names:joined} reached the job's output, and is blotted out in job.log.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+leak_in_output:
+  text: The value of {names:joined} reached a file in output/.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+leak_in_command:
+  text: The value of {names:joined} reached the command line.
+  remedy: Do not share this run's raw files, and replace the credential if you have.
+
+# ---- A feature of the probe that failed (probe/hooks.py). analysis/job/lost_features.py empties its figures.
+
+lost_framework:
+  text: The probe could not attach to a framework that the program imports ({cause}), so it may miss steps and phases.
+lost_framework_in_use:
+  text: The probe cannot tell whether JAX or TensorFlow computes anything ({cause}), and takes it that it does.
+lost_steps:
+  text: The probe cannot see the framework's updates ({cause}), so only a marker makes steps.
+lost_updates_by_hand:
+  text: The probe cannot follow weights that are updated without an optimizer ({cause}), so only a marker makes steps.
+lost_marker:
+  text: The probe could not wrap the function that `steps.marker` names ({cause}).
+lost_search_for_steps:
+  text: >-
+    The probe could not look for the loop of a program without steps ({cause}), so such a run lasts until its time
+    limit.
+lost_epochs:
+  text: "The probe cannot see the trainer's epochs ({cause}), so `steps: epoch` does not end with the first."
+lost_data_wait:
+  text: The probe cannot time the loader ({cause}), so the data wait and the epoch's time are empty.
+lost_loader_queue:
+  text: >-
+    The probe cannot see the loader's queue ({cause}), so batches that were queued during warm-up may flatter the steps,
+    and `steady` is empty.
+lost_samples:
+  text: The probe cannot tell whether ranks share their samples ({cause}), so the samples in a step are empty.
+lost_forward:
+  text: The probe cannot time the forward pass ({cause}), so its figures are empty.
+lost_models:
+  text: >-
+    The probe cannot follow the model's calls ({cause}), so the figures of the forward pass, of validation and of the
+    epoch are empty. A validation within the window counts as part of a step.
+lost_validation:
+  text: >-
+    The probe cannot see validation ({cause}), so its time and the epoch's are empty. One within the window counts as
+    part of a step.
+lost_checkpoint_time:
+  text: >-
+    The probe cannot time checkpoints ({cause}), so their time and the epoch's are empty. One within the window counts
+    as part of a step.
+lost_diversion:
+  text: The probe cannot divert the program's checkpoints ({cause}).
+lost_waits:
+  text: The probe cannot time the collectives ({cause}), so only a trace of every rank can name a straggler.
+lost_hiding:
+  text: The probe cannot hide from torch.compile ({cause}), so it leaves the model's calls alone.
+lost_compilations:
+  text: The probe cannot count compilations ({cause}), so the window may hold some, and `steady` is empty.
+lost_device_memory:
+  text: The probe could not read the device's name and memory ({cause}), so those figures are empty.
+lost_lines:
+  text: The probe could not sample the lines ({cause}), so their table is empty.
+lost_modules:
+  text: The probe could not time the modules ({cause}), so their table and the FLOPs are empty.
+lost_options:
+  text: The probe could not list the program's options ({cause}), so advice names none of them.
+lost_files_read:
+  text: >-
+    The probe could not note the files that the program reads ({cause}), so editing them does not make this capture
+    stale.
+lost_credentials:
+  text: The probe could not give the program the credentials that were kept from the profiler ({cause}).
+lost_losses:
+  text: The probe could not seed the trial and note its losses ({cause}).
+lost_sample_order:
+  text: The probe could not fix and note the order of the samples ({cause}).
+lost_remedies:
+  text: The probe could not attach its remedies to the program ({cause}).
+lost_remedy:
+  text: A remedy does not work with this program ({cause}).
+lost_places_to_edit:
+  text: The probe could not find the lines that a remedy would edit ({cause}).
+lost_operator_ranges:
+  text: The probe could not mark PyTorch's operators for the profiler ({cause}), so the trace lacks them.
+lost_second_profiler:
+  text: >-
+    The probe cannot tell whether the program runs a PyTorch profiler of its own ({cause}), which would spoil the trace.
+lost_ranks_in_trace:
+  text: >-
+    The probe could not ask PyTorch for its process groups ({cause}), so the trace names only its rank and world size.
+lost_memory_snapshot:
+  text: The probe could not take a memory snapshot ({cause}), so the table of allocations is empty.
+
+# ---- The window (analysis/job/). The reasons after the first two are those of capture/steady.py.
+
+never_settled:
+  text: "the program had not settled: {reason}."
+  remedy: The figures are of its last steps, and may not hold for a long run
+window_too_early:
+  text: "the program had not settled: {reason}."
+  remedy: Leave `steps` out to have the window chosen, or raise `steps.skip`
+still_compiling:
+  text: it was still compiling
+too_few_steps:
+  text: it made only {steps} steps
+still_changing:
+  text: its step times were still changing
+living_on_queue:
+  text: it still lived on batches that were queued during warm-up
+queued_batches:
+  text: "{queued} of the {taken} batches had been queued during warm-up"
+window_lacks_workers_start:
+  text: >-
+    the window has no start of an epoch, where the loader's workers take {start_ms:milliseconds} to start. With that, a
+    step takes {step_ms:milliseconds} on average
+window_has_workers_start:
+  text: >-
+    the window has the start of the loader's workers, {start_ms:milliseconds}, which are persistent, so later epochs are
+    shorter
+remedy_did_nothing:
+  text: "`apply.{name}` did nothing, since {obstacle}"
+
 # ---- A job's output (causes.yaml). Where the capture failed, the same words are its error.
 
 counters_restricted:

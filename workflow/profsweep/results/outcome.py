@@ -12,7 +12,7 @@ from profsweep.capture import credentials
 from profsweep.errors import ProfsweepError
 from profsweep.probe import libraries, protocol
 from profsweep.results.files import read_record
-from profsweep.results.notices import Notice, notice
+from profsweep.results.notices import Notice, from_json, notice
 from profsweep.results.record import GOOD, Status
 
 _LOG_BYTES = 8 << 20
@@ -41,7 +41,7 @@ _CANCELLED = "The job was cancelled before the capture was complete. Run it agai
 class Outcome:
     status: Status
     error: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     host: str = ""
     ranks: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
@@ -72,7 +72,7 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
     outcome = Outcome(
         account.get("status", "failed"),
         account.get("error", ""),
-        account.get("warnings", []),
+        from_json(account.get("warnings", [])),
         ",".join(account.get("hosts", ())),
         account.get("ranks"),
         account.get("versions", {}),
@@ -84,7 +84,7 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
     secrets = credentials.find_secrets(os.environ)
     if not account and (leaked := credentials.scan(folder / "job.log", credentials.searchable(secrets), True)):
         outcome.leaked_secrets = leaked
-        outcome.warnings.append(credentials.leak_warning(leaked, "the job's output, and is blotted out in job.log"))
+        outcome.warnings.append(notice("leak_in_job_log", names=leaked))
     log = _read_log(folder / "job.log")
     if outcome.status in GOOD:
         _review(outcome, log)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from profsweep.probe.protocol import Settings
+from profsweep.probe.job import USUAL_RECORD, USUAL_SKIP, Capture
 from profsweep.study.jobs import allocation, kubernetes
 from profsweep.study.settings import schema
 from profsweep.study.settings.layers import Layer, without_unset
@@ -11,9 +11,8 @@ from profsweep.study.settings.layers import Layer, without_unset
 # What leaving a key out means, where its schema has no default. Writing that out then changes nothing.
 _UNLESS_SET: dict[str, Any] = {
     **{key: [] for key in ("modules", "module_paths", "setup", "env", "before", "after")},
-    **{key: [] for key in ("capture.secrets", "capture.not_secrets")},
     **dict.fromkeys(["login_shell", "module_purge", "resources.exclusive"], False),
-    **{f"capture.{key}": getattr(Settings, key) for key in ("divert_checkpoints", "lines", "inspect")},
+    **{f"capture.{key}": value for key, value in vars(Capture()).items()},
     "container.runtime": "apptainer",
     "container.python": "python3",
     "kubernetes.python": "python3",
@@ -21,7 +20,7 @@ _UNLESS_SET: dict[str, Any] = {
     "steps.window": "auto",
 }
 _UNLESS_SET_IN_WINDOW: dict[str, dict[str, Any]] = {
-    "steps": {"steps.skip": Settings.skip, "steps.record": Settings.record},
+    "steps": {"steps.skip": USUAL_SKIP, "steps.record": USUAL_RECORD},
     "epoch": {"steps.skip": 0},
     "seconds": {"steps.delay": 0},
 }

@@ -13,6 +13,7 @@ from typing import Any
 
 from profsweep import digests
 from profsweep.errors import ProfsweepError
+from profsweep.probe.job import Trial
 from profsweep.results import fingerprint
 from profsweep.results.layout import Results, stored
 from profsweep.results.notices import Notice
@@ -22,7 +23,7 @@ from profsweep.study import choices
 from profsweep.study.commands import ranks
 from profsweep.study.commands.calls import Call, follow_job
 from profsweep.study.faults import Fault, config_mistakes, obstacles
-from profsweep.study.jobs import allocation, binding, dlprof, graphcore, kubernetes, launch
+from profsweep.study.jobs import allocation, binding, dlprof, graphcore, job_file, kubernetes, launch
 from profsweep.study.jobs.allocation import Allocation
 from profsweep.study.jobs.launch import Layout, lay_out
 from profsweep.study.jobs.script import Templates
@@ -58,17 +59,18 @@ class Setting:
     """Those that each of its runs is stored with."""
 
 
-def make(study: Study, results: Path, label: str = "") -> Plan:
+def make(study: Study, results: Path, label: str = "", trial: Trial | None = None) -> Plan:
     if label and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", label):
         raise ProfsweepError(f"The label `{label}` must be up to 40 letters, digits, dots, dashes or underscores.")
     results = results.resolve()
     templates = Templates(study.folder), Templates(None)
+    _refuse_outdated(study, templates[0])
     watcher = Watcher(study.folder, results)
     settings = fill_in(study)
     own_templates: dict[str, str] = {}
     # Repeats go round the whole sweep, so that a slow hour on the cluster does not fall on one point alone.
     runs = [
-        _run(study, setting, repeat, label, results, templates, watcher, own_templates)
+        _run(study, setting, repeat, label, results, templates, watcher, own_templates, trial)
         for repeat in range(1, study.settings["repeats"] + 1)
         for setting in settings
     ]
@@ -110,6 +112,15 @@ def make(study: Study, results: Path, label: str = "") -> Plan:
     )
 
 
+def _refuse_outdated(study: Study, templates: Templates) -> None:
+    for name in ("job.sh.j2", "launch.sh.j2"):
+        if "supervise --out" in templates.own_text(name):
+            raise ProfsweepError(
+                f"{study.source}: the own template {name} gives the supervisor options that it no longer takes. "
+                "Copy the lines that write job.json and start the supervisor from the built-in launch.sh.j2 into it."
+            )
+
+
 def fill_in(study: Study) -> list[Setting]:
     merged = {profiler: _layer(study, profiler) for profiler in study.settings["profilers"]}
     site_limits = study.site.limits
@@ -120,8 +131,11 @@ def fill_in(study: Study) -> list[Setting]:
     ]
 
 
-def template_context(study: Study, setting: Setting, run: str, results: Path) -> dict[str, Any]:
+def template_context(
+    study: Study, setting: Setting, run: str, results: Path, trial: Trial | None = None
+) -> dict[str, Any]:
     """The variables of the job script's templates."""
+    job = job_file.make(setting.settings, setting.profiler, setting.layout, setting.allocation, trial or Trial())
     return {
         "run": run,
         "profiler": setting.profiler,
@@ -135,6 +149,7 @@ def template_context(study: Study, setting: Setting, run: str, results: Path) ->
         "results_dir": str(results),
         "runtime_dir": os.path.relpath(Results(results).runtime, results),
         "python": sys.executable,
+        **job_file.template_context(setting.settings, job),
         **kubernetes.pod_context(setting.settings),
     }
 
@@ -233,6 +248,7 @@ def _run(
     templates: tuple[Templates, Templates],
     watcher: Watcher,
     own_templates: dict[str, str],
+    trial: Trial | None,
 ) -> RunSpec:
     """`templates` are the study's, and ours alone. Adds the overrides that it renders to `own_templates`."""
     settings = setting.settings
@@ -240,13 +256,13 @@ def _run(
     names = {one: f"{point}_{one}" + (f"_r{repeat}" if repeat > 1 else "") for one in study.settings["profilers"]}
     name = names[setting.profiler]
     tracers = [one for one in names if one not in _NO_KERNELS] if setting.profiler == "ncu" else []
-    context = template_context(study, setting, name, results)
+    context = template_context(study, setting, name, results, trial)
     current, built_in = templates
     script, manifest = current.render("job.sh.j2", context), kubernetes.manifest(current, context)
-    if settings.get("apply") and "--apply" not in script:
+    if settings.get("apply") and context["job_json"] not in script:
         raise ProfsweepError(
             f"{study.source}: `apply` would do nothing, since an own template starts the program. "
-            "Copy the lines with --apply from the built-in launch.sh.j2 into it."
+            "Copy the lines that write job.json and start the supervisor from the built-in launch.sh.j2 into it."
         )
     own_templates |= (own := current.own_used())
     in_force = choices.in_force(setting.resolved, settings["resources"], setting.layout.launcher)

@@ -14,7 +14,7 @@ from profsweep.engine.execute import execute
 from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
-from profsweep.probe.protocol import TRIAL_VARIABLE
+from profsweep.probe import job
 from profsweep.results.files import read_record, write_record
 from profsweep.results.fingerprint import Judge
 from profsweep.results.layout import Results, latest, standing
@@ -40,12 +40,21 @@ def tracer(study: Study) -> str:
     return next((name for name in study.settings["profilers"] if name not in ("none", "ncu")), "")
 
 
-def plan_of(study: Study, points: list[Point], results: Path, label: str = "", *more: dict[str, Any]) -> Plan:
+def plan_of(
+    study: Study,
+    points: list[Point],
+    results: Path,
+    label: str = "",
+    *more: dict[str, Any],
+    trial: job.Trial | None = None,
+) -> Plan:
     """One run of each point, with `more` settings. Unless those name a profiler, it is only timed."""
     added = [as_scalars(settings, "tune") for settings in more]
     fixed = {"repeats": 1, "profilers": next((one["profilers"] for one in more if "profilers" in one), ["none"])}
     layers = [*study.layers[:-1], merge([study.layers[-1], *added])]
-    plan = make(replace(study, layers=layers, settings=study.settings | fixed, sweep=Sweep(points, [])), results, label)
+    plan = make(
+        replace(study, layers=layers, settings=study.settings | fixed, sweep=Sweep(points, [])), results, label, trial
+    )
     return replace(plan, label=_LABEL)
 
 
@@ -109,12 +118,11 @@ class Runs:
         where = self.study, [self.points[trial.setting.point]], self.results, label
         (unlimited,) = plan_of(*where, settings).runs
         minutes = math.ceil((trial.limit_s + reserve_seconds(trial.limit_s)) / 60)
-        rival = f" {trial.rival.steps.mean() / 1000:.6f} {trial.rival.before_s:.2f}" if trial.rival else ""
-        limits = {
-            "resources": {"minutes": min(minutes, unlimited.allocation.minutes)},
-            "env": {TRIAL_VARIABLE: kind + rival},
-        }
-        plan = plan_of(*where, settings, limits)
+        asked = job.Trial(kind)
+        if trial.rival:
+            asked = job.Trial(kind, round(float(trial.rival.steps.mean()) / 1000, 6), round(trial.rival.before_s, 2))
+        limits = {"resources": {"minutes": min(minutes, unlimited.allocation.minutes)}}
+        plan = plan_of(*where, settings, limits, trial=asked)
         (spec,) = plan.runs
         params = spec.record.params | {f"apply.{name}": as_text(value) for name, value in remedies.items()}
         # Another budget gives other limits, and is no reason to repeat a trial.

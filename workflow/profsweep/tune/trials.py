@@ -19,6 +19,8 @@ Value = bool | int | str
 WORTH = 1.03
 # The samples in a step are read from the batches, and an epoch's last is smaller.
 _SAME_BATCH = 0.05
+# Without one of these features of the probe, a harmful remedy could pass for the same training.
+_NEEDED_FOR_CHECKS = {"losses", "sample_order", "data_wait"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ class Result:
         if not (run.good and len(run.steps) and record):
             error = (run.record.error or "No step was timed.").removesuffix(" See job.log.")
             return cls(run.record.run, seconds, f"{error} Its log is {latest(folder) / 'job.log'}.")
+        if _NEEDED_FOR_CHECKS & set(record.lost):
+            why = " ".join(one for one in run.record.warnings if one.id.removeprefix("lost_") in _NEEDED_FOR_CHECKS)
+            return cls(run.record.run, seconds, f"Its training cannot be checked. {why}")
         asked, phases = run.record.resources, run.table("phases")
         on_a_node = max((run.record.ranks or 1) // asked["nodes"], 1)
         program = msgspec.convert(record.facts.get("program", {}), Program)

@@ -2,7 +2,7 @@
 
 import torch
 
-from profsweep.probe.nvtx import Nvtx
+from profsweep.probe.tracers.nvtx import Nvtx
 
 
 def init(enable_function_stack=False):

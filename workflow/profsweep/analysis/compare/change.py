@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from profsweep.capture import series
+from profsweep.capture import steady
 
 Steps = NDArray[np.float64]
 
@@ -90,7 +90,7 @@ def _variances(sides: Sequence[Sequence[Steps]]) -> list[tuple[float, float]]:
     for runs in sides:
         # A stall in every repeat is as sure as the other steps, however rare it is within one.
         usual = [without_spike(steps) for steps in runs] if stalls_recur(runs) else runs
-        own = [series.uncertainty(steps.tolist()) for steps in usual if len(steps) >= MIN_STEPS] or [(0.0, math.inf)]
+        own = [steady.uncertainty(steps.tolist()) for steps in usual if len(steps) >= MIN_STEPS] or [(0.0, math.inf)]
         variance, freedom = fmean(one for one, _ in own), sum(one for _, one in own)
         # Repeats with one seed meet the same data, so they do not average its chance away.
         independent = not _same_course(runs)
@@ -107,6 +107,6 @@ def _variances(sides: Sequence[Sequence[Steps]]) -> list[tuple[float, float]]:
 
 def _same_course(runs: Sequence[Steps]) -> bool:
     count = min(map(len, runs))
-    if len(runs) < 2 or count < series.FEWEST or not all(steps[:count].std() for steps in runs[:2]):
+    if len(runs) < 2 or count < steady.FEWEST or not all(steps[:count].std() for steps in runs[:2]):
         return False
     return bool(np.corrcoef(runs[0][:count], runs[1][:count])[0, 1] > 0.8)

@@ -7,14 +7,12 @@ from typing import Any
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import plain
 from profsweep.analysis.steps.markers import PAUSES
-from profsweep.capture import series
+from profsweep.capture import steady
+from profsweep.results.notices import from_json, notice
 from profsweep.trace.readers.probe import ProbeRecord, Window
-from profsweep.wording import milliseconds
 
 # A share of the time that is worth a warning if the window may have missed it.
 _MATTERS = 0.05
-# A few steps drift this much by chance.
-_ROUGHLY_LEVEL = 0.10
 
 
 def add(analysis: Analysis, records: Mapping[int, ProbeRecord], window: Window | None, gpus: int) -> None:
@@ -22,7 +20,7 @@ def add(analysis: Analysis, records: Mapping[int, ProbeRecord], window: Window |
     metrics, steps = analysis.metrics, analysis.tables.get("steps")
     times = [] if steps is None else [time for time in steps["step_ms"][steps["selected"]] if time > 0]
     figures: dict[str, Any] = dict.fromkeys(("startup_s", "warmup_s", "validation_s", "checkpoint_s", "epoch_s"))
-    figures["mean_error_pct"] = series.error_pct(times, window.period if window else 0) if len(times) > 2 else None
+    figures["mean_error_pct"] = steady.error_pct(times, window.period if window else 0) if len(times) > 2 else None
     if times and window and 0 in records:
         figures |= _costs(analysis, records, window, fmean(times) / 1000)
     figures["epoch_gpu_hours"] = figures["epoch_s"] * gpus / 3600 if figures["epoch_s"] and gpus else None
@@ -38,17 +36,15 @@ def measured_samples(records: Mapping[int, ProbeRecord]) -> float | None:
 
 
 def _is_steady(analysis: Analysis, times: list[float], window: Window | None) -> bool | None:
-    doubt = window.doubt if window else ""
-    if window and window.chosen:
-        remedy = "The figures are of its last steps, and may not hold for a long run"
-    else:
-        remedy = "Leave `steps` out to have the window chosen, or raise `steps.skip`"
-        if not doubt and len(times) < series.FEWEST:
+    doubt, is_chosen = (window.doubt, window.chosen) if window else (None, False)
+    if not (doubt or is_chosen):
+        if len(times) < steady.FEWEST:
             return None
-        if not (doubt or series.is_level(times, series.period(times), _ROUGHLY_LEVEL)):
-            doubt = "its step times were still changing"
+        doubt = steady.doubt_about_times(times)
     if doubt and window:
-        analysis.warnings.append(f"the program had not settled: {doubt}. {remedy}")
+        (reason,) = from_json([doubt])
+        about = {"doubt": reason.id, "reason": reason}
+        analysis.warnings.append(notice("never_settled", **about) if is_chosen else notice("window_too_early", **about))
     return not doubt
 
 
@@ -74,16 +70,11 @@ def _costs(analysis: Analysis, records: Mapping[int, ProbeRecord], window: Windo
     plain_s = max(step_s - starts * start_s / steps, 0) if starts < 2 and steps < epoch - 1 else None
     figures["epoch_s"] = epoch * pausing_s + (epoch * step_s if plain_s is None else epoch * plain_s + start_s)
     if plain_s is not None and not starts and start_s > _MATTERS * figures["epoch_s"] and not analysis.traced:
-        analysis.warnings.append(
-            f"the window has no start of an epoch, where the loader's workers take {milliseconds(1000 * start_s)} to "
-            f"start. With that, a step takes {milliseconds(1000 * (plain_s + start_s / epoch))} on average"
-        )
+        true_ms = 1000 * (plain_s + start_s / epoch)
+        analysis.warnings.append(notice("window_lacks_workers_start", start_ms=1000 * start_s, step_ms=true_ms))
     if window.first == 0 and feed.persistent and feed.start_s > _MATTERS * steps * step_s:
         figures["epoch_s"] -= feed.start_s * epoch / steps
-        analysis.warnings.append(
-            f"the window has the start of the loader's workers, {milliseconds(1000 * feed.start_s)}, which are "
-            "persistent, so later epochs are shorter"
-        )
+        analysis.warnings.append(notice("window_has_workers_start", start_ms=1000 * feed.start_s))
     return figures
 
 

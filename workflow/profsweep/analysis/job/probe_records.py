@@ -24,7 +24,8 @@ def add_ranks(analysis: Analysis, records: Mapping[int, ProbeRecord]) -> None:
         rows = pd.DataFrame(map(_row, untraced)).astype({"steps": "Int64"})
         ranks = pd.concat([ranks, rows], ignore_index=True).sort_values("rank", ignore_index=True)
         analysis.metrics["ranks"] = len(ranks)
-    if (untraced or ranks["wait_ms"].isna().all()) and len(stepping) > 1 and all(r.waits for r in stepping.values()):
+    has_waits = all(record.waits and "waits" not in record.lost for record in stepping.values())
+    if (untraced or ranks["wait_ms"].isna().all()) and len(stepping) > 1 and has_waits:
         held = pd.DataFrame({rank: _held_ms(record) for rank, record in stepping.items()}).dropna()
         # In each step, what the least delayed rank spent was communication. The others also waited for it.
         waited = held.sub(held.min(axis=1), axis=0).sum()

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from profsweep.capture.environment import host_name
+from profsweep.probe.protocol import Notice, notice
 
 PROGRAM = "gc-monitor"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -86,16 +87,16 @@ class Monitor:
         self.file, self._seconds = file, seconds
         self.listed = 0
         """The IPUs that this host can reach."""
-        self._problem = ""
+        self._warnings: list[Notice] = []
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._sample, daemon=True)
         self._thread.start()
 
-    def finish(self) -> list[str]:
+    def finish(self) -> list[Notice]:
         """Returns any warnings."""
         self._done.set()
         self._thread.join(5)
-        return [self._problem] if self._problem else []
+        return self._warnings
 
     def _sample(self) -> None:
         host = host_name()
@@ -109,4 +110,4 @@ class Monitor:
                     self.listed = max(self.listed, len(snapshot.ipus))
                     self._done.wait(self._seconds)
         except (OSError, subprocess.SubprocessError) as error:  # the capture is worth more than its samples
-            self._problem = f"Sampling with gc-monitor stopped on {host}: {error}"
+            self._warnings.append(notice("gc_monitor_stopped", host=host, cause=str(error)))

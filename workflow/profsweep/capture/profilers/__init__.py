@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from profsweep.capture.probes import Probes
 from profsweep.capture.processes import Process
+from profsweep.probe.protocol import Notice
 
 
 class Setup(NamedTuple):
@@ -20,8 +21,8 @@ class Setup(NamedTuple):
     rank: int
     alone: bool
     """False where the command may start further ranks itself."""
-    window: str
-    """As `Settings.window`."""
+    by_clock: bool
+    """The window is in seconds, and not in steps."""
     options: list[str]
     """Each is `--flag=value`, for the profiler's own command line, or `key=value`."""
     first_on_host: bool = True
@@ -48,7 +49,7 @@ class Profiler:
     can_wait = True
     """False for one that records from the program's start, and so cannot wait for it to settle."""
     needs_exit = False
-    """True for one whose files are whole only once the program has ended: see `Settings.leave`."""
+    """True for one whose files are whole only once the program has ended: see `Task.needs_exit` in probe/job.py."""
     replays = False
     """True for one that runs kernels again and again. It is given one rank, and the steps' times are not kept."""
 
@@ -92,7 +93,7 @@ class Profiler:
         """Take these credentials out of the files, and any that `choose` picks. Returns the names that may remain."""
         return []
 
-    def publish(self, raw: Path) -> list[str]:
+    def publish(self, raw: Path) -> list[Notice]:
         """Move the files into the run's raw/, and return any warnings."""
         for file in sorted(self.raw.rglob("*")):
             if file.is_file() and not file.name.startswith("."):

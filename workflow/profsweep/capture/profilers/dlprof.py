@@ -24,6 +24,7 @@ from profsweep.capture.probes import Probes
 from profsweep.capture.processes import Process
 from profsweep.capture.profilers import Profiler, Setup, put
 from profsweep.probe import protocol
+from profsweep.probe.protocol import Notice, notice
 from profsweep.probe.tracers.dlprof import LEAVE_SIGNAL, LEAVING_FOLDER
 
 # Around DLProf, whose exit status need not be the program's. It also waits for a program that outlives DLProf's window.
@@ -145,7 +146,7 @@ class Dlprof(Profiler):
 
     def stop(self) -> None:
         """A program that is killed takes with it the GPU events that nsys has not fetched. So it is asked to leave."""
-        if self.setup.window == "seconds":
+        if self.setup.by_clock:
             end = sum(float(self._given.get(flag, 0)) for flag in ("--delay", "--duration"))
             if 0 <= self._running_for() - end < _SETTLE_SECONDS:
                 time.sleep(_SETTLE_SECONDS)
@@ -174,16 +175,12 @@ class Dlprof(Profiler):
                 remaining.update(nsys_sqlite.blot_out(file, secrets, choose))
         return sorted(remaining)
 
-    def publish(self, raw: Path) -> list[str]:
+    def publish(self, raw: Path) -> list[Notice]:
         files = sorted(file for file in self._own.glob("*") if file.is_file())
         warnings = []
         if files and not (self._own / "dlprof_summary.csv").exists():
             status = self._number("dlprof-status")
-            warnings.append(
-                "DLProf had not finished its own reports by the time limit. Raise `resources.minutes` to get them."
-                if status is None
-                else f"DLProf wrote no summary of its own, and ended with exit status {status}. See job.log."
-            )
+            warnings.append(notice("dlprof_unfinished") if status is None else notice("dlprof_failed", status=status))
         if self._copy and files:
             try:
                 if self._given.get("--force") == "true":
@@ -191,9 +188,7 @@ class Dlprof(Profiler):
                 for file in files:
                     put(file, self._copy / file.name, shutil.copy)
             except OSError as error:
-                warnings.append(
-                    f"DLProf's files are in raw/, but could not be copied to `dlprof.output_path`: {error}."
-                )
+                warnings.append(notice("dlprof_not_copied", cause=str(error)))
         return warnings + super().publish(raw)
 
     def _remove_earlier_copy(self, place: Path) -> None:

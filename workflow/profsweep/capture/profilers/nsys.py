@@ -63,7 +63,7 @@ class Nsys(Profiler):
         self._progress, self._checked_at, self._waited_s = (0, 0), time.monotonic(), 0.0
 
     def tracer_options(self) -> dict[str, Any]:
-        return {**self.settings, "alone": self.setup.alone, "triggers": self.setup.window != "seconds"}
+        return {**self.settings, "alone": self.setup.alone, "triggers": not self.setup.by_clock}
 
     def wrap(self, command: list[str], environment: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         # The shared temporary folder may be tiny, or hold a folder of nsys's that belongs to someone else.
@@ -71,7 +71,7 @@ class Nsys(Profiler):
         if self.settings.get("operator_ranges", True):
             self._environment.setdefault("TF_ENABLE_NVTX_RANGES", "1")
         own = [f"--output={self._output}", f"--session-new={self._session}", "--kill=none", "--wait=primary"]
-        if self.setup.window == "seconds":
+        if self.setup.by_clock:
             own.append(_NEVER)
         else:
             own += ["--capture-range=nvtx", f"--nvtx-capture={CAPTURE_RANGE}", "--capture-range-end=stop"]

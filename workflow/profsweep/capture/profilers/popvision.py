@@ -23,6 +23,7 @@ from profsweep.capture.environment import host_name
 from profsweep.capture.graphcore import export, monitor
 from profsweep.capture.profilers import Profiler, Setup, put
 from profsweep.probe import protocol
+from profsweep.probe.protocol import Notice, notice
 
 _ENGINE, _TRACE = "POPLAR_ENGINE_OPTIONS", "PVTI_OPTIONS"
 # Poplar writes most of a profile as it compiles, so a program that is loaded from one of these caches gives none.
@@ -46,7 +47,7 @@ class PopVision(Profiler):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._directory = self.raw / f"rank{setup.rank}"
-        self._warnings: list[str] = []
+        self._warnings: list[Notice] = []
         self._monitor: monitor.Monitor | None = None
 
     def wrap(self, command: list[str], environment: dict[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -75,7 +76,7 @@ class PopVision(Profiler):
         """The user's options win, except for where the files go."""
         theirs = _options(variable, environment.get(variable, ""))
         if directory in theirs:
-            self._warnings.append(f"{directory} in {variable} was replaced, so that each run's files go to its raw/.")
+            self._warnings.append(notice("poplar_folder_replaced", option=directory, variable=variable))
         return json.dumps({**wanted, **theirs, directory: str(self._directory)})
 
     def owns(self, process: processes.Process) -> bool:
@@ -90,7 +91,7 @@ class PopVision(Profiler):
             return not leaving & {process.pid for process in processes.descendants()}
 
         if not processes.wait_until(gone, _EXIT_SECONDS, 0.1):
-            self._warnings.append("The program did not end on SystemExit, so Poplar could not finish its profile.")
+            self._warnings.append(notice("poplar_unfinished"))
 
     def versions(self) -> dict[str, str]:
         with suppress(OSError, subprocess.SubprocessError):
@@ -99,7 +100,7 @@ class PopVision(Profiler):
                 return {"poplar": version[1]}
         return {}
 
-    def publish(self, raw: Path) -> list[str]:
+    def publish(self, raw: Path) -> list[Notice]:
         if self._monitor:
             self._warnings += self._monitor.finish()
             if self._monitor.file.exists():
@@ -116,15 +117,13 @@ class PopVision(Profiler):
         own = {"host": host_name(), "pids": pids, "has_every_ipu": alone}
         protocol.write_json(exports / f"processes-rank{self.setup.rank}.json", own)
 
-        most, save_by = 60 * float(self.settings.get("export_minutes", 5)), Control(raw.parent).plan().save_by_unix
+        most = 60 * float(self.settings.get("export_minutes", 5))
+        save_by = Control(raw.parent).job().supervision.save_by_unix
         for path in profiles:
             seconds = max(min(most, save_by - time.time()), 1)
             problem = export.export(raw / path, exports / path.with_suffix(".json"), self._pythons, seconds)
             if problem:
-                self._warnings.append(
-                    f"raw/{path} is kept, but gives no tables: {problem}. "
-                    "`popvision.python` names the Python that reads it."
-                )
+                self._warnings.append(notice("profile_not_exported", file=str(path), cause=problem))
         return self._warnings
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from profsweep.capture.probes import Probes
 from profsweep.capture.profilers import Profiler, compress, put
+from profsweep.probe.protocol import Notice
 
 
 class Torch(Profiler):
@@ -20,7 +21,7 @@ class Torch(Profiler):
     def start(self, probes: Probes) -> bool:
         return probes.open_window()
 
-    def publish(self, raw: Path) -> list[str]:
+    def publish(self, raw: Path) -> list[Notice]:
         for trace in self.raw.glob("rank*.json"):
             put(trace, raw / f"{trace.name}.gz", compress)
         for snapshot in self.raw.glob("rank*.pickle"):

@@ -22,7 +22,7 @@ scratch:
     outside: true
     run: |
       [[ $scratch_wanted ]] || exit 0
-      folder=$("$profsweep_python" -I -c 'import os, sys; print(os.path.expandvars(sys.argv[1]))' "$scratch")
+      folder=$("$profsweep_python" -I -c 'import os, sys; print(os.path.expandvars(sys.argv[1]))' "$scratch_wanted")
       problem=warn
       [[ $on_node || ! $for_slurm ]] || problem=skip
       [[ $folder && $folder != *'$'* ]] || $problem "$scratch_wanted holds a variable that is not set here."

@@ -13,6 +13,8 @@ PACKAGE = Path(__file__).resolve().parents[2]
 def main(out: Path, patterns: list[str]) -> None:
     sys.path[0] = str(PACKAGE.parent)
     from profsweep.doctor.selftest import cases
+    from profsweep.probe.job import FILE, Job, Steps
+    from profsweep.probe.protocol import write_json
 
     machine: dict[str, Any] = {}
     own = [sys.executable, "-I", str(PACKAGE / "capture")]
@@ -20,13 +22,13 @@ def main(out: Path, patterns: list[str]) -> None:
         if machine and case.lacks(profiler, machine):
             continue
         (folder := out / f"{case.name}_{profiler}").mkdir(parents=True)
-        common = [f"--out={folder}", f"--profiler={profiler}"]
-        words = [*own, "supervise", *common, f"--minutes={case.minutes(machine)}", f"--ranks={case.ranks}", "--"]
-        words += [*own, "spread", f"--tasks={case.ranks}", "--"] * (case.ranks > 1)
-        words += [*own, "task", *common, f"--skip={case.skip}", f"--record={case.record}"]
-        words += ["--launcher=srun"] * (case.ranks > 1) + ["--option=--sample=none"] * (profiler == "nsys")
-        words += [f"--apply={name}=true" for name in case.apply]
-        words += ["--", sys.executable, str(cases.PROGRAM), case.name]
+        job = Job(profiler, steps=Steps(case.skip, case.record), ranks=case.ranks, minutes=case.minutes(machine))
+        job.apply, job.launcher = dict.fromkeys(case.apply, True), "srun" if case.ranks > 1 else "none"
+        write_json(folder / FILE, job.to_json())
+        options = ["--option=--sample=none"] if profiler == "nsys" else []
+        spread = [*own, "spread", f"--tasks={case.ranks}", "--"] if case.ranks > 1 else []
+        task = [*own, "task", str(folder), "--", sys.executable, str(cases.PROGRAM), case.name]
+        words = [*own, "supervise", str(folder), *options, "--", *spread, *task]
         print(f"Capturing {folder}", flush=True)
         with (folder / "job.log").open("w") as log:
             subprocess.run(words, stdout=log, stderr=log)

@@ -11,8 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from profsweep.analysis.result import Analysis
-from profsweep.capture.credentials import leak_warning, searchable
+from profsweep.capture.credentials import searchable
 from profsweep.postprocess.supplements import Context
+from profsweep.results.notices import notice
 
 # Those that hold text. Leaving out the events makes the export quick.
 _TABLES = ("StringIds", "META_DATA_CAPTURE", "TARGET_INFO_SYSTEM_ENV", "DIAGNOSTIC_EVENT", "NVTX_EVENTS")
@@ -35,7 +36,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     if leaked:
         analysis.system["leaked_secrets"] = leaked
     if unreported := set(leaked) - set(account.get("leaked_secrets", ())):
-        analysis.warnings.append(leak_warning(unreported, "the nsys report"))
+        analysis.warnings.append(notice("leak_in_nsys_report", names=sorted(unreported)))
 
 
 def find_leaks(folder: Path, names: Collection[str], nsys: str, scratch: Path | None = None) -> list[str]:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from profsweep.analysis.job import prediction, probe_records
+from profsweep.analysis.job import lost_features, prediction, probe_records
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
+from profsweep.results.notices import notice
 from profsweep.trace.readers.probe import read_records, read_window, within
 
 
@@ -37,8 +38,9 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         analysis.setup = own[0].facts | msgspec.structs.asdict(feed) | {"epoch_steps": feed.epoch_steps}
     for name, note in own[0].facts.get("remedies", {}).items() if 0 in own else ():
         if note["asked"] and note["obstacle"] and not note.get("in_force"):
-            analysis.warnings.append(f"`apply.{name}` did nothing, since {note['obstacle']}")
+            analysis.warnings.append(notice("remedy_did_nothing", name=name, obstacle=note["obstacle"]))
     if records:
         pauses.share(records)
         probe_records.add_ranks(analysis, within(records, window))
-    probe_records.add_devices(analysis, records)
+    probe_records.add_devices(analysis, within(records, window))
+    lost_features.empty_figures(analysis, {feature for record in own.values() for feature in record.lost})

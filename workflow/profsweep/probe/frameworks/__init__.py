@@ -1,15 +1,50 @@
-"""Hooks into training frameworks. Each function takes the session and the module that was just imported."""
+"""Hooks into training frameworks, which tell events.py what the program does.
 
-HOOKS = {
-    "torch": "pytorch:install",
-    "lightning.pytorch": "lightning:install",
-    "pytorch_lightning": "lightning:install",
-    "transformers.trainer": "huggingface:install_trainer",
-    "accelerate.data_loader": "huggingface:install_accelerate",
-    "keras": "keras:install",
-    "tf_keras": "keras:install",
-    "tensorflow": "tensorflow:install",
-    "popart": "poptorch:install_popart",
-    "poptorch": "poptorch:install",
-    "jax": "jax:install",
+Each folder has an attach.py, whose functions run once the program has imported the module that `_ATTACH` names. Its
+compat.py has every private name of the framework that the probe uses.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+
+from ..imports import after_import
+from ..parts import Probe
+
+_ATTACH = {
+    "torch": "torch:attach",
+    "lightning.pytorch": "lightning:attach",
+    "pytorch_lightning": "lightning:attach",
+    "transformers.trainer": "transformers:attach_trainer",
+    "accelerate.data_loader": "transformers:attach_accelerate",
+    "keras": "keras:attach",
+    "tf_keras": "keras:attach",
+    "tensorflow": "tensorflow:attach",
+    "popart": "poptorch:attach_popart",
+    "poptorch": "poptorch:attach",
+    "jax": "jax:attach",
 }
+
+
+def attach(probe: Probe) -> None:
+    probe.link.facts["remedies"] = {
+        name: {"obstacle": "PyTorch is not used", "asked": True} for name in probe.job.apply
+    }
+    if probe.job.trial.kind:
+        import_module(".seeding", __package__).attach(probe)
+    for module, function in _ATTACH.items():
+        after_import(module, partial(_attach_to, probe, function))
+    if probe.job.steps.marker:
+        import_module(".named_marker", __package__).attach(probe)
+
+
+def _attach_to(probe: Probe, function: str, module: ModuleType) -> None:
+    folder, name = function.split(":")
+
+    def run() -> None:
+        getattr(import_module(f".{folder}.attach", __package__), name)(probe, module)
+
+    probe.hooks.feature("framework").attempt(run)
+    probe.link.register()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping
-from typing import Any
 
+from ..parts import Probe
 from . import Tracer
 
 
@@ -45,5 +44,5 @@ class NcuTracer(Tracer):
             raise RuntimeError(f"profiler `ncu` needs a program that uses a GPU, and {function} gave error {error}")
 
 
-def create(options: Mapping[str, Any], raw: str) -> Tracer:
+def create(probe: Probe, raw: str) -> Tracer:
     return NcuTracer()

@@ -7,17 +7,19 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from ..imports import before
-from ..nvtx import Nvtx
+from ..frameworks.torch import compat
+from ..hooks import Hook
+from ..parts import Probe
 from ..protocol import CAPTURE_RANGE
 from . import Tracer
+from .nvtx import Nvtx
 
 
 class NvtxTracer(Tracer):
     """Options: `operator_ranges`, `record_shapes`, `triggers`, and `alone` where the report holds no other rank."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
+    def __init__(self, probe: Probe, options: Mapping[str, Any]) -> None:
+        self._options, self._feature = options, probe.hooks.feature("operator_ranges")
         self._nvtx = Nvtx()
         self._operators = ExitStack()
 
@@ -25,14 +27,22 @@ class NvtxTracer(Tracer):
         if self._options["triggers"]:
             self._capture = self._nvtx.start(CAPTURE_RANGE.encode())
         torch = sys.modules.get("torch")
-        # Only CUDA builds have NVTX, and emit_nvtx must give way to a profiler of the program's own.
-        has_ranges = torch and torch.cuda.is_initialized() and not torch.autograd._profiler_enabled()
-        if torch and has_ranges and self._options.get("operator_ranges", True):
-            shapes = self._options.get("record_shapes", False)
+        # Only CUDA builds have NVTX.
+        if torch and torch.cuda.is_initialized() and self._options.get("operator_ranges", True):
+            self._feature.attempt(self._mark_operators, torch)
+
+    def _mark_operators(self, torch: Any) -> None:
+        """emit_nvtx must give way to a profiler of the program's own, now or later."""
+        if compat.PROFILER_IS_ON.get()():
+            return
+        ranges = torch.autograd.profiler.emit_nvtx(record_shapes=self._options.get("record_shapes", False))
+        self._feature.install(
+            Hook("torch:autograd.profiler.emit_nvtx.__enter__", lambda call: self._operators.close()),
+            Hook(compat.PREPARE_TRACE, lambda call: self._operators.close()),
+        )
+        if not self._feature.is_lost:
             with suppress(RuntimeError, AssertionError):  # a build without them still has its kernels traced
-                self._operators.enter_context(torch.autograd.profiler.emit_nvtx(record_shapes=shapes))
-            for kind, method in (("emit_nvtx", "__enter__"), ("profile", "_prepare_trace")):
-                before(getattr(torch.autograd.profiler, kind), method, lambda _: self._operators.close())
+                self._operators.enter_context(ranges)
 
     def start(self, rank: int) -> None:
         self.push(f"profsweep:rank#{rank}")
@@ -51,5 +61,5 @@ class NvtxTracer(Tracer):
             self._nvtx.end(self._capture)
 
 
-def create(options: Mapping[str, Any], raw: str) -> Tracer:
-    return NvtxTracer(options)
+def create(probe: Probe, raw: str) -> Tracer:
+    return NvtxTracer(probe, probe.job.task.tracer_options)

@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from ..clocks import other_framework
+from ..frameworks.in_use import other_framework
+from ..parts import Probe
 from . import Tracer
 
 FILE = "plugins/profile/profsweep/rank{rank}.xplane.pb"
@@ -64,5 +65,5 @@ class XprofTracer(Tracer):
         shutil.rmtree(self._folder)
 
 
-def create(options: Mapping[str, Any], raw: str) -> Tracer:
-    return XprofTracer(options, raw)
+def create(probe: Probe, raw: str) -> Tracer:
+    return XprofTracer(probe.job.task.tracer_options, raw)

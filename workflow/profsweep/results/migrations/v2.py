@@ -58,6 +58,11 @@ def _sentence(text: str) -> Notice:
     return notice("plain_text", text=text)
 
 
+def _window(record: dict[str, Any], path: Path) -> None:
+    doubt = record.get("doubt")
+    record["doubt"] = to_json([notice("plain_text", text=doubt)])[0] if doubt else None
+
+
 def _sentences_in(*keys: str) -> Callable[[dict[str, Any], Path], None]:
     """The step for a record whose only change is that these lists hold notices."""
 
@@ -78,6 +83,9 @@ def _text(path: Path) -> str:
 STEPS: dict[str, Callable[[dict[str, Any], Path], None]] = {
     "run.json": _run,
     "*analysis.json": _analysis,
+    "capture.json": _sentences_in("warnings"),
+    "rank*.json": _sentences_in("warnings"),
+    "window.json": _window,
     "traces.json": _sentences_in("left_out"),
     "tuning.json": _sentences_in("cautions"),
     "trace.h5": _sentences_in("warnings"),

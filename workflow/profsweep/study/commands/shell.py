@@ -65,6 +65,10 @@ def expand(text: str, environment: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda found: environment[found[1]], text)
 
 
+def variables_in(text: str) -> list[str]:
+    return sorted(set(_VARIABLE.findall(text)))
+
+
 def readable(text: str) -> str:
     return _VARIABLE.sub(r"${\1}", text)
 

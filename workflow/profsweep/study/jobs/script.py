@@ -11,7 +11,6 @@ from jinja2 import meta
 
 from profsweep import paths
 from profsweep.errors import ProfsweepError
-from profsweep.probe.protocol import Settings
 from profsweep.study.commands import shell
 from profsweep.study.jobs.allocation import option_words
 from profsweep.study.settings.limits import profiler_options
@@ -46,7 +45,6 @@ class Templates:
             auto_reload=False,
         )
         self._jinja.reached = set()
-        self._jinja.globals["default_steps"] = {"skip": Settings.skip, "record": Settings.record}
         self._jinja.filters |= {
             "quote": lambda value: shell.quote(as_text(value)),
             "path": shell.path,
@@ -69,6 +67,10 @@ class Templates:
             ) from error
         except (jinja2.TemplateError, UnicodeDecodeError, TypeError, ArithmeticError) as error:
             raise ProfsweepError(f"{_place(error)}the template cannot be rendered: {error}.") from error
+
+    def own_text(self, name: str) -> str:
+        """Empty if there is no override of that name."""
+        return self._own_texts(name).get(name, "")
 
     def own_used(self) -> dict[str, str]:
         """The text of each override that was rendered since the last call."""

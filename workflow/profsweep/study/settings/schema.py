@@ -10,6 +10,7 @@ import jsonschema
 
 from profsweep import shipped_yaml
 from profsweep.errors import ProfsweepError
+from profsweep.probe import job
 from profsweep.study.settings.scalars import SWITCHES, Scalar, as_number, as_scalars, as_text
 
 Schema = dict[str, Any]
@@ -49,6 +50,7 @@ def profilers() -> list[str]:
 @cache
 def config_schema() -> Schema:
     keys = _read("config") | _read("capture")
+    keys["steps"]["properties"], keys["capture"]["properties"] = job.schema_of(job.Steps), job.schema_of(job.Capture)
     keys |= {name: _read(name) for name in ("apply", "analysis", "poplar", "kubernetes")}
     keys |= {name: _read(f"profilers/{name}") for name in profilers()}
     keys["profilers"]["items"]["enum"] = profilers()

@@ -1,6 +1,7 @@
 """The probe's own record of one rank, probe/rank<N>.json. Under profiler `none` it stands in for a trace."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ class Gpu(msgspec.Struct):
     """Further GPUs on which the process held memory."""
     total_bytes: int | None = None
     window_peak_bytes: int | None = None
+    peaks: list[tuple[int, int]] = []
+    """For each stretch of the run, the count of steps at its end, and its peak in bytes."""
     peak_bytes: int | None = None
     reserved_bytes: int | None = None
 
@@ -56,7 +59,8 @@ class Window(msgspec.Struct):
     before_s: float
     """What the steps before the first took."""
     period: int = 0
-    doubt: str = ""
+    doubt: dict[str, Any] | None = None
+    """A notice that says why the program had not settled."""
 
 
 class Sample(msgspec.Struct, array_like=True):
@@ -102,6 +106,8 @@ class ProbeRecord(msgspec.Struct):
     versions: dict[str, str] = {}
     feed: Feed = msgspec.field(default_factory=Feed)
     facts: dict[str, Any] = {}
+    lost: list[str] = []
+    """The features of the probe that failed."""
     samples: list[Sample] = []
     stacks: list[str] = []
     source: dict[str, str] = {}
@@ -142,10 +148,16 @@ def _trimmed(record: ProbeRecord, window: Window) -> ProbeRecord:
         record,
         steps=steps,
         phases=[phase for phase in record.phases if start <= phase[1] < end],
+        gpu=_peak_within(record.gpu, steps[0][0], steps[-1][0]),
         waits=[wait for wait in record.waits if start <= wait[0] < end],
         start_unix=record.start_unix + start / 1e9,
         end_unix=record.start_unix + end / 1e9,
     )
+
+
+def _peak_within(gpu: Gpu, first: int, last: int) -> Gpu:
+    peaks = [peak for (start, _), (end, peak) in pairwise(gpu.peaks) if start <= last and end > first]
+    return msgspec.structs.replace(gpu, window_peak_bytes=max(peaks)) if peaks else gpu
 
 
 def add_samples(trace: Trace, record: ProbeRecord) -> Trace:

@@ -3,15 +3,11 @@
 import numpy as np
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
+from profsweep.capture import steady
 from profsweep.wording import count, milliseconds
 
 # Fewer steps have no usual length to hold one against.
 MIN_STEPS = 4
-# A step is slow if it exceeds the usual one by this share, and by this many of the steps' robust deviations.
-SLOWER_PCT = 15.0
-DEVIATIONS = 4.0
-# However much the steps vary.
-ALWAYS_SLOW_PCT = 50.0
 # The share of the slow steps' excess that one explanation must cover.
 MOSTLY = 0.75
 
@@ -21,29 +17,26 @@ def check(facts: Facts) -> Finding | None:
     if len(steps) < MIN_STEPS:
         return None
     numbers, times = steps["step"].to_numpy(), steps["step_ms"].to_numpy(float)
-    # Warm-up may fill half the window, so the later half says what is usual.
-    later = times[len(times) // 2 :] if len(times) >= 2 * MIN_STEPS else times
-    usual = float(min(np.median(later), np.median(times)))
-    deviation = 1.4826 * float(np.median(np.abs(later - np.median(later))))
-    slow = times > usual + np.clip(DEVIATIONS * deviation, usual * SLOWER_PCT / 100, usual * ALWAYS_SLOW_PCT / 100)
+    usual, limit = steady.usual_and_slow(times.tolist())
+    slow = times > limit
     excess = float((times[slow] - usual).sum())
     saving = 100 * excess / float(times.sum()) if excess else 0.0
     if saving < WORTH_FIXING_PCT:
         return None
 
-    leading = int(np.argmin(slow))
+    leading = steady.warm_up(times.tolist())
     if (times[:leading] - usual).sum() > MOSTLY * excess and not facts.analysis.system.get("window_chosen"):
-        steady = numbers[leading]
+        first = numbers[leading]
         # It is a doubt about the measurement, and fixing it saves the real run nothing.
         return Finding(
             "warm_up",
             None,
             f"Warm-up had not finished: the first {count(leading, 'step') if leading > 1 else 'step'} took up to "
             f"{milliseconds(times[:leading].max())}, against {milliseconds(usual)} later. This inflates the mean.",
-            f"Raise steps.skip by {leading} or more, or analyse the later steps alone with --iter-start {steady} "
+            f"Raise steps.skip by {leading} or more, or analyse the later steps alone with --iter-start {first} "
             f"--iter-stop {numbers[-1]}.",
             "Unfinished warm-up",
-            f"analysis:\n  iter_start: {steady}\n  iter_stop: {numbers[-1]}",
+            f"analysis:\n  iter_start: {first}\n  iter_stop: {numbers[-1]}",
         )
     # A loader that runs dry every few steps is the data_loading finding.
     if "data_wait_ms" in steps and facts.loss("data_wait_pct") >= WORTH_FIXING_PCT:
@@ -51,7 +44,7 @@ def check(facts: Facts) -> Finding | None:
         if (waits[slow] - np.median(waits[~slow])).sum() > MOSTLY * excess:
             return None
     stalls = int((slow & (times - usual > (times.max() - usual) / 10)).sum())
-    lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." * bool(slow.sum() > stalls)
+    lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." if slow.sum() > stalls else ""
     return Finding(
         "unsteady_steps",
         saving if slow.sum() > 1 else None,  # a single stall may never come again

@@ -1,0 +1,73 @@
+"""What a program's other threads do is no part of its steps."""
+
+import pytest
+
+from tests.rig.captures import Capture, script
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_checkpoint_that_another_thread_saves_during_validation_does_not_prolong_it(tmp_path):
+    program = """
+        import itertools, threading, time, torch
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for step in itertools.count():
+            if step == 3:
+                with torch.no_grad():
+                    model.eval()(torch.ones(2))
+                saver = threading.Thread(target=torch.save, args=(model.state_dict(), "best.pt"))
+                saver.start(), saver.join(), model.train()
+            time.sleep(0.02)
+            model(torch.ones(2)).backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=6").expect()
+
+    assert run.phases() == {"validation": 1, "forward": 6, "backward": 6, "optimizer": 6}
+    assert run.analysis.tables["steps"]["step_ms"].min() >= 20
+
+
+def test_a_checkpoint_is_diverted_while_another_thread_is_inside_a_loader(tmp_path):
+    program = """
+        import threading, time, torch
+        loader = torch.utils.data.DataLoader(range(9), collate_fn=lambda _: fetching.set() or time.sleep(600))
+        fetching = threading.Event()
+        threading.Thread(target=list, args=[loader], daemon=True).start()
+        fetching.wait()
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        while True:
+            model(torch.ones(2)).backward()
+            optimizer.step()
+            torch.save(model.state_dict(), "best.pt")
+    """
+    script(tmp_path, "real", "best.pt")
+    Capture(tmp_path, script(tmp_path, program)).expect()
+
+    assert (tmp_path / "best.pt").read_bytes() == b"real"
+
+
+def test_collectives_of_another_thread_are_no_waits_of_the_step(tmp_path):
+    program = """
+        import threading, time, torch
+        from torch import distributed
+        distributed.init_process_group("gloo")
+        aside = distributed.new_group()
+        def gather_logs():
+            while True:
+                time.sleep(0.05 * distributed.get_rank())
+                distributed.all_reduce(torch.ones(1), group=aside)
+        threading.Thread(target=gather_logs, daemon=True).start()
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        while True:
+            time.sleep(0.05)
+            model(torch.ones(2)).backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), settings="launcher=srun ranks=2", tasks=2).expect()
+
+    # Each backward pass ends with a wait of no length, in which DDP would have waited for its gradients.
+    assert [len(run.record(rank)["waits"]) for rank in (0, 1)] == [10, 10]
+    assert run.analysis.metrics["straggler_rank"] is None

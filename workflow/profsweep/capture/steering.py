@@ -1,0 +1,154 @@
+"""A task's part in each kind of run: what it orders the probes to do, and what it makes of their window."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+from profsweep.capture import auto_window, steady
+from profsweep.capture.control import Control, Report
+from profsweep.capture.probes import Probes
+from profsweep.capture.profilers import Profiler
+from profsweep.probe import protocol
+from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, SECONDS, Job
+
+# The window is closed this long before the job must stop, and a tracer's is opened with time for its steps besides.
+_SPARE_SECONDS = 5
+
+
+class Steering:
+    """For a kind of run in which the probes need no orders."""
+
+    def __init__(self, job: Job, control: Control, probes: Probes, profiler: Profiler, report: Report) -> None:
+        self._job, self._control, self._probes, self._profiler, self._report = job, control, probes, profiler, report
+        self._window: auto_window.Window | None = None
+        self.times_unix: list[float] = []
+        """When the task itself opened and closed the window, if it did."""
+
+    def steer(self) -> None:
+        """Called again and again while the program runs."""
+
+    def conclude(self) -> dict[str, Any] | None:
+        """In the task of rank 0, window.json: which steps count, what came before them, and what is in doubt."""
+        record, steps = self._probes.ranks().get(0, {}), self._probes.steps()
+        if not record.get("steps") or not steps:
+            return None
+        first, last = self._choose(steps, record["steps"][0][0], record["steps"][-1][0])
+        doubt = self._window.doubt if self._window else None
+        self._report.is_unsettled = bool(doubt)
+        # With no optimizer or marker to show where it began, the first step holds the program's start.
+        hidden = 0 if record["saw_beginning"] else max(steps[0].seconds - steps[-1].seconds, 0)
+        return {
+            "chosen": self._job.supervision.chose_window,
+            "first": first,
+            "last": last,
+            "period": self._window.period if self._window else 0,
+            "doubt": doubt or steady.doubt_about_steps(steps, self._loader(), first, last),
+            "startup_s": record["began_unix"] - self._job.supervision.started_unix + hidden,
+            "before_s": max(sum(step.seconds for step in steps if step.number < first) - hidden, 0),
+        }
+
+    def _choose(self, steps: list[steady.Step], first: int, last: int) -> tuple[int, int]:
+        """Of the steps that were recorded, those that count."""
+        return first, last
+
+    def _loader(self) -> steady.Loader:
+        facts = self._probes.ranks()[0].get("feed", {})
+        return steady.Loader(facts.get("workers", 0), facts.get("epoch_batches", 0))
+
+
+class _ByClock(Steering):
+    _started = _opened = 0.0
+
+    def steer(self) -> None:
+        steps, probes, now = self._job.steps, self._probes, time.monotonic()
+        self._started = self._started or now
+        if self._report.clock_done:
+            return
+        if not self._opened:
+            if now >= self._started + steps.delay and self._profiler.start(probes):
+                self._opened = time.monotonic()
+                self.times_unix, self._report.clock_opened = [time.time()], True
+        elif now < self._opened + steps.duration:
+            probes.order(protocol.OPEN)
+        elif probes.any_recording():
+            # The step in progress may finish, unless it takes as long again as the window.
+            probes.order(protocol.CLOSE if now < self._opened + 2 * steps.duration + 1 else protocol.FINISH)
+        else:
+            self.times_unix.append(time.time())
+            self._profiler.stop()
+            self._report.clock_done = True
+
+
+class _Automatic(Steering):
+    """The task of rank 0 follows its steps, and chooses the window for all. The others hear of it through a file, some
+    steps ahead, so that ranks never wait for each other."""
+
+    steps_needed = 0
+    """After the choice, within the time limit."""
+    _order = ""
+    _steps_at_last_try = 0
+
+    def steer(self) -> None:
+        if not self._order and 0 in self._probes.ranks():
+            self._decide()
+        self._order = self._order or self._control.shared("window") or ""
+        if self._order:
+            self._probes.order(self._order)
+
+    def _decide(self) -> None:
+        steps = self._probes.steps()[1:]
+        if len(steps) < 3:
+            return
+        step_s = (steps[-1].ended_s - steps[len(steps) // 2 - 1].ended_s) / (len(steps) - len(steps) // 2)
+        now = time.time() + _SPARE_SECONDS + step_s * self.steps_needed > self._job.supervision.stop_by_unix
+        if len(steps) < 1.03 * self._steps_at_last_try and not now:
+            return
+        self._steps_at_last_try = len(steps)
+        self._order = self._order_for(steps, step_s, now)
+        if self._order:
+            self._control.share("window", self._order)
+
+    def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
+        """Nothing while more steps are needed, unless it must be `now`."""
+        raise NotImplementedError
+
+
+class _AutoTimed(_Automatic):
+    steps_needed = 2
+
+    def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
+        trial = self._job.trial
+        has_lost = bool(trial.rival_step_s) and auto_window.has_lost(steps, trial.rival_step_s, trial.rival_warm_up_s)
+        self._window = auto_window.timed_window(steps, self._loader(), now or has_lost, is_trial=bool(trial.kind))
+        return f"{protocol.CLOSE} {self._window.last + 1}" if self._window else ""
+
+    def _choose(self, steps: list[steady.Step], first: int, last: int) -> tuple[int, int]:
+        if self._window is None and len(steps) > 1:  # the program has ended by itself
+            self._window = auto_window.timed_window(steps[1:], self._loader(), now=True)
+        if self._window is None:
+            return first, last
+        return min(max(first, self._window.first), last), min(last, self._window.last)
+
+
+class _AutoTraced(_Automatic):
+    steps_needed = 3 * auto_window.FEWEST_STEPS
+
+    def steer(self) -> None:
+        super().steer()
+        if self._order:
+            self._report.steps_wanted = int(self._order.split()[2])
+
+    def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
+        window = self._window = auto_window.traced_window(steps, self._loader(), now)
+        if window is None:
+            return ""
+        # A shared file system may take some seconds to show the order to other nodes.
+        is_alone = self._probes.ranks()[0].get("world") == 1
+        lead = 0 if is_alone else math.ceil((4 * self._job.poll_seconds + 1) / step_s)
+        return f"{protocol.OPEN} {window.first + 2 + lead} {window.last - window.first + 1}"
+
+
+def steering_of(kind: str) -> type[Steering]:
+    return {SECONDS: _ByClock, AUTO_TIMED: _AutoTimed, AUTO_TRACED: _AutoTraced}.get(kind, Steering)

@@ -1,0 +1,200 @@
+"""What the parts of the probe tell each other. Frameworks speak; the schedule and the recorders listen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from threading import get_ident
+from typing import Any, Dict
+
+from . import cycle
+
+PAUSES = ("validation", "checkpoint")
+# What happens inside these belongs to them: a validation batch is no data loading, and a transform no forward pass.
+_ENCLOSING = (*PAUSES, "data")
+
+Updates = Dict[int, Hashable]
+"""The last update of each of cycle.py's levels."""
+
+
+class Topic:
+    """One kind of event. An error of a listener's goes to `on_error`, and never to whoever told of the event."""
+
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+        self._on_error = on_error
+        self._listeners: tuple[Callable[..., object], ...] = ()
+
+    def listen(self, listener: Callable[..., object]) -> None:
+        self._listeners += (listener,)
+
+    def forget(self, listener: Callable[..., object]) -> None:
+        self._listeners = tuple(other for other in self._listeners if other != listener)
+
+    def tell(self, *args: Any) -> None:
+        for listener in self._listeners:
+            try:
+                listener(*args)
+            except Exception as error:
+                self._on_error(error)
+
+    def tell_once(self) -> None:
+        """Only those that have not heard it yet."""
+        while self._listeners:
+            listener, self._listeners = self._listeners[0], self._listeners[1:]
+            try:
+                listener()
+            except Exception as error:
+                self._on_error(error)
+
+
+class Counts:
+    """What the frameworks count, for the task to see when the program has settled."""
+
+    batches = 0
+    """That the steps have used."""
+    queued = 0
+    """Batches that the loader's workers have ready."""
+    compilations = 0
+
+
+class Events:
+    def __init__(self, has_marker: bool) -> None:
+        self.has_marker = has_marker
+        self.count = 0
+        """The steps so far."""
+        self.cycle = cycle.Cycle(cycle.MARKER if has_marker else cycle.BY_HAND)
+        self.may_train = False
+        """The program has an optimizer or a trainer, so steps may yet come."""
+        self.has_torch_optimizer = False
+        self.device: Any = None
+        """Where PyTorch's optimizer has its weights."""
+        self.epoch_owner = ""
+        """The framework whose word on epochs counts: one that wraps another knows better."""
+        self.epoch_batches: Callable[[], float] = float
+        """That framework's own number of batches in an epoch, or 0."""
+        self.wants_beginning = False
+        """The window opens with the first step, so it matters just when that begins."""
+        self._phases = [""]
+        self._thread = 0
+        self._postponed: list[Updates] = []
+        self._saves: set[object] = set()
+
+        def topic() -> Topic:
+            return Topic(self._on_error)
+
+        # Told by the frameworks, with these arguments.
+        self.optimizer_made = topic()
+        self.training_began = topic()
+        self.boundary = topic()  # whether the time since the last boundary was a whole step
+        self.epoch_ended = topic()
+        self.phase_changed = topic()  # from which, and to which; "" is none
+        self.backward_began = topic()  # the tensors that it starts from
+        self.wait_began = topic()  # whether the collective is on the stream in use, or on that of the steps
+        self.wait_ended = topic()  # the same
+        self.may_stop = topic()
+        self.failed = topic()  # a sentence for the user, or an error of the probe's
+        # Told by the schedule and the window.
+        self.look_for_steps = topic()
+        self.rank_claimed = topic()
+        self.step_ended = topic()  # as `boundary`, but only in a process that speaks for a rank
+        self.first_step_ended = topic()
+        self.counting = topic()  # Counts, to bring up to date after a whole step
+        self.identifying = topic()  # the rank and world are to be put into the record
+        self.describing = topic()  # so is what is known of the training by now
+        self.window_preparing = topic()  # whether it will have only a few steps
+        self.window_opening = topic()  # its clock
+        self.window_opened = topic()  # its timeline
+        self.window_closing = topic()
+        self.window_closed = topic()  # whether the device has finished the window's work
+
+    def _on_error(self, error: Exception) -> None:
+        self.failed.tell(error)
+
+    # Steps and epochs
+
+    def expect_training(self, epoch_owner: str) -> None:
+        self.epoch_owner, self.may_train = epoch_owner, True
+
+    def add_optimizer(self, optimizer: object) -> None:
+        self.may_train = self.has_torch_optimizer = True
+        self.cycle.expect(optimizer)
+        self.optimizer_made.tell()
+
+    def begin(self, by_marker: bool = False) -> None:
+        """A step is about to start. Only the first matters."""
+        if not self.count and not self._postponed and by_marker == self.has_marker:
+            self.training_began.tell()
+
+    def update(self, level: int, key: Hashable) -> None:
+        """The weights were updated, which may end a step."""
+        if self._postponed:
+            self._postponed[-1][level] = key
+            return
+        verdict = self.cycle.update(level, key)
+        if verdict != cycle.IGNORE:
+            if verdict == cycle.STEP:
+                self.count += 1
+            self.boundary.tell(verdict == cycle.STEP)
+
+    def marked_step(self) -> None:
+        self.update(cycle.MARKER, "profsweep.step")
+
+    def end_epoch(self, owner: str) -> None:
+        if owner == self.epoch_owner:
+            self.epoch_ended.tell()
+
+    # Phases. They never overlap: one that starts inside another interrupts it.
+
+    def follow_this_thread(self) -> None:
+        """It is the one that trains. Until this is called, and on any other, there are no phases."""
+        self._thread, self._phases = get_ident(), [""]
+
+    def follow_no_thread(self) -> None:
+        self._thread = 0
+
+    def is_training_thread(self) -> bool:
+        return get_ident() == self._thread
+
+    def enter(self, phase: str) -> bool:
+        """True if the phase began, and must be left."""
+        current = self._phases[-1]
+        if current == phase or current in _ENCLOSING or self._postponed or get_ident() != self._thread:
+            return False
+        self._phases.append(phase)
+        self.phase_changed.tell(current, phase)
+        return True
+
+    def leave(self, phase: str) -> None:
+        phases = self._phases
+        if phases[-1] == phase and get_ident() == self._thread:
+            phases.pop()
+            self.phase_changed.tell(phase, phases[-1])
+
+    # Times at which the program must not be stopped
+
+    @property
+    def is_postponing(self) -> bool:
+        return bool(self._postponed)
+
+    @property
+    def can_stop(self) -> bool:
+        return not (self._saves or self._postponed)
+
+    def postpone_updates(self) -> None:
+        """Inside a backward pass or a graph's capture, no step ends and no phase begins."""
+        self._postponed.append({})
+
+    def take_postponed(self) -> Updates:
+        return self._postponed.pop()
+
+    def catch_up(self, updates: Updates) -> None:
+        if updates:
+            self.update(*max(updates.items()))
+        self.may_stop.tell()
+
+    def begin_saving(self, save: object) -> None:
+        """A file must not be left half written, whichever thread writes it."""
+        self._saves.add(save)
+
+    def end_saving(self, save: object) -> None:
+        self._saves.discard(save)
+        self.may_stop.tell()

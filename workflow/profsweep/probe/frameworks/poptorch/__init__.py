@@ -1,0 +1,1 @@
+"""PopTorch and PopART."""

@@ -1,0 +1,5 @@
+"""PopTorch's private names."""
+
+from ...names import Field
+
+IS_TRAINING = Field("_training")

@@ -1,0 +1,44 @@
+"""Puts the hooks into PyTorch together. Lightning and Transformers rely on them too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ... import process
+from ...hooks import Call, Hook
+from ...parts import Probe
+from ..common import in_checkpoint
+from . import checkpoints, compiler
+from .forward import Forward
+from .loader import Loaders
+from .steps import Steps
+
+
+def attach(probe: Probe, torch: Any) -> None:
+    if not hasattr(torch, "nn"):
+        raise ImportError(f"{torch.__file__} is not PyTorch")
+    job, loaders = probe.job, Loaders(probe, torch)
+    forward = Forward(probe, torch)
+    if job.capture.divert_checkpoints:
+        checkpoints.divert(probe, lambda: loaders.is_fetching or process.is_loader_worker())
+    Steps(probe, torch, forward, loaders)
+    compiler.attach(probe, forward.feature)
+
+    def save(call: Call) -> Iterator[None]:
+        if not loaders.is_fetching:  # a data set may keep a cache
+            forward.end_validation()
+            yield from in_checkpoint(probe.events)(call)
+
+    probe.hooks.feature("checkpoint_time").install(Hook("torch:save", save))
+    if job.trial.kind:
+        from .batches import Batches
+        from .losses import Losses
+
+        Losses(probe, torch)
+        Batches(probe, torch, loaders)
+    if job.trial.kind or job.apply:
+        from . import remedies
+        from .program import Program
+
+        remedies.attach(Program(probe, torch, forward, loaders))

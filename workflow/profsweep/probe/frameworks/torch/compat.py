@@ -1,0 +1,53 @@
+"""PyTorch's private names, and the public ones that only some versions have. The oldest version is 1.13."""
+
+from ...names import Field, Name
+
+# torch.compile
+DYNAMO = "torch._dynamo"
+OPTIMIZE = Name("torch._dynamo:optimize")
+SKIP_CODE = Name("torch._dynamo:eval_frame.skip_code")
+COUNTERS = Name("torch._dynamo:utils.counters")
+DISABLE = Name("torch:compiler.disable", "torch._dynamo:disable")
+IS_COMPILING = Name("torch:compiler.is_compiling", "torch._dynamo:is_compiling")
+
+# Modules and tensors
+MODULE_CALL = Name("torch:nn.Module._call_impl")
+MODULE_APPLY = Name("torch:nn.Module._apply")
+TENSOR_VERSION = Field("_version")
+TREE_MAP = Name("torch.utils._pytree:tree_map")
+
+# Mixed precision
+GRAD_SCALER = Name("torch:amp.GradScaler", "torch:cuda.amp.GradScaler")
+LOSS_SCALE = Field("_scale")
+AUTOCAST_IS_ON = Field("_enabled")
+
+# The DataLoader's iterator
+ITERATOR = Name("torch.utils.data.dataloader:_BaseDataLoaderIter")
+NEXT_INDEX = Name("torch.utils.data.dataloader:_BaseDataLoaderIter._next_index")
+STREAM_FETCHER = Name("torch.utils.data._utils.fetch:_IterableDatasetFetcher")
+TASKS = Field("_task_info")
+DATA_QUEUE = Field("_data_queue")
+WORKERS_SEED = Field("_base_seed")
+DATASET = Field("_dataset")
+SAMPLER = Field("_index_sampler")
+SAMPLERS_ITERATOR = Field("_sampler_iter")
+
+# Several ranks
+WORK = Name("torch:distributed.Work", "torch._C._distributed_c10d:Work")
+BROADCAST_BUFFERS = Name("torch:distributed._broadcast_coalesced")
+GROUPS = Name(
+    "torch:distributed.distributed_c10d._world.pg_group_ranks", "torch:distributed.distributed_c10d._pg_group_ranks"
+)
+ENGINE = Name("torch:autograd.Variable._execution_engine")
+
+# The profiler
+PROFILER_IS_ON = Name("torch:autograd._profiler_enabled")
+PREPARE_TRACE = Name("torch:autograd.profiler.profile._prepare_trace")
+BEGIN_RANGE = Name("torch:_C._autograd._record_function_with_args_enter")
+END_RANGE = Name("torch:_C._autograd._record_function_with_args_exit")
+DISTRIBUTED_INFO = Field("_get_distributed_info")
+
+# Memory snapshots
+WHEN_CUDA_STARTS = Name("torch:cuda._lazy_call")
+RECORD_ALLOCATIONS = Name("torch:cuda.memory._record_memory_history", since="2.1")
+DUMP_SNAPSHOT = Name("torch:cuda.memory._dump_snapshot", since="2.1")

@@ -1,0 +1,191 @@
+"""PyTorch's DataLoader: the wait for it, its epochs, its queue, and the samples that it gives the steps."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from threading import get_ident
+from typing import Any
+
+from ...events import Counts
+from ...hooks import Call, Hook
+from ...parts import Probe
+from . import compat
+
+
+class _Pass:
+    """One iterator of a loader."""
+
+    def __init__(self, loader: Any, iterator: Any, first_step: int, started: float) -> None:
+        self.dataset, self.iterator = id(loader.dataset), weakref.ref(iterator)
+        self.first_step, self.started = first_step, started
+        self.size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        self.facts = {
+            "workers": loader.num_workers,
+            "persistent": getattr(loader, "persistent_workers", False),
+            "pinned": loader.pin_memory,
+        }
+        self.length = self.fetched = 0
+        with suppress(Exception):  # an IterableDataset need not have one
+            self.length = len(loader)
+        self.batches = self.samples = 0
+        """Fetched, and not yet trained on."""
+
+
+class _Source:
+    """The training on one data set. Some programs make a new loader for each epoch."""
+
+    def __init__(self, current: _Pass) -> None:
+        self.current = current
+        self.batches = self.samples = self.epoch_batches = 0
+        self.last_step = -1
+
+
+class Loaders:
+    def __init__(self, probe: Probe, torch: Any) -> None:
+        self._events, self._record, self._torch = probe.events, probe.link.record, torch
+        self._sources: dict[int, _Source] = {}
+        self._unused: dict[int, _Pass] = {}
+        self._fresh: list[_Source] = []
+        self._main: _Source | None = None
+        self._steps = self._samples = 0
+        self._model_samples = 0
+        """What the model was given, which counts where no loader feeds it."""
+        self._fetching: set[int] = set()
+        """The threads that are inside a loader."""
+        self.batches = 0
+        """That the main loader has given to the steps."""
+        self.datasets: dict[int, None] = {}
+        """The id of each that has fed the training."""
+        self._feature = probe.hooks.feature("data_wait")
+        self._queue, self._groups = probe.hooks.feature("loader_queue"), probe.hooks.feature("samples")
+        self._feature.install(
+            Hook("torch:utils.data.DataLoader.__iter__", self._start),
+            Hook(compat.ITERATOR.member("__next__"), self._fetch),
+        )
+        probe.events.counting.listen(self._feature.guarded(self._end_step))
+        probe.events.describing.listen(self._feature.guarded(self._describe))
+
+    @property
+    def is_fetching(self) -> bool:
+        return get_ident() in self._fetching
+
+    def _start(self, call: Call) -> Iterator[None]:
+        events = self._events
+        if events.may_train and not events.epoch_owner and self._torch.is_grad_enabled():
+            events.begin()
+        started, entered = time.monotonic(), events.enter("data")
+        yield
+        if entered:
+            events.leave("data")
+        if isinstance(call.result, compat.ITERATOR.get()):
+            call.result._profsweep = _Pass(call.args[0], call.result, events.count, started)
+
+    def _fetch(self, call: Call) -> Iterator[None]:
+        events, thread = self._events, get_ident()
+        # One loader may read another.
+        own = None if thread in self._fetching else getattr(call.args[0], "_profsweep", None)
+        if own:
+            self._fetching.add(thread)
+        entered = events.enter("data")
+        yield
+        if entered:
+            events.leave("data")
+        if not own:
+            return
+        self._fetching.discard(thread)
+        if not call.raised:
+            self._note_batch(own, call.result)
+        elif call.raised is StopIteration and events.count > own.first_step:
+            events.end_epoch("")  # a validation loader runs out too, but no step is made while it is read
+
+    def _note_batch(self, own: _Pass, batch: Any) -> None:
+        if not own.fetched:
+            own.facts["start_s"] = time.monotonic() - own.started
+        own.fetched += 1
+        own.batches += 1
+        own.samples += self._size(batch, own.size, own.fetched == own.length)
+        self._unused[own.dataset] = own  # in place of a pass that only scored the model on the same data
+
+    def before_backward(self, model_samples: int) -> None:
+        self._model_samples += model_samples
+        self._use_batches()
+
+    def _use_batches(self) -> None:
+        while self._unused:
+            dataset, own = self._unused.popitem()
+            source = self._sources.get(dataset) or self._sources.setdefault(dataset, _Source(own))
+            if source.current is not own:
+                source.epoch_batches, source.current = source.current.fetched, own
+            if not source.batches:
+                self._fresh.append(source)
+            source.batches, source.samples = source.batches + own.batches, source.samples + own.samples
+            own.batches = own.samples = 0
+
+    def _size(self, batch: Any, stated: int | None, is_last: bool) -> int:
+        """Only an epoch's last batch is smaller than the loader says. A batch may have its sequence first."""
+        if stated and not is_last:
+            return stated
+        size = leading_size(self._torch, batch)
+        return min(size or stated, stated) if stated else size
+
+    def _end_step(self, counts: Counts) -> None:
+        """A loader feeds the training if it gives to two steps running. One for validation gives to one."""
+        self._steps += 1
+        self._use_batches()
+        for source in self._fresh:
+            if source.last_step == self._steps - 1:
+                if self._main is None or self._main.last_step < self._steps - 1:
+                    self._main = source
+                if source is self._main:
+                    self.batches += source.batches
+                self._samples += source.samples
+                self.datasets[source.current.dataset] = None
+            source.last_step, source.batches, source.samples = self._steps, 0, 0
+        self._fresh.clear()
+        if self._steps == 1:
+            self._model_samples = 0
+        counts.batches = self.batches
+        if self._main and self._main.current.facts["workers"]:
+            self._queue.attempt(_count_queued, self._main.current.iterator(), counts)
+
+    def _describe(self) -> None:
+        """The first step is left out: it may have read ahead, or looked at a batch."""
+        steps, main = max(self._steps - 1, 1), self._main
+        facts = {"samples_per_step": (self._samples if main else self._model_samples) / steps}
+        if main:
+            epoch = main.epoch_batches or self._events.epoch_batches() or main.current.length
+            # A program that makes a new iterator for every batch has no epochs.
+            facts.update(
+                main.current.facts,
+                batches_per_step=self.batches / steps,
+                epoch_batches=int(epoch) if 1 < epoch < 2**62 else 0,
+            )
+        if self._groups.attempt(self._ranks_have_own_samples) is not True:
+            facts["samples_per_step"] = 0
+        self._record["feed"] = facts
+
+    def _ranks_have_own_samples(self) -> bool:
+        """With groups of several sizes, ranks share a model, and may share their samples too."""
+        if not (self._torch.distributed.is_available() and self._torch.distributed.is_initialized()):
+            return True
+        return len({len(ranks) for ranks in compat.GROUPS.get().values()}) <= 1
+
+
+def _count_queued(iterator: Any, counts: Counts) -> None:
+    if iterator is None:  # its epoch is over
+        return
+    early = sum(len(task) == 2 for task in list(compat.TASKS.of(iterator).values()))
+    counts.queued = early + compat.DATA_QUEUE.of(iterator).qsize()
+
+
+def leading_size(torch: Any, batch: Any, depth: int = 3) -> int:
+    """That of the first tensor in it, or 0."""
+    if isinstance(batch, torch.Tensor):
+        return int(batch.shape[0]) if batch.dim() > 1 else 0
+    if hasattr(batch, "keys") and hasattr(batch, "values"):
+        batch = list(batch.values())
+    parts = batch[:8] if depth and isinstance(batch, (list, tuple)) else ()
+    return next(filter(None, (leading_size(torch, part, depth - 1) for part in parts)), 0)

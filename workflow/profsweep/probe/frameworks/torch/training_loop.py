@@ -1,0 +1,54 @@
+"""The statement of the user's code that trains the models, and what the models are called there."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import sys
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+from ... import places
+
+
+class Name(NamedTuple):
+    text: str
+    is_only: bool = False
+    """The loop reaches the model by nothing else, so another model can be put in its place."""
+
+
+def find(models: list[Any]) -> tuple[places.Place, list[Name | None]]:
+    """The outermost running loop that has the models and does not make them. Failing that, a call given them."""
+    choices = []
+    for depth, frame in enumerate(places.users_frames()[::-1]):
+        names = [_name(frame, model) for model in models]
+        file, line = places.of(frame)
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+        within = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and node.lineno <= line]
+        within = [
+            node for node in within if frame.f_code.co_firstlineno <= node.lineno and line <= (node.end_lineno or 0)
+        ]
+        held = {name.text.partition(".")[0] for name in names if name}
+        loops = [node for node in within if isinstance(node, (ast.For, ast.While)) and not held & _assigned(node)]
+        line = next((node.lineno for node in (*loops, *within[::-1])), line)
+        rank = (None in names, not loops, not all(name and name.is_only for name in names), depth)
+        choices.append((rank, (file, line), names))
+    return min(choices)[1:] if choices else (places.NOWHERE, [None] * len(models))
+
+
+def _name(frame: FrameType, model: Any) -> Name | None:
+    own, found = dict(frame.f_locals), []
+    for variable, held in {**frame.f_globals, **own}.items():
+        if held is model:
+            found.append(variable)
+        elif not issubclass(type(held), (type, ModuleType)) and type(held).__dictoffset__:
+            inner = dict(object.__getattribute__(held, "__dict__"))
+            if issubclass(type(held), sys.modules["torch"].nn.Module):
+                inner.update(held.named_children())
+            found += [f"{variable}.{name}" for name, part in inner.items() if part is model]
+    found.sort(key=lambda text: text.count("."))
+    return Name(found[0], len(found) == 1 and (found[0] in own or "." in found[0])) if found else None
+
+
+def _assigned(loop: ast.stmt) -> set[str]:
+    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}

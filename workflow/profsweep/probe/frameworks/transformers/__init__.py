@@ -1,0 +1,1 @@
+"""Transformers' Trainer, and Accelerate."""

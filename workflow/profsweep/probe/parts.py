@@ -1,0 +1,16 @@
+"""What every framework, recorder and stage is given."""
+
+from __future__ import annotations
+
+from .events import Events
+from .hooks import Hooks
+from .job import Job
+from .link import Link
+
+
+class Probe:
+    def __init__(self, job: Job, folder: str) -> None:
+        self.job = job
+        self.events = Events(has_marker=bool(job.steps.marker))
+        self.link = Link(folder, job.task, self.events)
+        self.hooks = Hooks(self.link.report_loss)

@@ -1,0 +1,24 @@
+"""What is noted of a run. Each recorder listens to events.py, keeps its own state, and fills its part of the record."""
+
+from __future__ import annotations
+
+from ..parts import Probe
+from . import files_read, identity, lines, memory, options, progress
+
+
+def attach(probe: Probe) -> None:
+    identity.attach(probe)
+    progress.Progress(probe)
+    memory.attach(probe)
+    options.attach(probe)
+    if probe.job.capture.lines:
+        lines.Sampler(probe)
+    if probe.job.track_edits:
+        files_read.FilesRead(probe)
+    probe.events.look_for_steps.listen(probe.hooks.feature("search_for_steps").guarded(lambda: _look(probe)))
+
+
+def _look(probe: Probe) -> None:
+    from . import model_loop  # few runs need it, and it is slow to import
+
+    model_loop.note(probe)

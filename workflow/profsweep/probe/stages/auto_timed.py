@@ -1,0 +1,38 @@
+"""`steps: auto` without a tracer: every step but the first is timed, and the task chooses among them afterwards."""
+
+from __future__ import annotations
+
+from .. import protocol
+from ..schedule import Schedule, Stage
+from ..window import Window
+from .common import NEVER, Describer, Hold, Inspect, Record, Skip
+
+
+def stages(schedule: Schedule) -> list[Stage]:
+    window = Window(schedule.probe)
+    return [
+        Skip(schedule, window, 1),
+        TimeUntilTold(schedule, window),
+        Inspect(schedule, window),
+        Hold(schedule, only_if_alone=True),
+    ]
+
+
+class TimeUntilTold(Record):
+    def __init__(self, schedule: Schedule, window: Window) -> None:
+        super().__init__(schedule, window)
+        self._until, self._describer = NEVER, Describer(self)
+
+    def hear(self, order: str, numbers: list[int]) -> None:
+        super().hear(order, numbers)
+        if order == protocol.CLOSE:
+            (self._until,) = numbers
+
+    def is_complete(self, recorded: int) -> bool:
+        return self.events.count >= self._until
+
+    def ends_with_step(self, whole: bool) -> bool:
+        if super().ends_with_step(whole):
+            return True
+        self._describer.after_step()
+        return False

@@ -1,0 +1,21 @@
+"""`steps: epoch`: the window ends with the first epoch, before its validation and its checkpoint."""
+
+from __future__ import annotations
+
+from .. import protocol
+from ..schedule import Schedule, Stage
+from ..window import Window
+from .common import Hold, Record, Skip
+
+
+def stages(schedule: Schedule) -> list[Stage]:
+    window = Window(schedule.probe)
+    return [Skip(schedule, window, schedule.probe.job.steps.skipped), RecordEpoch(schedule, window), Hold(schedule)]
+
+
+class RecordEpoch(Record):
+    def ends_with_epoch(self) -> bool:
+        if not (self.window.timeline and self.window.timeline.steps):
+            return False
+        self.window.close(protocol.DONE, False)
+        return True

@@ -1,0 +1,41 @@
+"""A run's settings as the job.json that job.sh hands to the supervisor: see probe/job.py."""
+
+import json
+from typing import Any
+
+from profsweep.probe.job import Capture, Job, Steps, Trial
+from profsweep.study.commands import shell
+from profsweep.study.jobs.allocation import Allocation
+from profsweep.study.jobs.launch import Layout
+
+
+def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Allocation, trial: Trial) -> Job:
+    resources, steps = settings["resources"], settings.get("steps", "auto")
+    has_tasks, starts_own_ranks = "tasks_per_node" in resources, layout.launcher == "none"
+    # A program that starts its own ranks may have any number, unless more than one GPU or task was asked for.
+    has_any_number = starts_own_ranks and resources["gpus"] <= 1 and not has_tasks
+    may_fill_gpus = starts_own_ranks and resources["gpus"] > layout.ranks and not has_tasks
+    return Job(
+        profiler=profiler,
+        steps=Steps(**steps) if isinstance(steps, dict) else Steps(epoch=steps == "epoch"),
+        capture=Capture(**settings.get("capture", {})),
+        apply={name: value for name, value in settings.get("apply", {}).items() if value is not False},
+        trial=trial,
+        collect=shell.readable(settings[profiler].get("collect", "")),
+        track_edits=settings.get("track_edits", True),
+        launcher=layout.launcher,
+        ranks=None if has_any_number else layout.ranks,
+        or_ranks=resources["gpus"] if may_fill_gpus else None,
+        threads=max(1, resources["cpus"] * layout.nodes // layout.ranks) if "cpus" in resources else None,
+        minutes=allocation.minutes,
+        scratch=shell.readable(settings.get("scratch", "")),
+        before=settings.get("before", []),
+        after=settings.get("after", []),
+    )
+
+
+def template_context(settings: dict[str, Any], job: Job) -> dict[str, Any]:
+    """The job fills in the variables of these two paths itself, so job.sh must export those that `setup` has set."""
+    paths = settings.get("scratch", "") + settings[job.profiler].get("collect", "")
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in job.to_json().items()]
+    return {"job_json": "{\n" + ",\n".join(lines) + "\n}", "job_variables": shell.variables_in(paths)}
