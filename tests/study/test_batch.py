@@ -36,7 +36,7 @@ def convert(tmp_path, write, capsys):
         def output(self):
             """What job.sh would start, started where job.sh would."""
             head, _, launch = self.run.script.partition("\ncapture=(")
-            code = head + "\nexec env " + launch.rpartition('--option=}" -- \\\n')[2]
+            code = head + "\nexec env " + launch.rpartition('task "$profsweep_out" -- \\\n')[2]
             env = {"PATH": "/usr/bin:/bin", "PROFSWEEP_OUT": str(tmp_path / "out")}
             return subprocess.run(["bash", "-c", code], env=env, capture_output=True, text=True, check=True).stdout
 

@@ -47,13 +47,9 @@ def placed(one: Notice, where: str, **figures: Any) -> Notice:
     return Notice(f"{where}: {one}", one.id, one.figures | _plain({"where": where, **figures}))
 
 
-def as_notice(text: str) -> Notice:
-    return text if isinstance(text, Notice) else notice("plain_text", text=text)
-
-
-def to_json(notices: Iterable[str]) -> list[dict[str, Any]]:
+def to_json(notices: Iterable[Notice]) -> list[dict[str, Any]]:
     """With the text, so that a later release can show a notice whose entry it has dropped."""
-    return [{"id": one.id, "figures": one.figures, "text": str(one)} for one in map(as_notice, notices)]
+    return [{"id": one.id, "figures": one.figures, "text": str(one)} for one in notices]
 
 
 def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Notice]:

@@ -314,7 +314,9 @@ def _run(
 def _changes(built_in: Templates, context: dict[str, Any], job: str) -> list[str]:
     """How `job` differs from what our templates alone give, with a line on either side to say where."""
     plain = built_in.render("job.sh.j2", context) + kubernetes.manifest(built_in, context)
-    diff = list(difflib.unified_diff(plain.split("\n"), job.split("\n"), n=1, lineterm=""))
+    # Without empty lines, which could be matched in several ways.
+    ours, theirs = ([line for line in text.split("\n") if line] for text in (plain, job))
+    diff = list(difflib.unified_diff(ours, theirs, n=1, lineterm=""))
     return [line for line in diff[2:] if not line.startswith("@@")]
 
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..events import Events, Topic
+from ..events import Events
 from ..tracers import Tracer
 from .clocks import HostClock
 
@@ -35,13 +35,9 @@ class Timeline:
         self.began = events.count, time.perf_counter_ns()
         """The step in progress, and when the host began it."""
         events.follow_this_thread()
-        self._listening: tuple[tuple[Topic, Callable[..., object]], ...] = (
-            (events.phase_changed, self._change_phase),
-            (events.wait_began, self._begin_wait),
-            (events.wait_ended, self._end_wait),
-        )
-        for topic, listener in self._listening:
-            topic.listen(listener)
+        events.phase_changed.listen(self._change_phase)
+        events.wait_began.listen(self._begin_wait)
+        events.wait_ended.listen(self._end_wait)
 
     def _change_phase(self, old: str, new: str) -> None:
         self._changes.append((self._stamp(), new))
@@ -67,8 +63,9 @@ class Timeline:
 
     def close(self, whole: bool, patience_s: Callable[[], float] | None = None) -> bool:
         """Within a step the device may wait for a rank that has stopped. Then this keeps what is done, and is False."""
-        for topic, listener in self._listening:
-            topic.forget(listener)
+        self._events.phase_changed.forget(self._change_phase)
+        self._events.wait_began.forget(self._begin_wait)
+        self._events.wait_ended.forget(self._end_wait)
         # Without device events, the work still queued must be waited for to count it.
         if whole and not self._on_device:
             self.clock.drain()

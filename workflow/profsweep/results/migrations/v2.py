@@ -60,7 +60,7 @@ def _sentence(text: str) -> Notice:
 
 def _window(record: dict[str, Any], path: Path) -> None:
     doubt = record.get("doubt")
-    record["doubt"] = to_json([notice("plain_text", text=doubt)])[0] if doubt else None
+    record["doubt"] = to_json([_sentence(doubt)])[0] if doubt else None
 
 
 def _sentences_in(*keys: str) -> Callable[[dict[str, Any], Path], None]:
