@@ -98,7 +98,7 @@ def test_a_folder_without_a_study_is_refused(tmp_path):
 def test_no_text_cell_can_become_a_formula(tmp_path):
     formula = '=HYPERLINK("http://example.invalid")'
     runs = [
-        run({"x": formula}, 10, point="a", warnings=["+1+1"]),
+        run({"x": formula}, 10, point="a", warnings=[notice("plain_text", text="+1+1")]),
         run({"x": "-1"}, None, point="b", status="failed", error="@SUM(A1)"),
     ]
     collected = collect(write_study(tmp_path, runs))

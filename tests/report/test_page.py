@@ -3,6 +3,7 @@
 import profsweep
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
+from profsweep.results.notices import notice
 from tests.report.pages import MARKUP, RESNET, draw_every_chart, expect, panel, serious_faults
 from tests.rig.made_results import finding, run, write_study
 from tests.rig.made_traces import TorchTrace
@@ -109,7 +110,10 @@ def test_markup_in_names_and_parameters_stays_text(visit, tmp_path):
         ],
         "findings": finding("data_loading", 9, MARKUP, MARKUP),
     }
-    runs = [run({"x": f"{n}{MARKUP}"}, 10 + n, point=f"p{n}", tables=tables, warnings=[MARKUP]) for n in (1, 2)]
+    runs = [
+        run({"x": f"{n}{MARKUP}"}, 10 + n, point=f"p{n}", tables=tables, warnings=[notice("plain_text", text=MARKUP)])
+        for n in (1, 2)
+    ]
     report = collect(write_study(tmp_path, runs, name=MARKUP, command=MARKUP)).report
 
     def expect_no_markup(page):
