@@ -1,6 +1,6 @@
 import pytest
 
-from profsweep.analysis.rank import operator_type
+from profsweep.analysis.rank.model import operator_type
 from profsweep.analysis.tables import timeline
 from tests.rig.made_traces import ALL_REDUCE, TorchTrace, analysed
 

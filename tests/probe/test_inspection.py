@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from profsweep.analysis.options import Options
-from profsweep.analysis.rank import Rank
-from profsweep.analysis.source import inspection
+from profsweep.analysis.rank.model import Rank
+from profsweep.analysis.supplements import inspection
 from profsweep.trace.readers.probe import read_records
 from tests.rig.captures import Capture, script
 from tests.rig.made_traces import traces_of

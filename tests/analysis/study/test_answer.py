@@ -1,8 +1,8 @@
 import pytest
 
+from profsweep.analysis.compare.why import why_it_wins
 from profsweep.analysis.study.answer import answers, cautions
 from profsweep.analysis.study.ranking import rankings
-from profsweep.analysis.study.why import why_it_wins
 from profsweep.postprocess.load_results import load_study
 from profsweep.postprocess.study_tables import collect
 from tests.rig.made_results import finding, run, write_study

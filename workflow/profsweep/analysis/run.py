@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis import knowledge
-from profsweep.analysis.figures import FIGURES
-from profsweep.analysis.gpu.activity import Activity, blocking_calls
 from profsweep.analysis.options import Options
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity, blocking_calls
+from profsweep.analysis.rank.figures import FIGURES
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.result import Analysis, Metric
 from profsweep.analysis.tables import DECIMALS, Frames, devices, families
 from profsweep.errors import ProfsweepError

@@ -7,9 +7,9 @@ from typing import Any
 
 from profsweep import listing
 from profsweep.analysis.findings import doubts, find
-from profsweep.analysis.gpu import roofline
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
+from profsweep.analysis.supplements import roofline
 from profsweep.postprocess import supplements
 from profsweep.postprocess.inputs import Inputs, brought, captured
 from profsweep.postprocess.timelines import UnreadError, analyse_timelines

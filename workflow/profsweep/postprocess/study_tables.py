@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from profsweep.analysis.compare.edits import before_and_after
 from profsweep.analysis.study import breakdown
 from profsweep.analysis.study.answer import answers, cautions, without_answer
-from profsweep.analysis.study.edits import before_and_after
 from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table

@@ -10,7 +10,7 @@ from typing import Any
 
 from profsweep import digests, workers
 from profsweep.analysis.options import Options
-from profsweep.analysis.rank import put_in_order
+from profsweep.analysis.rank.model import put_in_order
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import Reduced, combine, reduce
 from profsweep.analysis.steps import pauses

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS
+from profsweep.analysis.compare.why import why_it_wins
 from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.study.answer import Answer, without_answer
 from profsweep.analysis.study.breakdown import telling_run
 from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
-from profsweep.analysis.study.why import why_it_wins
 from profsweep.results.notices import Notice
 
 # Explaining a winner reads the tables of all its runs and its rival's.

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from profsweep.analysis.compare.change import Steps, change
+from profsweep.analysis.study.change import Steps, change
 from profsweep.postprocess.load_results import load_run
 from profsweep.results.layout import latest
 from profsweep.trace.readers.probe import read_records, read_window

@@ -1,1 +1,1 @@
-"""What changed between two sets of runs, how sure that is, and why."""
+"""What differs between two studies, two settings or two versions of a program, and why."""

@@ -1,7 +1,7 @@
 """Pairs the settings of two studies."""
 
-from profsweep.analysis.compare.change import CONFIDENCE
 from profsweep.analysis.compare.setting import Compared, compare_setting, measured
+from profsweep.analysis.study.change import CONFIDENCE
 from profsweep.analysis.study.model import Point, Study
 from profsweep.errors import ProfsweepError
 from profsweep.results.notices import Notice, notice

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from profsweep.analysis.compare.change import BETWEEN_JOBS, Steps, change, lone_spike, stalls_recur
 from profsweep.analysis.compare.explain import Moved, Side, explain
+from profsweep.analysis.study.change import BETWEEN_JOBS, Steps, change, lone_spike, stalls_recur
 from profsweep.analysis.study.model import Point, Run
 from profsweep.errors import ProfsweepError
 from profsweep.results.notices import Notice, notice

@@ -11,7 +11,7 @@ from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio
 from profsweep.analysis.dlprof import beside
 from profsweep.analysis.gpu.kernel_names import KernelClass, classify, short_name
 from profsweep.analysis.options import Options
-from profsweep.analysis.rank import operator_type
+from profsweep.analysis.rank.model import operator_type
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import analyse
 from profsweep.errors import ProfsweepError

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from profsweep.analysis.findings.finding import Facts
-from profsweep.analysis.gpu.ncu_counters import MEASURED
+from profsweep.analysis.gpu.kernel_names import MATRIX_FAMILIES
+from profsweep.analysis.supplements.ncu_counters import MEASURED
 
-ELIGIBLE = ("matmul", "convolution", "attention")
 HALF_PRECISIONS = ("fp16", "bf16", "fp8", "int8")
 # Peak half-precision tensor throughput over peak FP32 on a V100. Later GPUs have more, but real kernels gain less.
 SPEEDUP = 8
@@ -18,7 +18,7 @@ def off_tensor_cores(facts: Facts) -> pd.DataFrame:
     major = str(facts.analysis.system.get("compute_capability") or "").partition(".")[0]
     if major.isdigit() and int(major) < _FIRST_CAPABILITY:
         return pd.DataFrame()
-    kernels = facts.rows("kernels", family=ELIGIBLE, tensor_cores="no")
+    kernels = facts.rows("kernels", family=MATRIX_FAMILIES, tensor_cores="no")
     # A depthwise convolution has no matrix product in it, whatever its precision and sizes.
     return kernels if kernels.empty else kernels[~kernels["name"].str.contains("depthwise", case=False)]
 

@@ -1,1 +1,1 @@
-"""What the GPU did: its kernels, their arithmetic and counters, and its memory."""
+"""Single pieces of GPU work: what launched each, its kind, its length, its arithmetic and its occupancy."""

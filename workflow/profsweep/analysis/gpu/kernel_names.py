@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from profsweep.analysis import knowledge
 
+# The families whose work could run on tensor cores.
+MATRIX_FAMILIES = ("matmul", "convolution", "attention")
 SHORT_NAME_LENGTH = 80
 _NOISE = re.compile(r"^void |\(anonymous namespace\)::|<unnamed>::|^std::enable_if<.*?>::type ")
 _WRAPPER = re.compile(r"(^|::)(device_)?kernel\d?$|^kentry$|::kentry$", re.IGNORECASE)

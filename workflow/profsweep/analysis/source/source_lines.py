@@ -57,7 +57,7 @@ class Course(NamedTuple):
         return texts
 
 
-class Whereabouts:
+class SourceLocations:
     def __init__(self, trace: Trace, names: Names, marking_threads: Array | None) -> None:
         self.samples = trace.stacks[trace.stacks.sampled_ns != UNKNOWN]
         self.stacks: Course | None = None

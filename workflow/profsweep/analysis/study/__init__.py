@@ -1,1 +1,1 @@
-"""A study as a whole: its tables, its ranking and its answer."""
+"""A study as a whole: its tables, its ranking, how sure a difference in step time is, and its answer."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from profsweep.analysis.compare.change import BETWEEN_JOBS, CONFIDENCE, Change
+from profsweep.analysis.study.change import BETWEEN_JOBS, CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
 from profsweep.results.notices import Notice, notice

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.compare.change import Steps
+from profsweep.analysis.study.change import Steps
 from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 

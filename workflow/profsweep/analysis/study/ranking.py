@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from profsweep.analysis.compare.change import CONFIDENCE, Change, change
+from profsweep.analysis.study.change import CONFIDENCE, Change, change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.work import of_same_work
 

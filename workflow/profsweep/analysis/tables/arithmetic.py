@@ -7,11 +7,10 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.arrays.grouping import NS_PER_MS, sums, totals
-from profsweep.analysis.findings.matrix_work import ELIGIBLE
 from profsweep.analysis.gpu import flops
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.gpu.kernel_names import classify
-from profsweep.analysis.rank import Rank, operator_type
+from profsweep.analysis.gpu.kernel_names import MATRIX_FAMILIES, classify
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank, operator_type
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array
 
@@ -71,7 +70,7 @@ def _first(dtypes: str) -> str:
 
 def _is_matrix(name: str, kind: str) -> bool:
     """Inductor's templates are its own products, convolutions and attention."""
-    return kind in ELIGIBLE or name.startswith("triton_tem_")
+    return kind in MATRIX_FAMILIES or name.startswith("triton_tem_")
 
 
 def _uncounted(rank: Rank, within: Array, owner: Array) -> float:

@@ -12,8 +12,8 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.arrays.grouping import NS_PER_MS
-from profsweep.analysis.gpu.activity import Activity, exposed_ns
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity, exposed_ns
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array, RangeKind
 

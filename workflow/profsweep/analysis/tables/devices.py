@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS
-from profsweep.analysis.figures import FIGURES, device_figures, host_figures
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.figures import FIGURES, device_figures, host_figures
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.steps.markers import number_of, spans_of
 from profsweep.analysis.tables import Frames
 from profsweep.results import columns as declared

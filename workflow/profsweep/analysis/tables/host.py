@@ -8,8 +8,8 @@ import pandas as pd
 from profsweep.analysis import knowledge
 from profsweep.analysis.arrays.grouping import NS_PER_MS, slices, totals
 from profsweep.analysis.arrays.intervals import Spans
-from profsweep.analysis.gpu.activity import Activity, blocking_calls, call_kind
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity, blocking_calls, call_kind
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.steps.markers import PAUSES, UNFINISHED, spans_of, unnumbered
 from profsweep.analysis.tables import Frames, added, largest_first
 from profsweep.analysis.tables.operators import launcher_labels

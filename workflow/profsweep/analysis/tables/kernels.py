@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio, sums, totals
-from profsweep.analysis.gpu.activity import Activity
 from profsweep.analysis.gpu.kernel_names import KernelClass, classify, short_name
 from profsweep.analysis.gpu.occupancy import LIMITERS
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.tables import Frames, added, largest_first
 from profsweep.analysis.tables.lines import line_kernels
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names

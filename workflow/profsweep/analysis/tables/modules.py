@@ -7,8 +7,8 @@ import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS
 from profsweep.analysis.arrays.nesting import Nesting
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.source.source_lines import Course
 from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames

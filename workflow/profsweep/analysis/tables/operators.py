@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, totals
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.rank import Rank, operator_type
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank, operator_type
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import UNKNOWN, Array
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from profsweep.analysis import knowledge
 from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS, group, sums
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.tables import Frames
 
 MEMORY_POINTS = 400

@@ -7,9 +7,9 @@ import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, group, slices
 from profsweep.analysis.arrays.intervals import Spans
-from profsweep.analysis.gpu.activity import Activity, blocking_calls
 from profsweep.analysis.gpu.kernel_names import short_name
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity, blocking_calls
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames, collectives
 from profsweep.analysis.tables.host import user_ranges

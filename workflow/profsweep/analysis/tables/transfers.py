@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, ratio, totals
-from profsweep.analysis.gpu.activity import Activity, exposed_ns
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.activity import Activity, exposed_ns
+from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.tables import Frames, added
 from profsweep.trace.model import WorkKind
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from profsweep.analysis.result import Analysis
-from profsweep.analysis.source import inspection
 from profsweep.analysis.source.source_lines import Line, users_line
+from profsweep.analysis.supplements import inspection
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.probe.protocol import INSPECTION

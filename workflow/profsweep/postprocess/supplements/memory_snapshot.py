@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from profsweep.analysis.gpu import allocations
 from profsweep.analysis.result import Analysis
+from profsweep.analysis.supplements import allocations
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
 from profsweep.results.notices import notice

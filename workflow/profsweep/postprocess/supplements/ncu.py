@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.gpu import ncu_counters
 from profsweep.analysis.result import Analysis
+from profsweep.analysis.supplements import ncu_counters
 from profsweep.capture.profilers.ncu import TRACED
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context

@@ -1,1 +1,1 @@
-"""Reads and writes shell code: what a command runs, and how values go into it."""
+"""Reads and writes shell code: what a command runs, its options, and how values go into it."""

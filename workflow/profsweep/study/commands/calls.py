@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profsweep.study.commands import syntax
-from profsweep.study.settings.yamlfile import MAX_BYTES
 
+_MAX_SCRIPT_BYTES = 1 << 20
 # What starts another program: its names, and those of its options that take a value.
 _STARTERS = {
     "python": (r"python[\d.]*", r"-[WX]"),
@@ -139,7 +139,7 @@ def stages(words: Sequence[str]) -> list[Stage]:
 def read(path: Path) -> str:
     """A script's text. Nothing for a file that is missing, large or no text."""
     with suppress(OSError, ValueError):
-        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+        if path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
             return "" if "\0" in text else text
     return ""

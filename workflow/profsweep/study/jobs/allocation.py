@@ -2,11 +2,11 @@
 
 import math
 import re
-import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
 from profsweep.errors import ProfsweepError
+from profsweep.study.commands.options import joined_options
 from profsweep.study.jobs.launch import Layout
 from profsweep.study.settings.layers import without_unset
 
@@ -115,29 +115,6 @@ def for_analysis(resources: dict[str, Any], slurm: dict[str, Any]) -> Allocation
     keys = ["account"] if resources.get("gpus") or resources.get("ipus") else ["account", "partition", "qos"]
     inherited = {key: resources[key] for key in keys if resources.get(key) and key not in slurm.get("cpu_jobs", {})}
     return request({"cpus": 2, "mem_gb": 16, "minutes": 30, **inherited}, slurm, Layout("none", 1, 1, 1))
-
-
-def option_words(entries: list[str]) -> list[str]:
-    """Options as typed in a list: `--a=1 2` is one argument, `--a 1` is two."""
-    words = []
-    for entry in entries:
-        try:
-            several = entry.startswith("-") and "=" not in entry.split()[0]
-            words += shlex.split(entry) if several else [entry] * bool(entry)
-        except ValueError as error:
-            raise ProfsweepError(f"The option `{entry}` has a quote that is never closed.") from error
-    return words
-
-
-def joined_options(entries: list[str]) -> list[str]:
-    """One argument for each option, with its value attached."""
-    options: list[str] = []
-    for word in option_words(entries):
-        if word.startswith("-") or not options:
-            options.append(word)
-        else:
-            options[-1] += f"={word}" if options[-1].startswith("--") else word
-    return options
 
 
 def _extra_options(entries: list[str]) -> list[str]:

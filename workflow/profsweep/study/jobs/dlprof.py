@@ -5,8 +5,7 @@ import shlex
 from typing import Any
 
 from profsweep.errors import ProfsweepError
-from profsweep.study.jobs.allocation import joined_options, option_words
-from profsweep.study.settings.limits import option_parts
+from profsweep.study.commands.options import joined_options, option_parts, option_words
 
 _OF_THE_ANALYSIS = ("key_node", "iter_start", "iter_stop")
 # The report shows these two beside our own figures.

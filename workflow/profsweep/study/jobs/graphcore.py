@@ -8,7 +8,7 @@ from typing import Any
 from profsweep.errors import ProfsweepError
 from profsweep.probe.protocol import ADOPT_VARIABLE
 from profsweep.study.commands import shell
-from profsweep.study.jobs.allocation import joined_options
+from profsweep.study.commands.options import joined_options
 from profsweep.study.jobs.launch import Layout
 from profsweep.study.settings.scalars import Scalar
 from profsweep.study.settings.schema import BUILT_IN, origin

@@ -12,7 +12,7 @@ from jinja2 import meta
 from profsweep import paths
 from profsweep.errors import ProfsweepError
 from profsweep.study.commands import shell
-from profsweep.study.jobs.allocation import option_words
+from profsweep.study.commands.options import option_words
 from profsweep.study.settings.limits import profiler_options
 from profsweep.study.settings.scalars import as_text
 from profsweep.study.settings.sites import search_path

@@ -4,11 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from profsweep.errors import ProfsweepError
-from profsweep.study.jobs.allocation import joined_options
+from profsweep.study.commands.options import joined_options, option_parts
 from profsweep.study.settings.scalars import as_text
-
-# Short options of nsys, and those of sbatch that `sbatch_args` may hold.
-_LONG_NAMES = {"-t": "--trace", "-s": "--sample", "-b": "--backtrace", "-w": "--nodelist", "-x": "--exclude"}
 
 
 def strictest(all_limits: Iterable[dict[str, Any]]) -> dict[str, Any]:
@@ -56,8 +53,3 @@ def _covers(forbidden: str, option: str) -> bool:
     if banned_value:
         return name == banned and banned_value in value.split(",")
     return name == banned and value not in ("false", "none")
-
-
-def option_parts(option: str) -> tuple[str, str]:
-    name, _, value = option.partition("=") if option.startswith("--") else (option[:2], "", option[2:].lstrip("="))
-    return _LONG_NAMES.get(name, name), value.lower()

@@ -1,7 +1,7 @@
 """The GPU runs out of work before the host launches more."""
 
 from profsweep.analysis.findings.finding import Facts, Finding, main_lines, remedy
-from profsweep.analysis.gpu.activity import STALL_MS
+from profsweep.analysis.rank.activity import STALL_MS
 from profsweep.wording import number
 
 # Tracing itself slows every launch, so a smaller share may not be there without the profiler.

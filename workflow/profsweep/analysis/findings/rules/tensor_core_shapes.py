@@ -3,7 +3,8 @@
 import json
 
 from profsweep.analysis.findings.finding import Facts, Finding, largest, sweep
-from profsweep.analysis.findings.matrix_work import ELIGIBLE, HALF_PRECISIONS, SPEEDUP, off_tensor_cores
+from profsweep.analysis.findings.matrix_work import HALF_PRECISIONS, SPEEDUP, off_tensor_cores
+from profsweep.analysis.gpu.kernel_names import MATRIX_FAMILIES
 
 # Tensor cores load 16 bytes at a time, which is 8 half-precision values.
 MULTIPLE = 8
@@ -15,7 +16,7 @@ MATRIX_OPS = r"mm$|matmul|linear"
 
 
 def check(facts: Facts) -> Finding | None:
-    kernels = facts.rows("kernels", family=ELIGIBLE)
+    kernels = facts.rows("kernels", family=MATRIX_FAMILIES)
     if kernels.empty:
         return None
     blocked = kernels.index.isin(off_tensor_cores(facts).index) & kernels["precision"].isin(HALF_PRECISIONS)

@@ -4,7 +4,7 @@ import numpy as np
 
 from profsweep.analysis.arrays.grouping import sums
 from profsweep.analysis.arrays.intervals import Spans
-from profsweep.analysis.rank import Rank
+from profsweep.analysis.rank.model import Rank
 from profsweep.trace.model import Array
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from profsweep.analysis.gpu import flops
-from profsweep.analysis.gpu.roofline import peaks_of
+from profsweep.analysis.supplements.roofline import peaks_of
 from tests.rig.made_traces import TENSOR_GEMM, TorchTrace, analysed
 
 # TraceLens also counts the gradient of the images in three steps, which the operator's mask turns off.

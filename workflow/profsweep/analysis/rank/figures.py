@@ -3,9 +3,9 @@
 import numpy as np
 
 from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS, ratio
-from profsweep.analysis.gpu.activity import Activity
-from profsweep.analysis.rank import Rank
-from profsweep.analysis.steps.periods import Periods
+from profsweep.analysis.rank.activity import Activity
+from profsweep.analysis.rank.model import Rank
+from profsweep.analysis.rank.periods import Periods
 from profsweep.results import columns
 from profsweep.trace.model import UNKNOWN, Array, WorkKind
 

@@ -17,7 +17,7 @@ from profsweep.analysis.gpu.kernel_totals import Tally
 from profsweep.analysis.gpu.launches import Launches
 from profsweep.analysis.gpu.occupancy import completed
 from profsweep.analysis.options import Options
-from profsweep.analysis.source.source_lines import Whereabouts
+from profsweep.analysis.source.source_lines import SourceLocations
 from profsweep.analysis.steps import boundaries, iterations, markers
 from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
@@ -184,8 +184,8 @@ class Rank:
         return markers.spans_of(ranges)
 
     @cached_property
-    def whereabouts(self) -> Whereabouts:
-        return Whereabouts(self.trace, self.names, self.steps.markers.ranges.thread if self.steps else None)
+    def whereabouts(self) -> SourceLocations:
+        return SourceLocations(self.trace, self.names, self.steps.markers.ranges.thread if self.steps else None)
 
     @cached_property
     def host_window(self) -> Spans:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from profsweep.analysis.compare.change import change, lone_spike, without_spike
+from profsweep.analysis.study.change import change, lone_spike, without_spike
 
 PAIRS = 1000
 

@@ -1,7 +1,7 @@
 """What an edit of the program did to each setting."""
 
-from profsweep.analysis.compare.change import CONFIDENCE
 from profsweep.analysis.compare.setting import compare_setting
+from profsweep.analysis.study.change import CONFIDENCE
 from profsweep.analysis.study.model import Point, Study
 from profsweep.wording import listed, milliseconds
 

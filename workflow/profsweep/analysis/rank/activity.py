@@ -8,8 +8,8 @@ import numpy as np
 from profsweep.analysis import knowledge
 from profsweep.analysis.arrays import grouping
 from profsweep.analysis.arrays.intervals import Spans, capped_load
-from profsweep.analysis.rank import Rank
-from profsweep.analysis.steps.periods import Periods
+from profsweep.analysis.rank.model import Rank
+from profsweep.analysis.rank.periods import Periods
 from profsweep.trace.model import UNKNOWN, Array, Calls, WorkKind
 
 # The clocks of the host and the GPU agree only to within some microseconds.
