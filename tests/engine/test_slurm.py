@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 import profsweep
@@ -108,6 +109,20 @@ def test_a_run_whose_traced_run_was_refused_fails_without_a_job(slurm, tmp_path)
     study.snakemake("slurm", expect=1)
     assert study.statuses() == {"default_torch": "failed", "default_ncu": "failed"}
     assert "default_torch, which failed" in study.rows()["default_ncu"]["error"]
+
+
+@pytest.mark.parametrize(("folder", "options"), [('a "b" $c `d`', []), ("study", ["--sdm", "env-modules"])])
+def test_a_job_starts_snakemake_only_to_deploy_software(slurm, tmp_path, folder, options):
+    study = Study(tmp_path / folder, SMALL + "command: python work.py --hold hold", slurm.env)
+    (study.folder / "hold").touch()
+    controller = study.start("snakemake", "--profile", "slurm", *options)
+    (start,) = study.wait_for_starts(1, controller)
+    under_snakemake = any("snakemake" in parent.cmdline() for parent in psutil.Process(start["pid"]).parents())
+    (study.folder / "hold").unlink()
+
+    assert controller.wait() == 0 and study.statuses() == {"default_none": "ok"}
+    assert under_snakemake == bool(options)
+    assert start["env"]["SLURM_JOB_NODELIST"] in ("n1", "n2")
 
 
 def test_no_more_jobs_are_queued_than_the_cap_and_a_local_trial_does_not_count(slurm, tmp_path):

@@ -73,6 +73,7 @@ def test_snakemake_and_its_slurm_executor_are_as_we_assume(tmp_path):
         "self._job_submission_executor.submit(",
         "call = get_submit_command(",
         '"sbatch "',
+        """call += f' --wrap="{exec_job_escaped}"'""",
         'call += f" {params.partition}"',
         "The error message was '",
     ]

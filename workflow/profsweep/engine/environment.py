@@ -21,6 +21,11 @@ def save_slurm_variables() -> None:
     os.environ.setdefault(_SAVED, json.dumps({k: v for k, v in os.environ.items() if k.startswith("SLURM_")}))
 
 
+def as_submitted_job(command: str) -> str:
+    """Shell code for a job with no Snakemake in it, and so with no variables to save."""
+    return f"export {_SAVED}={{}} && {command}"
+
+
 def is_submitted_job() -> bool:
     return _SAVED in os.environ
 

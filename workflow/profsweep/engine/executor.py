@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -13,7 +14,7 @@ import snakemake_executor_plugin_slurm as plugin
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from profsweep.engine import attempts, measuring
+from profsweep.engine import attempts, environment, measuring
 from profsweep.engine.slurm import SlurmError, job_variables
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError
@@ -69,6 +70,16 @@ class _Executor(plugin.Executor):  # type: ignore[misc]
             output.parent.mkdir(parents=True, exist_ok=True)
             output.touch()
         self.report_job_success(job_info)
+
+    def format_job_exec(self, job: Any) -> str:
+        """The rule's own command. The plugin would start Snakemake twice more, while the job holds its GPUs."""
+        if self.workflow.deployment_settings.deployment_method:
+            return str(super().format_job_exec(job))  # only Snakemake can activate what `--sdm` asks for
+        command = environment.as_submitted_job(job.params.command)
+        if self.workflow.executor_settings.pass_command_as_script:
+            return command
+        # The plugin hands it to a shell in double quotes, and escapes only those.
+        return re.sub(r"[$`\\]", r"\\\g<0>", command)
 
     def clean_old_logs(self) -> None:
         """The logs go with the invocation's folder."""
