@@ -4,7 +4,7 @@ import os
 import signal
 
 import profsweep
-from tests.rig.captures import PROGRAMS
+from tests.rig.captures import PROGRAMS, job_in
 from tests.rig.tuning import OFF, line_of, starts, study_of
 from tests.rig.waiting import wait_for
 
@@ -31,7 +31,7 @@ def test_a_killed_search_resumes_and_finds_the_starved_loader_and_the_anomaly_de
     assert starts(study) == finished and tuned.answer in printed and tuned.speedup > 1.5
     again = profsweep.run(tuned.config, quiet=True)
     assert list(again.summary["status"]) == ["ok"]
-    assert "--apply loader_workers=2" in (again.folder / "runs/default_none/job.sh").read_text()
+    assert job_in((again.folder / "runs/default_none/job.sh").read_text()).apply["loader_workers"] == 2
 
 
 def test_bf16_that_breaks_a_program_is_rejected_and_no_gain_is_confirmed(tmp_path):

@@ -9,7 +9,7 @@ import profsweep
 from profsweep.results import columns
 from tests.report.conftest import browser, visit  # noqa: F401
 from tests.report.pages import panel, serious_faults
-from tests.rig.captures import PROGRAMS
+from tests.rig.captures import PROGRAMS, job_in
 from tests.rig.studies import SMALL, Study
 from tests.rig.tuning import OFF, line_of, starts, study_of
 from tests.rig.waiting import wait_for
@@ -42,7 +42,7 @@ def test_a_killed_search_resumes_and_finds_the_starved_loader(tmp_path):
 
     again = study.in_process(lambda _: profsweep.run(tuned.config, quiet=True))
     assert list(again.summary["status"]) == ["ok"]
-    assert "loader_workers=2" in (again.folder / "runs/default_none/job.sh").read_text()
+    assert job_in((again.folder / "runs/default_none/job.sh").read_text()).apply["loader_workers"] == 2
 
 
 def test_with_nothing_to_gain_none_is_confirmed_and_the_report_has_every_trial(tmp_path, visit):  # noqa: F811
