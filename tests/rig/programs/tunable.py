@@ -43,7 +43,7 @@ class Model(nn.Module):
         if "offset" in traits:  # nothing in float32, but bf16 has no digits left for the signal
             inputs = (inputs @ torch.eye(8)).float() - 1000
         hidden = self.first(inputs).relu()
-        for _ in range(1200 * ("anomaly" in traits)):
+        for _ in range(2400 * ("anomaly" in traits)):  # enough to outlast two workers' loading on a fast core
             hidden = hidden * 1.0
         return self.last(self.dropout(hidden))
 
