@@ -51,9 +51,20 @@ MODEL = """
         model(torch.ones(16, 8, 256)).sum().backward()
         optimizer.step()
 """
-# The convolution and its weight's gradient; the product and both of its gradients.
-GFLOP = (2 * 2 * 16 * 127 * 64 * 8 * 3 + 3 * 2 * 16 * 64 * 127 * 256) / 1e9
-ABOUT_THAT = pytest.approx(GFLOP, abs=2e-6)
+CONVOLUTION, PRODUCT = 2 * 16 * 127 * 64 * 8 * 3, 2 * 16 * 64 * 127 * 256
+
+
+def true_gflop(run):
+    """The convolution and its weight's gradient; the product and both of its gradients.
+
+    A trace of PyTorch 1 does not say that the input needs no gradient, so there that is counted too.
+    """
+    convolutions = 3 if run.outcome.versions["torch"].startswith("1.") else 2
+    return (convolutions * CONVOLUTION + 3 * PRODUCT) / 1e9
+
+
+def about_that(run):
+    return pytest.approx(true_gflop(run), abs=2e-6)
 
 
 def capture(folder, each_step="", profiler="none", settings="", **options):
@@ -81,8 +92,8 @@ def test_modules_and_flops_are_known_under_each_profiler(tmp_path, nsys, profile
     assert 10 < slow["forward_ms"] < 40 < slow["backward_ms"] < modules.loc["(model)", "backward_ms"]
     assert modules.loc["(model)", ["forward_ms", "backward_ms"]].sum() <= metrics["step_ms_mean"]
     assert modules.loc["spare", ["forward_ms", "backward_ms"]].isna().all()
-    assert (metrics["steps"], metrics["gflop_per_step"], metrics["mfu_pct"]) == (3, ABOUT_THAT, None)
-    assert metrics["tflops"] == pytest.approx(GFLOP / metrics["step_ms_mean"], abs=2e-6)
+    assert (metrics["steps"], metrics["gflop_per_step"], metrics["mfu_pct"]) == (3, about_that(run), None)
+    assert metrics["tflops"] == pytest.approx(true_gflop(run) / metrics["step_ms_mean"], abs=2e-6)
     assert not run.outcome.warnings
 
 
@@ -90,7 +101,7 @@ def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
     run = capture(tmp_path, settings="launcher=srun ranks=2", tasks=2).expect()
 
     assert [run.record(rank)["steps_seen"] for rank in (0, 1)] == [8, 8]
-    assert run.analysis.metrics["gflop_per_step"] == ABOUT_THAT
+    assert run.analysis.metrics["gflop_per_step"] == about_that(run)
     assert "module.decoder" in list(run.analysis.tables["modules"]["module"])
 
 
@@ -113,7 +124,7 @@ def test_a_fault_after_the_window_is_only_a_warning(tmp_path, fault, elapsed, sa
 def test_a_program_that_ends_meanwhile_gives_the_steps_that_it_made(tmp_path):
     run = capture(tmp_path, "if step == 6: sys.exit()").expect()
 
-    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
+    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], about_that(run))
 
 
 def test_a_pytorch_that_was_built_without_its_profiler_is_timed_with_a_notice(tmp_path):
@@ -137,7 +148,7 @@ def test_on_a_gpu_each_operator_is_tied_to_its_line_and_a_long_loop_to_its_calle
     inspection._read_marks(trace, about)
     rank = Rank(trace, Options(), True)
     operators = rank.operators.ranges
-    stacks = dict(zip(rank.names[operators.name], rank.whereabouts.stacks.at(operators.start_ns), strict=True))
+    stacks = dict(zip(rank.names[operators.name], rank.locations.stacks.at(operators.start_ns), strict=True))
     assert [about.source[frame] for frame in stacks["aten::linear"].split("\n")] == [
         "return self.decoder(x)",
         "model(torch.ones(16, 8, 256)).sum().backward()",
@@ -199,7 +210,7 @@ def test_a_compiled_model_is_not_compiled_again_and_its_flops_are_counted(tmp_pa
     run = capture(tmp_path, f"{compiled}\nprint('compiled', dict(torch._dynamo.utils.counters['stats']), flush=True)")
 
     assert len(set(re.findall("compiled {'.*", run.expect().log))) == 1
-    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], ABOUT_THAT)
+    assert (run.outcome.warnings, run.analysis.metrics["gflop_per_step"]) == ([], about_that(run))
 
 
 @pytest.mark.torch2

@@ -97,14 +97,17 @@ if variation == "own_allocator":
 if variation == "graph":
     # PyTorch's own class, over this in the place of the one in C++.
     native = torch.cuda.CUDAGraph.__base__
-    native.__new__, native.__init__ = (lambda kind, *_: object.__new__(kind)), object.__init__
+    if not torch.version.cuda:
+        native.__new__ = lambda kind, *_: object.__new__(kind)
+    native.__init__ = lambda *_, **__: None
     native.capture_begin = lambda *_, **__: setattr(Device, "capturing", True)
     native.capture_end = lambda _: setattr(Device, "capturing", False)
     native.replay = replay
     Device.stream = "warm-up"
     for _ in range(3):
         step(torch.ones(1))
-    graph = torch.cuda.CUDAGraph()
+    graph = torch.cuda.CUDAGraph.__new__(torch.cuda.CUDAGraph)
+    graph.__init__()
     graph.capture_begin()
     step(torch.ones(1))
     graph.capture_end()

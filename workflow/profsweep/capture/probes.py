@@ -120,7 +120,7 @@ class Probes:
 
         processes.wait_until(settled, patience, 0.05)
 
-    def whereabouts(self) -> str:
+    def current_line(self) -> str:
         """The line of the user's own code at which a rank is now."""
         stacks = {pid: self._folder / "stacks" / str(pid) for pid, record in self.records.items()}
         pids = self._living([pid for pid in stacks if stacks[pid].exists() and not self.records[pid].get("held")])

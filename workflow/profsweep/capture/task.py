@@ -169,7 +169,7 @@ class ProgramTask:
         probes, profiler = self._probes, self._profiler
         self._relay()
         if reason != COMPLETE:
-            self._report.stack = probes.whereabouts()
+            self._report.stack = probes.current_line()
         if reason == DEADLINE:
             self._end_steps_together()
         probes.halt(_REPORT_SECONDS, self._check_profiler)

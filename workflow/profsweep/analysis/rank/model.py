@@ -184,7 +184,7 @@ class Rank:
         return markers.spans_of(ranges)
 
     @cached_property
-    def whereabouts(self) -> SourceLocations:
+    def locations(self) -> SourceLocations:
         return SourceLocations(self.trace, self.names, self.steps.markers.ranges.thread if self.steps else None)
 
     @cached_property

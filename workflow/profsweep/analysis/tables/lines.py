@@ -28,7 +28,7 @@ def of_rank(rank: Rank, activities: Sequence[Activity]) -> Frames:
 
 
 def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
-    samples, course = rank.whereabouts.samples, rank.whereabouts.stacks
+    samples, course = rank.locations.samples, rank.locations.stacks
     if len(samples):
         samples = samples[rank.on_host_window(samples.start_ns)]
         starts, ends, weights = samples.start_ns, samples.end_ns, samples.sampled_ns
@@ -37,7 +37,7 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
     elif course:
         marked = {phase: spans_of(ranges) for phase, ranges in rank.phases.items()}
         cuts = [edges for spans in (rank.host_window, *marked.values()) for edges in (spans.starts, spans.ends)]
-        if modules := rank.whereabouts.modules:
+        if modules := rank.locations.modules:
             cuts.append(modules.starts)
         edges = np.unique(np.concatenate([course.starts, *cuts, rank.steps.host_edges_ns if rank.steps else cuts[0]]))
         inside = rank.host_window.contains(edges[:-1])
@@ -67,7 +67,7 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
 
 def _launched(rank: Rank) -> pd.DataFrame:
     """The training thread waits in `backward` while autograd's launches. What other threads launch is no line's."""
-    if not (course := rank.whereabouts.stacks):
+    if not (course := rank.locations.stacks):
         return pd.DataFrame({"stack": "", "name": "", "shapes": "", "op": "", "gpu_ms": 0.0}, index=[])
     rows = np.flatnonzero(rank.in_window)
     stacks = course.at(rank.launches.start_ns[rows])

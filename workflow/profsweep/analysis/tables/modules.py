@@ -20,7 +20,7 @@ _TIMES = ["forward_ms", "backward_ms", "gpu_ms", "gpu_backward_ms"]
 
 def of_rank(rank: Rank, activities: Sequence[Activity]) -> Frames:
     """Each module's own time in a step, without that of the modules in it."""
-    if not (course := rank.whereabouts.modules):
+    if not (course := rank.locations.modules):
         return {"in_modules": pd.DataFrame({"module": ""} | dict.fromkeys(_TIMES, 0.0), index=[])}
     operators = rank.operators.ranges
     is_node = rank.names.where(operators.name, lambda name: name.startswith(_NODE))

@@ -18,6 +18,7 @@ TREE_MAP = Name("torch.utils._pytree:tree_map")
 
 # Mixed precision
 GRAD_SCALER = Name("torch:amp.GradScaler", "torch:cuda.amp.GradScaler")
+FP32_PRECISION = Name("torch:backends.cuda.matmul.fp32_precision", since="2.9")
 LOSS_SCALE = Field("_scale")
 AUTOCAST_IS_ON = Field("_enabled")
 

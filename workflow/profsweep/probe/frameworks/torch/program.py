@@ -14,6 +14,7 @@ from ...hooks import Call, Hook, Hooks
 from ...imports import after_import
 from ...parts import Probe
 from ...places import Place
+from . import compat
 from . import training_loop as loop
 from .forward import Forward
 from .loader import Loaders
@@ -126,8 +127,8 @@ class Program:
 
     @property
     def allows_tf32(self) -> bool:
-        """Since 2.9 there are two settings, and reading the older one raises once the newer has been used."""
-        newer = getattr(self.torch.backends.cuda.matmul, "fp32_precision", "")
+        """Recent versions have two settings, and reading the older one raises once the newer has been used."""
+        newer = compat.FP32_PRECISION.get() if compat.FP32_PRECISION.is_expected else ""
         return bool(newer == "tf32" or self.torch.get_float32_matmul_precision() != "highest")
 
     @property
