@@ -57,7 +57,7 @@ WAYS = {
     "opened under other names": PLAIN.format(
         "[torch.save(step, open(name, 'wb', 0)) for name in ('out/state', 'out/new')]; "
         "assert torch.load('out/state') == torch.load('out/new') == step; "
-        "torch.jit.save(torch.jit.trace(model, torch.ones(1)), 'out/last.pt')"
+        "hasattr(torch.jit, 'load') and torch.jit.save(torch.jit.trace(model, torch.ones(1)), 'out/last.pt')"
     ),
     "in a folder that replaces another": PLAIN.format(
         "os.mkdir('out/tmp'); torch.save(step, 'out/tmp/model.pt'); open('out/tmp/about', 'w').close(); "

@@ -174,11 +174,20 @@ def test_nothing_but_hooks_py_patches_a_module_or_a_class():
 
 
 @pytest.mark.slow
-def test_a_program_whose_checkpoints_cannot_be_diverted_is_stopped_before_it_writes_one(tmp_path):
-    script(tmp_path, "def write(name): open(name, 'w')", "safetensors/torch.py")
+def test_a_library_that_has_dropped_a_function_for_checkpoints_stops_nothing_else_being_diverted(tmp_path):
+    script(tmp_path, "", "safetensors/torch.py")
     script(tmp_path, "", "safetensors/__init__.py")
-    command = script(tmp_path, TRAINING.format("import safetensors.torch; safetensors.torch.write('model.bin')"))
+    command = script(tmp_path, TRAINING.format("import safetensors.torch; torch.save(1, 'model.pt')"))
+
+    run = Capture(tmp_path, command).expect()
+
+    assert (set(ids(run.outcome.warnings)), (tmp_path / "model.pt").exists()) == ({"lost_library_diversion"}, False)
+
+
+@pytest.mark.slow
+def test_a_program_whose_files_cannot_be_guarded_is_stopped_before_it_trains(tmp_path):
+    command = script(tmp_path, "import os; del os.link" + TRAINING.format("open('model.pt', 'w')"))
 
     run = Capture(tmp_path, command).expect("failed")
 
-    assert (ids(run.outcome.warnings), (tmp_path / "model.bin").exists()) == (["lost_diversion"], False)
+    assert (ids(run.outcome.warnings), (tmp_path / "model.pt").exists()) == (["lost_diversion"], False)

@@ -3,11 +3,12 @@
 The program still finds them under the names that it gave, so it can rename, copy, load and delete them as ever.
 
 Unlike other hooks, these never fall back on the program's own call, which would write the real file. An error in
-writing the diverted one is the program's to meet, and if a hook cannot be installed the run is stopped.
+writing the diverted one is the program's to meet, and if Python's own functions cannot be hooked the run is stopped.
 """
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import stat
@@ -19,6 +20,7 @@ from typing import Any
 
 from . import places
 from .hooks import TRACED, Hook
+from .names import Name
 from .parts import Probe
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".pt.tar", ".pth.tar")
@@ -46,16 +48,13 @@ class Checkpoints:
 
         self.feature.when_lost.append(stop_program)
 
-    def guard(self, target: str, wrapper: Callable[..., Any], alias: str = "") -> None:
-        self.feature.install(Hook(target, lambda call: call.wrap(wrapper), TRACED, alias))
-
     def begin_training(self) -> None:
         """Divert new files too from now on. Before training, a new file is taken for a data cache."""
         self._training = True
         self._install()
 
     def saving(self, place: int, name: str, is_folder: bool) -> Callable[..., Any]:
-        """A wrapper for `guard`, for a function that writes to the file or folder in that argument."""
+        """A wrapper for `wrapping`, for a function that writes to the file or folder in that argument."""
         return _changing(place, name, self._divert_folder if is_folder else self.divert)
 
     def loading(self, place: int, name: str) -> Callable[..., Any]:
@@ -121,15 +120,16 @@ class Checkpoints:
         if self._installed:
             return
         self._installed = True
-        self.guard("io:open", self._open, alias="builtins:open")
-        for name in ("stat", "lstat", "readlink", "chmod", "utime", "access", "listdir"):
-            self.guard(f"os:{name}", _changing(0, "path", self._find))
-        for target in ("os:remove", "os:unlink"):
-            self.guard(target, self._remove)
-        for target in ("os:rename", "os:replace", "os:link", "os:symlink", "shutil:copyfile"):
-            self.guard(target, self._transfer)
-        self.guard("shutil:rmtree", self._remove_folder)
-        self.guard("os:mkdir", self._make_folder)
+        finding = ("stat", "lstat", "readlink", "chmod", "utime", "access", "listdir")
+        self.feature.install(
+            wrapping((io, "open"), self._open, alias="builtins:open"),
+            *(wrapping((os, name), _changing(0, "path", self._find)) for name in finding),
+            *(wrapping((os, name), self._remove) for name in ("remove", "unlink")),
+            *(wrapping((os, name), self._transfer) for name in ("rename", "replace", "link", "symlink")),
+            wrapping((shutil, "copyfile"), self._transfer),
+            wrapping((shutil, "rmtree"), self._remove_folder),
+            wrapping((os, "mkdir"), self._make_folder),
+        )
 
     def _open(self, original: Any, /, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         # What replaces a binary file during training may be a checkpoint, whatever its name.
@@ -193,6 +193,10 @@ class Checkpoints:
     def _is_real(self, path: Any) -> bool:
         text = _absolute(path)
         return bool(text) and not places.is_passing(text) and not self._is_data() and self._exists(text)
+
+
+def wrapping(target: str | Name | tuple[Any, str], wrapper: Callable[..., Any], alias: str = "") -> Hook:
+    return Hook(target, lambda call: call.wrap(wrapper), TRACED, alias)
 
 
 def _changing(place: int, name: str, change: Callable[[Any], Any]) -> Callable[..., Any]:

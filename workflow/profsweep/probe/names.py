@@ -16,10 +16,11 @@ class Name:
     """A function, class or value, as `module:attribute.attribute`. No module is imported to find it.
 
     Where versions differ, each place is given, the newest first. `since` is the first version that has any of them.
+    One that `is_retiring` is gone from newer versions.
     """
 
-    def __init__(self, *places: str, since: str = "") -> None:
-        self.places, self._since = places, since
+    def __init__(self, *places: str, since: str = "", is_retiring: bool = False) -> None:
+        self.places, self._since, self._is_retiring = places, since, is_retiring
 
     def member(self, attribute: str) -> Name:
         return Name(*(f"{place}.{attribute}" for place in self.places), since=self._since)
@@ -30,12 +31,19 @@ class Name:
 
     @property
     def is_expected(self) -> bool:
-        """False in a version from before the name, which is no fault."""
+        """False in a version from before the name or after it, which is no fault."""
+        if self._is_retiring:
+            return self._find() is not None
         library = sys.modules.get(re.split("[.:]", self.places[0])[0])
         return not self._since or _numbers(getattr(library, "__version__", self._since)) >= _numbers(self._since)
 
     def locate(self) -> tuple[Any, str]:
         """The object that holds it, and its name there."""
+        if (found := self._find()) is None:
+            raise MissingNameError(self.places[0].replace(":", "."))
+        return found
+
+    def _find(self) -> tuple[Any, str] | None:
         for place in self.places:
             module, _, path = place.partition(":")
             *owners, attribute = path.split(".")
@@ -44,7 +52,7 @@ class Name:
                 owner = getattr(owner, name, None)
             if owner is not None and hasattr(owner, attribute):
                 return owner, attribute
-        raise MissingNameError(self.places[0].replace(":", "."))
+        return None
 
     def get(self) -> Any:
         return getattr(*self.locate())

@@ -291,6 +291,10 @@ lost_checkpoint_time:
     as part of a step.
 lost_diversion:
   text: The probe cannot divert the program's checkpoints ({cause}).
+lost_library_diversion:
+  text: >-
+    The probe cannot divert what one of a library's functions saves or loads ({cause}). If another has taken its place,
+    only files that Python writes and that are named like checkpoints are diverted.
 lost_waits:
   text: The probe cannot time the collectives ({cause}), so only a trace of every rank can name a straggler.
 lost_hiding:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import sys
@@ -24,8 +25,8 @@ class FilesRead:
         self._configs_left = _MOST_CONFIGS
         # An audit hook would hear all of this, but also every id(), of which Transformers makes a thousand a step.
         probe.hooks.feature("files_read").install(
-            Hook("io:open", self._open, TRACED, alias="builtins:open"),
-            Hook("io:open_code", self._open, TRACED),
+            Hook((io, "open"), self._open, TRACED, alias="builtins:open"),
+            Hook((io, "open_code"), self._open, TRACED),
             Hook("os:rename", self._rename, TRACED),
             Hook("os:replace", self._rename, TRACED),
             Hook("importlib.machinery:SourceFileLoader.get_code", self._load, TRACED),

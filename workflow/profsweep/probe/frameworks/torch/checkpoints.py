@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Tuple, Union
 
-from ...checkpoints import Checkpoints
+from ...checkpoints import Checkpoints, wrapping
 from ...hooks import TRACED, Call, Hook
 from ...imports import after_import
+from ...names import Name
 from ...parts import Probe
+from . import compat
 
+_Functions = Tuple[Tuple[Union[str, Name], int, str], ...]
 # Each function, and the place and name of its argument that is a file or a folder.
-_WRITE_FILE = (
+_WRITE_FILE: _Functions = (
     ("torch:save", 1, "f"),
-    ("torch:jit.ScriptModule.save", 1, "f"),
-    ("torch:jit.RecursiveScriptModule.save", 1, "f"),
+    (compat.SAVE_SCRIPT, 1, "f"),
+    (compat.SAVE_RECURSIVE_SCRIPT, 1, "f"),
     ("safetensors.torch:save_file", 1, "filename"),
     ("transformers.trainer_callback:TrainerState.save_to_json", 1, "json_path"),
 )
@@ -24,9 +27,9 @@ _WRITE_FOLDER = (
     ("transformers.modeling_utils:PreTrainedModel.save_pretrained", 1, "save_directory"),
     ("accelerate.accelerator:Accelerator.save_state", 1, "output_dir"),
 )
-_READ = (
+_READ: _Functions = (
     ("torch:load", 0, "f"),
-    ("torch:jit.load", 0, "f"),
+    (compat.LOAD_SCRIPT, 0, "f"),
     ("safetensors.torch:load_file", 0, "filename"),
     ("accelerate.accelerator:Accelerator.load_state", 1, "input_dir"),
 )
@@ -35,8 +38,11 @@ _READ = (
 def divert(probe: Probe, is_data: Callable[[], bool]) -> None:
     checkpoints = Checkpoints(probe, is_data)
 
-    def guard(target: str, wrapper: Callable[..., Any]) -> None:
-        after_import(target.partition(":")[0], lambda _: checkpoints.guard(target, wrapper))
+    def guard(target: str | Name, wrapper: Callable[..., Any]) -> None:
+        """Each stands alone. A function that a library no longer has is not one that the program can call."""
+        hook, feature = wrapping(target, wrapper), probe.hooks.feature("library_diversion")
+        module = (target if isinstance(target, str) else target.places[0]).partition(":")[0]
+        after_import(module, lambda _: feature.install(hook))
 
     for target, place, name in _WRITE_FILE:
         guard(target, checkpoints.saving(place, name, is_folder=False))

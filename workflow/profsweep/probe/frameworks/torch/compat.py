@@ -16,6 +16,11 @@ MODULE_APPLY = Name("torch:nn.Module._apply")
 TENSOR_VERSION = Field("_version")
 TREE_MAP = Name("torch.utils._pytree:tree_map")
 
+# TorchScript
+SAVE_SCRIPT = Name("torch:jit.ScriptModule.save", is_retiring=True)
+SAVE_RECURSIVE_SCRIPT = Name("torch:jit.RecursiveScriptModule.save", is_retiring=True)
+LOAD_SCRIPT = Name("torch:jit.load", is_retiring=True)
+
 # Mixed precision
 GRAD_SCALER = Name("torch:amp.GradScaler", "torch:cuda.amp.GradScaler")
 FP32_PRECISION = Name("torch:backends.cuda.matmul.fp32_precision", since="2.9")
