@@ -102,6 +102,23 @@ def test_workers_and_helpers_that_make_steps_of_their_own_are_left_alone(tmp_pat
     assert run.log.count("round") == 4
 
 
+def test_a_trial_sees_a_loader_whose_workers_are_new_pythons(tmp_path):
+    program = """
+        import torch
+        if __name__ == "__main__":
+            model = torch.nn.Linear(2, 1)
+            optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+            workers = dict(num_workers=1, multiprocessing_context="forkserver")
+            for batch in torch.utils.data.DataLoader(torch.ones(99, 2), **workers):
+                model(batch).sum().backward()
+                optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), settings=f"{WINDOW} trial.kind=same", fresh=True).expect()
+
+    assert (run.steps(), run.phases()["data"], run.outcome.warnings) == ([2, 3, 4], 3, [])
+    assert run.record()["facts"]["training"]["passes"]["0.0"]["batches"] == 5
+
+
 @pytest.mark.parametrize(
     "line", ["import profsweep; profsweep.step()", "getattr(sys, 'profsweep_step', lambda: None)()"]
 )

@@ -142,7 +142,7 @@ def test_only_the_hooks_that_ask_for_it_run_while_the_compiler_traces(library, h
 def test_a_name_may_have_several_places_and_need_not_be_in_an_older_version(library, hooks, lost):
     assert Name("library:Newer.double", "library:Base.double").get() is library.Base.double
     hooks.feature("newer").install(Hook(Name("library:later", since="2.14"), print))
-    hooks.feature("retired").install(Hook(Name("library:former", is_retiring=True), print))
+    hooks.feature("retired").install(Hook(Name("library:former", is_optional=True), print))
     hooks.feature("moved").install(Hook(Name("library:earlier", since="2.9"), print))
 
     assert lost == [("moved", MissingNameError)]

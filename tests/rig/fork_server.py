@@ -7,6 +7,7 @@ too, and not started afresh. The tree of processes stays as it is in a job.
 import atexit
 import copy
 import json
+import multiprocessing
 import os
 import random
 import runpy
@@ -123,6 +124,8 @@ def start_supervisor(command, env, folder, log, status_file):
     return fork(command, env, before, after)
 
 
+# The tests' programs have no `if __name__ == "__main__"`, which loaders' workers need by default from Python 3.14 on.
+multiprocessing.set_start_method("fork")
 processes.subprocess = types.SimpleNamespace(Popen=Forked)
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 for line in sys.stdin:

@@ -101,8 +101,9 @@ if variation == "graph":
         native.__new__ = lambda kind, *_: object.__new__(kind)
     native.__init__ = lambda *_, **__: None
     native.capture_begin = lambda *_, **__: setattr(Device, "capturing", True)
-    native.capture_end = lambda _: setattr(Device, "capturing", False)
-    native.replay = replay
+    native.capture_end = native.capture_end_pre = lambda _: setattr(Device, "capturing", False)
+    native.replay, native._has_graph_exec = replay, True
+    torch.cuda.CUDAGraph._get_rng_state_buffers = lambda _: []
     Device.stream = "warm-up"
     for _ in range(3):
         step(torch.ones(1))
@@ -110,7 +111,7 @@ if variation == "graph":
     graph.__init__()
     graph.capture_begin()
     step(torch.ones(1))
-    graph.capture_end()
+    vars(torch.cuda.CUDAGraph).get("capture_end_pre", torch.cuda.CUDAGraph.capture_end)(graph)
     Device.stream = "training"
     for _ in torch.utils.data.DataLoader(Data()):
         graph.replay()

@@ -16,11 +16,11 @@ class Name:
     """A function, class or value, as `module:attribute.attribute`. No module is imported to find it.
 
     Where versions differ, each place is given, the newest first. `since` is the first version that has any of them.
-    One that `is_retiring` is gone from newer versions.
+    One that `is_optional` may be missing in any version.
     """
 
-    def __init__(self, *places: str, since: str = "", is_retiring: bool = False) -> None:
-        self.places, self._since, self._is_retiring = places, since, is_retiring
+    def __init__(self, *places: str, since: str = "", is_optional: bool = False) -> None:
+        self.places, self._since, self._is_optional = places, since, is_optional
 
     def member(self, attribute: str) -> Name:
         return Name(*(f"{place}.{attribute}" for place in self.places), since=self._since)
@@ -31,8 +31,8 @@ class Name:
 
     @property
     def is_expected(self) -> bool:
-        """False in a version from before the name or after it, which is no fault."""
-        if self._is_retiring:
+        """False where it is no fault that this version lacks it."""
+        if self._is_optional:
             return self._find() is not None
         library = sys.modules.get(re.split("[.:]", self.places[0])[0])
         return not self._since or _numbers(getattr(library, "__version__", self._since)) >= _numbers(self._since)

@@ -9,35 +9,37 @@ from typing import Any
 from ...events import Updates
 from ...hooks import Call, Hook
 from ...parts import Probe
+from . import compat
 
 
 class Graphs:
     def __init__(self, probe: Probe) -> None:
         self._events, self._facts = probe.events, probe.link.facts
         self._captured: weakref.WeakKeyDictionary[Any, Updates] = weakref.WeakKeyDictionary()
-        self._captures = 0
+        self._capturing: set[int] = set()
 
     @property
     def is_capturing(self) -> bool:
-        return self._captures > 0
+        return bool(self._capturing)
 
     def hooks(self) -> list[Hook]:
         return [
             Hook("torch:cuda.CUDAGraph.capture_begin", self._begin),
             Hook("torch:cuda.CUDAGraph.capture_end", self._end),
+            Hook(compat.END_CAPTURE_EARLY, self._end),
             Hook("torch:cuda.CUDAGraph.replay", self._replay),
         ]
 
     def _begin(self, call: Call) -> Iterator[None]:
         yield
         if not call.raised:
-            self._captures += 1
+            self._capturing.add(id(call.args[0]))
             self._events.postpone_updates()
 
     def _end(self, call: Call) -> Iterator[None]:
         yield
-        if self._captures:
-            self._captures -= 1
+        if id(call.args[0]) in self._capturing:
+            self._capturing.remove(id(call.args[0]))
             self._captured[call.args[0]] = self._events.take_postponed()
             self._events.catch_up({})
 
