@@ -32,11 +32,15 @@ LIGHTNING = """
     trainer.fit(Model(), torch.utils.data.DataLoader(torch.ones(100, 1)))
 """
 TRANSFORMERS = """
+    from transformers import Trainer
     import torch, transformers
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=8, n_embd=4, n_layer=1, n_head=1))
     arguments = transformers.TrainingArguments("out", save_steps=2, save_total_limit=1, max_steps=999, report_to=[])
     data = [{"input_ids": torch.ones(4).long(), "labels": torch.ones(4).long()}] * 64
-    transformers.Trainer(model, arguments, train_dataset=data).train()
+    class Log(transformers.TrainerCallback):
+        def on_train_begin(self, args, *_, **__):
+            assert open(f"{args.output_dir}/state").read() == "real"
+    Trainer(model, arguments, train_dataset=data, callbacks=[Log]).train()
 """
 REAL = ["out/last.pt", "out/best.pth.tar", "out/state", "out/last.ckpt", "out/checkpoint-1/model.safetensors"]
 WAYS = {
@@ -99,10 +103,28 @@ MARKS = {
 def test_checkpoints_go_to_the_runs_own_folder(tmp_path, program):
     real = with_real_checkpoints(tmp_path)
     run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=6").expect()
-    assert in_out(tmp_path) == real
+    assert (in_out(tmp_path), run.outcome.warnings) == (real, [])
     assert any(path.is_file() for path in (run.out / "output/checkpoints").rglob("*"))
     assert run.analysis.metrics["checkpoint_s"] > 0
     assert (tmp_path / "cache.pt").exists() == ("cache.pt" in program)
+
+
+@pytest.mark.other_framework
+@pytest.mark.parametrize(
+    ("first", "save"),
+    [
+        (
+            "from safetensors.torch import save_file",
+            "save_file({'a': torch.ones(1)}, 'out/checkpoint-1/model.safetensors')",
+        ),
+        ("from accelerate import Accelerator", "Accelerator().save_state('out/checkpoint-1')"),
+    ],
+    ids=["safetensors", "accelerate"],
+)
+def test_a_library_may_be_imported_before_pytorch(tmp_path, first, save):
+    real = with_real_checkpoints(tmp_path)
+    run = Capture(tmp_path, script(tmp_path, f"    {first}{PLAIN.format(save)}"), settings="skip=1 record=2").expect()
+    assert (in_out(tmp_path), run.outcome.warnings) == (real, [])
 
 
 def test_the_user_may_let_them_through(tmp_path):

@@ -87,7 +87,8 @@ OF_EVERY_TORCH = {
     "DISTRIBUTED_INFO": (PLAIN, "profiler=torch", "ranks_in_trace"),
 }
 OF_RECENT_TORCH = {
-    **dict.fromkeys(("OPTIMIZE", "SKIP_CODE", "DISABLE", "IS_COMPILING"), (COMPILED, "", "hiding")),
+    **dict.fromkeys(("OPTIMIZE", "SKIP_CODE", "DISABLE", "IS_TRACED", "IS_COMPILING"), (COMPILED, "", "hiding")),
+    "BACKWARD_PASS_ID": (PLAIN, TWO_RANKS, "waits"),
     "COUNTERS": (COMPILED, "", "compilations"),
     "LOSS_SCALE": (SCALED, TRIAL, "losses"),
     **dict.fromkeys(("WHEN_CUDA_STARTS", "RECORD_ALLOCATIONS", "DUMP_SNAPSHOT"), (PLAIN, SNAPSHOT, "memory_snapshot")),
@@ -98,12 +99,15 @@ OF_OTHERS = {
         "EVALUATION_LOOP": (LIGHTNING, "", "validation"),
         "FETCHER": (LIGHTNING, "", "data_wait"),
     },
-    "transformers": {"SAVE_CHECKPOINT": (TRAINER, "", "checkpoint_time")},
+    "transformers": {
+        "SAVE_CHECKPOINT": (TRAINER, "", "checkpoint_time"),
+        "OUTPUT_FOLDER": (TRAINER, "", "library_diversion"),
+    },
     "keras": {"JAX_BATCHES": (KERAS, "", "data_wait")},
     "jax": {"BACKENDS": (JAX, "marker=train:train_step", "framework_in_use")},
     "tensorflow": {
         **dict.fromkeys(("CONTEXT", "CONTEXT_IS_READY"), (OF_TENSORFLOW, "", "framework_in_use")),
-        "ITERATOR": (OF_TENSORFLOW, "", "data_wait"),
+        "ITERATOR": (OF_TENSORFLOW, "", "tensorflow_data"),
     },
     "poptorch": {"IS_TRAINING": (ON_IPU, "", "validation")},
 }
@@ -135,6 +139,13 @@ def test_without_a_private_name_the_program_trains_on_with_a_notice(
     assert f"lost_{feature}" in ids(run.outcome.warnings)
     assert feature in run.record()["lost"]
     assert "Traceback" not in run.log
+
+
+@pytest.mark.slow
+def test_a_program_may_block_the_import_of_other_frameworks(tmp_path):
+    command = script(tmp_path, "import sys; sys.modules.update(jax=None, tensorflow=None)" + PLAIN)
+
+    assert Capture(tmp_path, command).expect().outcome.warnings == []
 
 
 def is_private(place):

@@ -26,7 +26,7 @@ _MORE_TIME = "Raise `resources.minutes`, or record fewer steps."
 class Standing:
     """What the supervisor knows of its job so far."""
 
-    asked: Job
+    job: Job
     raw: Path
     profiler: type[Profiler]
     reports: list[Report] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Standing:
 
     @property
     def expected(self) -> int:
-        return max(self.worlds) if self.worlds else self.asked.ranks or 1
+        return max(self.worlds) if self.worlds else self.job.ranks or 1
 
 
 @dataclass
@@ -85,98 +85,98 @@ def without_steps(place: str, markers: list[str], seconds: float) -> str:
     )
 
 
-def shorter_window(job: Standing) -> int | None:
+def shorter_window(standing: Standing) -> int | None:
     """The steps to skip for the last ones of a program that ended before a tracer's automatic window did."""
-    processes = job.processes.values()
-    if job.asked.kind != AUTO_TRACED or not processes or _failure(job):
+    processes = standing.processes.values()
+    if standing.job.kind != AUTO_TRACED or not processes or _failure(standing):
         return None
-    if all(process["state"] == protocol.DONE for process in processes) or job.stop == DEADLINE:
+    if all(process["state"] == protocol.DONE for process in processes) or standing.stop == DEADLINE:
         return None
     made = min(process["steps_seen"] for process in processes)
     return int(max(made - USUAL_RECORD, min(USUAL_SKIP, made // 2)))
 
 
-def is_complete(job: Standing) -> bool:
-    states = {rank: process["state"] for rank, process in job.processes.items()}
+def is_complete(standing: Standing) -> bool:
+    states = {rank: process["state"] for rank, process in standing.processes.items()}
     done = {rank for rank, state in states.items() if state == protocol.DONE}
     # A program that has ended does not keep the others waiting, but alone it is no reason to stop a script.
     over = done | {rank for rank, state in states.items() if state == protocol.ENDED}
-    if job.asked.kind == SECONDS:
-        clocked = [report for report in job.programs if report.clock_done]
-        if any(not report.clock_done and not report.finished for report in job.programs):
+    if standing.job.kind == SECONDS:
+        clocked = [report for report in standing.programs if report.clock_done]
+        if any(not report.clock_done and not report.finished for report in standing.programs):
             return False
         done = {
             rank for report in clocked for rank in (report.rank or 0, *(found["rank"] for found in report.processes))
         }
         over |= done
         # With no step, ranks that the program started itself are not seen.
-        if clocked and not any(report.adopted for report in clocked) and len(job.reports) == 1:
+        if clocked and not any(report.adopted for report in clocked) and len(standing.reports) == 1:
             return True
-    return bool(done) and len(over) >= job.expected
+    return bool(done) and len(over) >= standing.expected
 
 
-def inspection_seconds(job: Standing) -> float:
+def inspection_seconds(standing: Standing) -> float:
     """How long to wait for the steps that rank 0 makes after its window."""
-    first = job.processes.get(0, {})
+    first = standing.processes.get(0, {})
     return 60 + 10 * protocol.INSPECTED_STEPS * (first.get("last_step_s") or 0) if first.get("inspecting") else 0
 
 
-def has_failed(job: Standing) -> bool:
+def has_failed(standing: Standing) -> bool:
     # A launcher deals with its own ranks' exits.
-    return bool(_known_error(job)) or any(report.exit_code and not report.adopted for report in job.reports)
+    return bool(_known_error(standing)) or any(report.exit_code and not report.adopted for report in standing.reports)
 
 
-def decide(job: Standing) -> Verdict:
-    verdict = _failure(job) or _result(job)
-    notes = [warning for report in job.reports for warning in report.warnings]
-    if verdict.status == "ok" and ((crash := _crash(job)) or inspection_seconds(job)):
+def decide(standing: Standing) -> Verdict:
+    verdict = _failure(standing) or _result(standing)
+    notes = [warning for report in standing.reports for warning in report.warnings]
+    if verdict.status == "ok" and ((crash := _crash(standing)) or inspection_seconds(standing)):
         notes.append(notice("ended_after_window", how=crash.error if crash else "The program was stopped."))
-    if job.asked.or_ranks in job.worlds:
-        notes.append(notice("own_ranks", started=job.asked.or_ranks, ranks=job.asked.ranks))
+    if standing.job.or_ranks in standing.worlds:
+        notes.append(notice("own_ranks", started=standing.job.or_ranks, ranks=standing.job.ranks))
     verdict.warnings = distinct(verdict.warnings + notes)
-    verdict.ranks = max(job.worlds, default=len({report.rank for report in job.programs}) or None)
+    verdict.ranks = max(standing.worlds, default=len({report.rank for report in standing.programs}) or None)
     return verdict
 
 
-def _known_error(job: Standing) -> str:
-    errors = [job.error, *(report.error for report in job.reports)]
-    errors += [process.get("error", "") for process in job.processes.values()]
-    wrong = job.worlds - {job.asked.ranks, job.asked.or_ranks} if job.asked.ranks else set()
+def _known_error(standing: Standing) -> str:
+    errors = [standing.error, *(report.error for report in standing.reports)]
+    errors += [process.get("error", "") for process in standing.processes.values()]
+    wrong = standing.worlds - {standing.job.ranks, standing.job.or_ranks} if standing.job.ranks else set()
     if wrong:
         errors.append(
-            f"The program ran with a world size of {min(wrong)}, but the run asked for {job.asked.ranks}. "
+            f"The program ran with a world size of {min(wrong)}, but the run asked for {standing.job.ranks}. "
             "Make `resources` (nodes, and gpus or tasks_per_node) match the program's own settings, or choose the "
             "`launcher` that it expects: srun starts a task for each GPU, and torchrun one for each node."
         )
     return next(filter(None, errors), "")
 
 
-def _failure(job: Standing) -> Verdict | None:
-    if job.stop == SIGNAL:
-        how = f" by {job.signal}" if job.signal else ""
+def _failure(standing: Standing) -> Verdict | None:
+    if standing.stop == SIGNAL:
+        how = f" by {standing.signal}" if standing.signal else ""
         return Verdict("failed", f"The job was cancelled{how} before the capture was complete. Run it again.", True)
-    error = _known_error(job)
+    error = _known_error(standing)
     if error:
         return Verdict("failed", error)
-    done = [process for process in job.processes.values() if process["state"] == protocol.DONE]
-    is_saved = len(done) >= job.expected and any(process.get("ran_on") for process in done)
-    if not is_saved and (crash := _crash(job)):
+    done = [process for process in standing.processes.values() if process["state"] == protocol.DONE]
+    is_saved = len(done) >= standing.expected and any(process.get("ran_on") for process in done)
+    if not is_saved and (crash := _crash(standing)):
         return crash
-    if job.stop == DEADLINE:
-        return _out_of_time(job)
-    if not job.reports or not all(report.finished for report in job.reports):
-        return Verdict("failed", f"A task ended without saving its capture{_progress(job)}.", True)
-    if not job.programs:
+    if standing.stop == DEADLINE:
+        return _out_of_time(standing)
+    if not standing.reports or not all(report.finished for report in standing.reports):
+        return Verdict("failed", f"A task ended without saving its capture{_progress(standing)}.", True)
+    if not standing.programs:
         return Verdict("failed", f"The launcher started no rank that could be profiled. {CANNOT_ATTACH}", True)
     return None
 
 
-def _crash(job: Standing) -> Verdict | None:
-    raised = [process["exception"] for process in job.processes.values() if "exception" in process]
-    codes = [report.exit_code for report in job.reports if not report.adopted] + [job.exit_code]
+def _crash(standing: Standing) -> Verdict | None:
+    raised = [process["exception"] for process in standing.processes.values() if "exception" in process]
+    codes = [report.exit_code for report in standing.reports if not report.adopted] + [standing.exit_code]
     if code := next(filter(None, codes), None):
-        return Verdict("failed", f"The program {_ending(code)}{_progress(job)}.", True, exit_code=code)
-    return Verdict("failed", f"The program ended with {raised[0]}{_progress(job)}.", True) if raised else None
+        return Verdict("failed", f"The program {_ending(code)}{_progress(standing)}.", True, exit_code=code)
+    return Verdict("failed", f"The program ended with {raised[0]}{_progress(standing)}.", True) if raised else None
 
 
 def _ending(code: int) -> str:
@@ -187,8 +187,10 @@ def _ending(code: int) -> str:
     return f"was killed by {names[code]}{hint}"
 
 
-def _progress(job: Standing) -> str:
-    final = [process["steps_seen"] for process in job.processes.values() if process["state"] in protocol.FINAL_STATES]
+def _progress(standing: Standing) -> str:
+    final = [
+        process["steps_seen"] for process in standing.processes.values() if process["state"] in protocol.FINAL_STATES
+    ]
     return f" after {_steps(min(final))}" if final else ""
 
 
@@ -196,28 +198,28 @@ def _steps(count: int) -> str:
     return f"{count} step{'' if count == 1 else 's'}"
 
 
-def _out_of_time(job: Standing) -> Verdict | None:
+def _out_of_time(standing: Standing) -> Verdict | None:
     """None if the program was only slow, and recorded something."""
-    limit = f"the time limit of {job.asked.minutes:g} min" if job.asked.minutes else "the time limit"
-    places = [f"rank {report.rank} was at {report.stack}" for report in job.programs if report.stack]
+    limit = f"the time limit of {standing.job.minutes:g} min" if standing.job.minutes else "the time limit"
+    places = [f"rank {report.rank} was at {report.stack}" for report in standing.programs if report.stack]
     where = f" At the end, {'; '.join(places[:4])}." if places else ""
-    processes = list(job.processes.values())
-    if not job.programs:
+    processes = list(standing.processes.values())
+    if not standing.programs:
         error = f"The launcher started no rank that could be profiled within {limit}. {CANNOT_ATTACH}"
     elif any(map(_is_stalled, processes)):
-        error = f"The program hung{_progress(job)} and was stopped just before {limit}.{where} See job.log."
-    elif job.asked.collect:
+        error = f"The program hung{_progress(standing)} and was stopped just before {limit}.{where} See job.log."
+    elif standing.job.collect:
         error = f"The program wrote no trace that matches `torch.collect` within {limit}. Check the pattern."
-    elif job.asked.kind == SECONDS:
+    elif standing.job.kind == SECONDS:
         error = f"The window did not end within {limit}. Raise `resources.minutes`, or shorten the window."
     elif not processes:
-        attached = any(report.attached for report in job.programs)
-        advice = f"If the program is slow to start, raise `resources.minutes`. {_step_advice(job)}"
+        attached = any(report.attached for report in standing.programs)
+        advice = f"If the program is slow to start, raise `resources.minutes`. {_step_advice(standing)}"
         error = f"No step was seen within {limit}. {advice if attached else CANNOT_ATTACH}"
-    elif len(processes) < job.expected:
-        error = f"Only {len(processes)} of {job.expected} ranks made a step within {limit}.{where} See job.log."
-    elif not all(process["steps"] for process in processes) or _missing_files(job):
-        error = f"The program reached {limit}{_progress(job)}, before a step was recorded. {_MORE_TIME}"
+    elif len(processes) < standing.expected:
+        error = f"Only {len(processes)} of {standing.expected} ranks made a step within {limit}.{where} See job.log."
+    elif not all(process["steps"] for process in processes) or _missing_files(standing):
+        error = f"The program reached {limit}{_progress(standing)}, before a step was recorded. {_MORE_TIME}"
     else:
         return None
     return Verdict("timeout", error, True)
@@ -230,52 +232,55 @@ def _is_stalled(process: dict[str, Any]) -> bool:
     return bool(process.get("since_step_s", 0) > max(10 * (process.get("last_step_s") or 3), 2))
 
 
-def _step_advice(job: Standing) -> str:
-    marker = job.asked.steps.marker
+def _step_advice(standing: Standing) -> str:
+    marker = standing.job.steps.marker
     return f"`steps.marker` is {marker}, which was never called: check its spelling." if marker else _NAME_THE_STEP
 
 
-def _result(job: Standing) -> Verdict:
-    asked, traced = job.asked, job.asked.capture.trace_ranks
-    if asked.collect:
-        if job.raw.is_dir() and any(job.raw.iterdir()):
+def _result(standing: Standing) -> Verdict:
+    job, traced = standing.job, standing.job.capture.trace_ranks
+    if job.collect:
+        if standing.raw.is_dir() and any(standing.raw.iterdir()):
             return Verdict("ok")
-        return Verdict("failed", f"The program wrote no file that matches `torch.collect` ({asked.collect}).", True)
-    if asked.kind == SECONDS:
-        verdict = _result_in_seconds(job)
-    elif job.profiler.needs_steps or any(process["steps"] for process in job.processes.values()):
-        verdict = _result_in_steps(job)
+        return Verdict("failed", f"The program wrote no file that matches `torch.collect` ({job.collect}).", True)
+    if job.kind == SECONDS:
+        verdict = _result_in_seconds(standing)
+    elif standing.profiler.needs_steps or any(process["steps"] for process in standing.processes.values()):
+        verdict = _result_in_steps(standing)
     else:
         verdict = Verdict("ok")
     if verdict.status == "failed":
         return verdict
-    if traced and min(traced) >= job.expected and job.profiler.artefact:
-        return Verdict("failed", f"`capture.trace_ranks` names no rank of this run, which has {job.expected}.")
-    missing = _missing_files(job)
+    if traced and min(traced) >= standing.expected and standing.profiler.artefact:
+        return Verdict("failed", f"`capture.trace_ranks` names no rank of this run, which has {standing.expected}.")
+    missing = _missing_files(standing)
     if missing:
-        error = f"The profiler wrote no report for rank {', '.join(map(str, missing))}. {job.profiler.artefact_advice}"
+        error = (
+            f"The profiler wrote no report for rank {', '.join(map(str, missing))}. {standing.profiler.artefact_advice}"
+        )
         return Verdict("failed", error.strip(), True)
     return verdict
 
 
-def _result_in_steps(job: Standing) -> Verdict:
-    first, processes = job.programs[0], list(job.processes.values())
-    if not any(report.attached for report in job.programs):
+def _result_in_steps(standing: Standing) -> Verdict:
+    first, processes = standing.programs[0], list(standing.processes.values())
+    if not any(report.attached for report in standing.programs):
         return Verdict("failed", CANNOT_ATTACH, True)
     if not processes:
-        return Verdict("failed", f"The program ended and no step was seen. {_step_advice(job)}", True)
+        return Verdict("failed", f"The program ended and no step was seen. {_step_advice(standing)}", True)
     if any(process["state"] not in protocol.FINAL_STATES for process in processes):
         return Verdict("failed", "The program was killed or left through os._exit before its window was saved.", True)
-    if len(processes) < job.expected:
-        return Verdict("failed", f"Only {len(processes)} of {job.expected} ranks made a step. See job.log.", True)
+    if len(processes) < standing.expected:
+        return Verdict("failed", f"Only {len(processes)} of {standing.expected} ranks made a step. See job.log.", True)
     recorded = min(process["steps"] for process in processes)
     if not recorded:
-        error = f"The program ended{_progress(job)}, before any was recorded. Lower `steps.skip`, or run it for longer."
+        remedy = "Lower `steps.skip`, or run it for longer."
+        error = f"The program ended{_progress(standing)}, before any was recorded. {remedy}"
         return Verdict("failed", error, True)
     wanted = first.steps_wanted
-    if job.stop == DEADLINE and wanted:
+    if standing.stop == DEADLINE and wanted:
         return Verdict("partial", warnings=[notice("out_of_time_in_window", recorded=recorded, wanted=wanted)])
-    if job.stop == DEADLINE:
+    if standing.stop == DEADLINE:
         return Verdict("partial", warnings=[notice("out_of_time", recorded=recorded)])
     if wanted and recorded < wanted:
         return Verdict("partial", warnings=[notice("ended_in_window", recorded=recorded, wanted=wanted)])
@@ -285,33 +290,33 @@ def _result_in_steps(job: Standing) -> Verdict:
     return Verdict("ok")
 
 
-def _result_in_seconds(job: Standing) -> Verdict:
-    opened = {report.rank for report in job.programs if report.clock_opened}
+def _result_in_seconds(standing: Standing) -> Verdict:
+    opened = {report.rank for report in standing.programs if report.clock_opened}
     if not opened:
         remedy = "Lower `steps.delay`."
-        if job.profiler.tracer == "pytorch":
+        if standing.profiler.tracer == "pytorch":
             remedy += " Profiler `torch` needs a PyTorch program."
         return Verdict("failed", f"The program ended before its window began. {remedy}", True)
     warnings = []
-    if not any(process["steps"] for process in job.processes.values()):
+    if not any(process["steps"] for process in standing.processes.values()):
         warnings.append(notice("no_whole_step"))
-    if not any(report.clock_done for report in job.programs):
+    if not any(report.clock_done for report in standing.programs):
         return Verdict("partial", warnings=[notice("ended_before_clock"), *warnings])
     return Verdict("ok", warnings=warnings)
 
 
-def _missing_files(job: Standing) -> list[int]:
+def _missing_files(standing: Standing) -> list[int]:
     """Traced ranks without the profiler's file."""
-    if not job.profiler.artefact:
+    if not standing.profiler.artefact:
         return []
     missing = []
-    for report in job.programs:
-        whole = report.clock_opened or not job.profiler.needs_steps
+    for report in standing.programs:
+        whole = report.clock_opened or not standing.profiler.needs_steps
         ranks = [process["rank"] for process in report.processes] or ([report.rank or 0] if whole else [])
-        ranks = [rank for rank in ranks if not job.processes.get(rank, {}).get("untraced")]
+        ranks = [rank for rank in ranks if not standing.processes.get(rank, {}).get("untraced")]
         for rank in ranks:
-            pattern = job.profiler.artefact.format(rank=rank, task=report.rank)
-            found = any(file.stat().st_size for file in job.raw.glob(pattern))
-            if not found and job.asked.capture.traces(rank):
+            pattern = standing.profiler.artefact.format(rank=rank, task=report.rank)
+            found = any(file.stat().st_size for file in standing.raw.glob(pattern))
+            if not found and standing.job.capture.traces(rank):
                 missing.append(rank)
     return sorted(set(missing))

@@ -3,7 +3,8 @@
 The program still finds them under the names that it gave, so it can rename, copy, load and delete them as ever.
 
 Unlike other hooks, these never fall back on the program's own call, which would write the real file. An error in
-writing the diverted one is the program's to meet, and if Python's own functions cannot be hooked the run is stopped.
+writing the diverted one is the program's to meet, and if a hook fails, or Python's own functions cannot be hooked,
+the run is stopped.
 """
 
 from __future__ import annotations
@@ -34,19 +35,18 @@ class Checkpoints:
     def __init__(self, probe: Probe, is_data: Callable[[], bool]) -> None:
         """What is saved while `is_data` is a loader's cache."""
         self._root = os.path.join(os.environ["PROFSWEEP_RUN_DIR"], "checkpoints")
-        self._is_data, self._stat = is_data, os.stat
+        self._probe, self._is_data, self._stat = probe, is_data, os.stat
         self._known: set[str] = set()
         self._folders: tuple[str, ...] = ()
         """Those that the program believes it has written, each with a closing slash. All within them is diverted."""
         self._training = self._installed = False
         self._began = time.time()
         self.feature = probe.hooks.feature("diversion")
+        self.feature.when_lost.append(self.stop_program)
 
-        def stop_program(error: Exception) -> None:
-            probe.events.failed.tell(_UNGUARDED)
-            probe.link.hold()  # also after its window, where the run has not failed
-
-        self.feature.when_lost.append(stop_program)
+    def stop_program(self, error: Exception) -> None:
+        self._probe.events.failed.tell(_UNGUARDED)
+        self._probe.link.hold()  # also after its window, where the run has not failed
 
     def begin_training(self) -> None:
         """Divert new files too from now on. Before training, a new file is taken for a data cache."""

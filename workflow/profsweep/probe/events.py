@@ -69,7 +69,7 @@ class Events:
         """Where PyTorch's optimizer has its weights."""
         self.epoch_owner = ""
         """The framework whose word on epochs counts: one that wraps another knows better."""
-        self.epoch_batches: Callable[[], float] = float
+        self.epoch_batches: Callable[[], float] = lambda: 0
         """That framework's own number of batches in an epoch, or 0."""
         self.wants_beginning = False
         """The window opens with the first step, so it matters just when that begins."""
@@ -96,7 +96,7 @@ class Events:
         self.look_for_steps = topic()
         self.rank_claimed = topic()
         self.step_ended = topic()  # as `boundary`, but only in a process that speaks for a rank
-        self.first_step_ended = topic()
+        self.first_boundary = topic()  # the first step's end, or its beginning where no step is skipped
         self.counting = topic()  # Counts, to bring up to date after a whole step
         self.identifying = topic()  # the rank and world are to be put into the record
         self.describing = topic()  # so is what is known of the training by now

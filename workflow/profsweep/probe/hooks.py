@@ -67,7 +67,7 @@ class Hooks:
     def __init__(self, report: Callable[[str, Exception], None]) -> None:
         self._report = report
         self.is_compiling: Callable[[], bool] = lambda: False
-        """Replaced once the program compiles anything."""
+        """Whether the compiler is tracing the code that asks. Replaced once the program compiles anything."""
         self._patches: list[_Patch] = []
         """The oldest first."""
         self._uncompiled: Callable[[Any], Any] | None = None

@@ -10,7 +10,8 @@ from typing import Any
 
 
 def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
-    if name in sys.modules:
+    """A module that is half imported is known to be so only if something was already waiting for it."""
+    if name in sys.modules and name not in _finder.waiting:
         callback(sys.modules[name])
         return
     if _finder not in sys.meta_path:

@@ -23,11 +23,13 @@ class Name:
         self.places, self._since, self._is_optional = places, since, is_optional
 
     def member(self, attribute: str) -> Name:
-        return Name(*(f"{place}.{attribute}" for place in self.places), since=self._since)
+        return Name(
+            *(f"{place}.{attribute}" for place in self.places), since=self._since, is_optional=self._is_optional
+        )
 
     def within(self, package: str) -> Name:
         """For a library that has two names. Its places begin with `{}`."""
-        return Name(*(place.format(package) for place in self.places), since=self._since)
+        return Name(*(place.format(package) for place in self.places), since=self._since, is_optional=self._is_optional)
 
     @property
     def is_expected(self) -> bool:

@@ -117,7 +117,7 @@ class Schedule:
     def _at_boundary(self, whole: bool) -> None:
         if self._stages and self.claim():
             self._events.step_ended.tell(whole)
-            self._events.first_step_ended.tell_once()
+            self._events.first_boundary.tell_once()
             if self._stages[0].ends_with_step(whole):
                 self._next_stage()
 

@@ -14,13 +14,13 @@ from .schedule import Schedule
 from .stages import stages_of
 
 
-def start() -> Probe | None:
+def start() -> None:
     if protocol.ADOPT_VARIABLE in os.environ:
         _become_task(json.loads(os.environ[protocol.ADOPT_VARIABLE]))
-        return None
+        return
     folder = os.environ.get(protocol.FOLDER_VARIABLE)
     if not folder or not os.path.isdir(folder):
-        return None
+        return
     probe = Probe(job.Job.from_json(protocol.read_json(os.path.join(folder, job.FILE))), folder)
     schedule = Schedule(probe)
     probe.link.take_orders(schedule.obey)
@@ -35,7 +35,6 @@ def start() -> Probe | None:
     tracers.attach(probe)
     sys.profsweep_step = probe.events.marked_step  # type: ignore[attr-defined]
     sys.meta_path.append(_OwnPackage())
-    return probe
 
 
 def _become_task(adopt: dict[str, Any]) -> None:

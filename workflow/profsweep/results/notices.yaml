@@ -254,7 +254,9 @@ leak_in_command:
 lost_framework:
   text: The probe could not attach to a framework that the program imports ({cause}), so it may miss steps and phases.
 lost_framework_in_use:
-  text: The probe cannot tell whether JAX or TensorFlow computes anything ({cause}), and takes it that it does.
+  text: >-
+    The probe cannot tell whether JAX or TensorFlow computes anything ({cause}), and takes it that it does unless the
+    program has imported PyTorch too.
 lost_steps:
   text: The probe cannot see the framework's updates ({cause}), so only a marker makes steps.
 lost_updates_by_hand:
@@ -295,6 +297,11 @@ lost_library_diversion:
   text: >-
     The probe cannot divert what one of a library's functions saves or loads ({cause}). If another has taken its place,
     only files that Python writes and that are named like checkpoints are diverted.
+lost_tensorflow_data:
+  text: >-
+    The probe cannot time TensorFlow's data sets ({cause}), so a program that reads one has no data wait and no epochs.
+lost_cuda_graphs:
+  text: The probe cannot follow CUDA graphs ({cause}), so it sees no step that is replayed from one.
 lost_waits:
   text: The probe cannot time the collectives ({cause}), so only a trace of every rank can name a straggler.
 lost_hiding:

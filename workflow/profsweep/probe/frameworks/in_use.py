@@ -22,16 +22,21 @@ def other_framework() -> str:
 
 
 def jax_is_running() -> bool:
-    """Asking JAX itself would start its devices. A version that does not let us look is taken to run if imported."""
+    """Asking JAX itself would start its devices."""
     try:
-        return "jax" in sys.modules and bool(jax.BACKENDS.get())
+        return sys.modules.get("jax") is not None and bool(jax.BACKENDS.get())
     except MissingNameError:
-        return True
+        return _guess()
 
 
 def _tensorflow_is_running() -> bool:
     try:
-        context = tensorflow.CONTEXT.get() if "tensorflow" in sys.modules else None
+        context = None if sys.modules.get("tensorflow") is None else tensorflow.CONTEXT.get()
         return context is not None and bool(tensorflow.CONTEXT_IS_READY.of(context))
     except MissingNameError:
-        return True
+        return _guess()
+
+
+def _guess() -> bool:
+    """For a framework that is imported, in a version that does not let us look."""
+    return "torch.nn" not in sys.modules

@@ -31,7 +31,7 @@ class FilesRead:
             Hook("os:replace", self._rename, TRACED),
             Hook("importlib.machinery:SourceFileLoader.get_code", self._load, TRACED),
         )
-        probe.events.first_step_ended.listen(self._note_no_more_configs)
+        probe.events.first_boundary.listen(self._note_no_more_configs)
         self._note(sys.argv[0], is_code=True)
 
     def _open(self, call: Call) -> None:

@@ -37,7 +37,7 @@ def _attach_to_torch(probe: Probe, torch: Any) -> None:
         )
         return
     plug_in = _PlugIn(probe)
-    probe.events.first_step_ended.listen(plug_in.start)
+    probe.events.first_boundary.listen(plug_in.start)
 
     def enter(call: Call) -> None:
         # Two cannot nest, and a program that was written for DLProf has its own.

@@ -41,11 +41,11 @@ def attach(probe: Probe, tensorflow: Any) -> None:
         if (context := compat.CONTEXT.get()) is not None:
             compat.CONTEXT_IS_READY.of(context)
 
-    events.first_step_ended.listen(hooks.feature("framework_in_use").guarded(check_context))
+    events.first_boundary.listen(hooks.feature("framework_in_use").guarded(check_context))
     steps_feature(probe).install(Hook((type(tensorflow.function(lambda: None)), "__call__"), functions.around_call))
     hooks.feature("forward").install(
         Hook("tensorflow:GradientTape.__enter__", enter_tape),
         Hook("tensorflow:GradientTape.__exit__", lambda call: events.leave("forward")),
         Hook("tensorflow:GradientTape.gradient", gradient),
     )
-    hooks.feature("data_wait").install(Hook(compat.ITERATOR.member("__next__"), fetch))
+    hooks.feature("tensorflow_data").install(Hook(compat.ITERATOR.member("__next__"), fetch))

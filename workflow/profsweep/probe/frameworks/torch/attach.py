@@ -23,7 +23,7 @@ def attach(probe: Probe, torch: Any) -> None:
     if job.capture.divert_checkpoints:
         checkpoints.divert(probe, lambda: loaders.is_fetching or process.is_loader_worker())
     Steps(probe, torch, forward, loaders)
-    compiler.attach(probe, forward.feature)
+    compiler.attach(probe, forward)
 
     def save(call: Call) -> Iterator[None]:
         if not loaders.is_fetching:  # a data set may keep a cache

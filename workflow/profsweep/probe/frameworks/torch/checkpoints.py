@@ -11,6 +11,7 @@ from ...hooks import TRACED, Call, Hook
 from ...imports import after_import
 from ...names import Name
 from ...parts import Probe
+from ..transformers.compat import OUTPUT_FOLDER
 from . import compat
 
 _Functions = Tuple[Tuple[Union[str, Name], int, str], ...]
@@ -40,9 +41,13 @@ def divert(probe: Probe, is_data: Callable[[], bool]) -> None:
 
     def guard(target: str | Name, wrapper: Callable[..., Any]) -> None:
         """Each stands alone. A function that a library no longer has is not one that the program can call."""
-        hook, feature = wrapping(target, wrapper), probe.hooks.feature("library_diversion")
-        module = (target if isinstance(target, str) else target.places[0]).partition(":")[0]
-        after_import(module, lambda _: feature.install(hook))
+
+        def install(module: object) -> None:
+            feature = probe.hooks.feature("library_diversion")
+            feature.install(wrapping(target, wrapper))
+            feature.when_lost.append(checkpoints.stop_program)
+
+        after_import((target if isinstance(target, str) else target.places[0]).partition(":")[0], install)
 
     for target, place, name in _WRITE_FILE:
         guard(target, checkpoints.saving(place, name, is_folder=False))
@@ -51,13 +56,13 @@ def divert(probe: Probe, is_data: Callable[[], bool]) -> None:
     for target, place, name in _READ:
         guard(target, checkpoints.loading(place, name))
     guard("transformers.trainer:Trainer.save_model", partial(_save_model, checkpoints))
-    guard("transformers.trainer_callback:CallbackHandler.on_train_begin", partial(_begin_training, checkpoints))
+    guard(OUTPUT_FOLDER, partial(_output_folder, checkpoints))
 
     def begin_training(call: Call) -> None:
         checkpoints.begin_training()
 
     checkpoints.feature.install(Hook("torch:optim.Optimizer.__init__", begin_training, TRACED))
-    probe.events.first_step_ended.listen(checkpoints.begin_training)
+    probe.events.first_boundary.listen(checkpoints.begin_training)
 
 
 def _save_model(
@@ -66,7 +71,6 @@ def _save_model(
     return save(trainer, checkpoints.divert(output_dir or trainer.args.output_dir), *args, **kwargs)
 
 
-def _begin_training(checkpoints: Checkpoints, tell: Any, handler: Any, /, args: Any, *rest: Any, **kwargs: Any) -> Any:
-    """The Trainer makes its numbered folders in `output_dir`, and deletes the oldest there. It has resumed by now."""
-    args.output_dir = checkpoints.divert(args.output_dir)
-    return tell(handler, args, *rest, **kwargs)
+def _output_folder(checkpoints: Checkpoints, find: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The Trainer makes its numbered folders below this one, and deletes the oldest that it finds there."""
+    return checkpoints.divert(find(*args, **kwargs))

@@ -8,7 +8,9 @@ OPTIMIZE = Name("torch._dynamo:optimize")
 SKIP_CODE = Name("torch._dynamo:eval_frame.skip_code")
 COUNTERS = Name("torch._dynamo:utils.counters")
 DISABLE = Name("torch:compiler.disable", "torch._dynamo:disable")
+IS_TRACED = Name("torch:compiler.is_dynamo_compiling", "torch._dynamo:is_compiling")
 IS_COMPILING = Name("torch:compiler.is_compiling", "torch._dynamo:is_compiling")
+"""Unlike the one above, true on every thread while anything is being compiled or exported."""
 
 # Modules and tensors
 MODULE_CALL = Name("torch:nn.Module._call_impl")
@@ -47,6 +49,7 @@ BROADCAST_BUFFERS = Name("torch:distributed._broadcast_coalesced")
 GROUPS = Name(
     "torch:distributed.distributed_c10d._world.pg_group_ranks", "torch:distributed.distributed_c10d._pg_group_ranks"
 )
+BACKWARD_PASS_ID = Name("torch:_C._current_graph_task_id", since="2.0")
 ENGINE = Name("torch:autograd.Variable._execution_engine")
 
 # The profiler

@@ -13,21 +13,23 @@ from importlib import import_module
 from types import CodeType, FunctionType
 
 from ...events import Counts
-from ...hooks import Call, Feature, Hook
+from ...hooks import Call, Hook
 from ...imports import after_import
 from ...parts import Probe
 from . import compat
+from .forward import Forward
 
 _PROBE = sys.modules[__name__.partition(".frameworks.")[0]]
 # With fullgraph, no frames are counted.
 _COUNTED = (("frames", "total"), ("stats", "unique_graphs"))
 
 
-def attach(probe: Probe, forward: Feature) -> None:
+def attach(probe: Probe, forward: Forward) -> None:
     hiding, counting = probe.hooks.feature("hiding"), probe.hooks.feature("compilations")
 
     def prepare_hooks() -> None:
-        probe.hooks.expect_compiler(compat.IS_COMPILING.get(), compat.DISABLE.get())
+        probe.hooks.expect_compiler(compat.IS_TRACED.get(), compat.DISABLE.get())
+        forward.is_compiling = compat.IS_COMPILING.get()
 
     def count(counts: Counts) -> None:
         counters = compat.COUNTERS.get()
@@ -42,7 +44,7 @@ def attach(probe: Probe, forward: Feature) -> None:
 
     def do_without(error: Exception) -> None:
         """The compiler would make a graph of the hook around each model, and compile the model again for it."""
-        forward.lose(error)
+        forward.feature.lose(error)
         counting.attempt(prepare_hooks)
 
     hiding.when_lost.append(do_without)

@@ -30,7 +30,10 @@ def outermost_modules(torch: Any) -> list[Any]:
 class Forward:
     def __init__(self, probe: Probe, torch: Any) -> None:
         self._events, self._facts, self._torch = probe.events, probe.link.facts, torch
-        self.feature, self._beginning = probe.hooks.feature("models"), probe.hooks.feature("forward")
+        self.feature = probe.hooks.feature("models")
+        self._before_first_step = probe.hooks.feature("forward")
+        self.is_compiling: Callable[[], bool] = lambda: False
+        """Replaced once the program compiles anything. An export calls the model, and that is no forward pass."""
         self.at_models: Callable[[list[Any]], None] = lambda models: None
         """Is given the outermost of those that are trained."""
         self._models: set[int] = set()
@@ -41,13 +44,13 @@ class Forward:
         self._counts_samples = False
         self._samples = 0
         self.feature.when_lost.append(lambda error: self.end_validation())
-        probe.events.first_step_ended.listen(self._beginning.remove)
-        probe.events.first_step_ended.listen(self.feature.guarded(self._find_models))
+        probe.events.first_boundary.listen(self._before_first_step.remove)
+        probe.events.first_boundary.listen(self.feature.guarded(self._find_models))
 
     def begin_at_first_call(self) -> None:
         """With no step to skip and no loader, the first call of any module opens the window."""
         if self._events.wants_beginning and not self._events.has_marker:
-            self._beginning.install(Hook("torch:nn.Module.__call__", self._first_call))
+            self._before_first_step.install(Hook("torch:nn.Module.__call__", self._first_call))
 
     def _first_call(self, call: Call) -> Iterator[None]:
         if not self._events.epoch_owner and self._torch.is_grad_enabled():
@@ -91,7 +94,7 @@ class Forward:
 
     def _call(self, call: Call) -> Iterator[None]:
         events, module = self._events, call.args[0]
-        if id(module) not in self._models or not events.is_training_thread():
+        if id(module) not in self._models or not events.is_training_thread() or self.is_compiling():
             return
         if id(module) in self._evaluated and not events.has_marker:
             if not (module.training or self._torch.is_grad_enabled()):

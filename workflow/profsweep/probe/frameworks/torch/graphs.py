@@ -17,18 +17,16 @@ class Graphs:
         self._events, self._facts = probe.events, probe.link.facts
         self._captured: weakref.WeakKeyDictionary[Any, Updates] = weakref.WeakKeyDictionary()
         self._capturing: set[int] = set()
-
-    @property
-    def is_capturing(self) -> bool:
-        return bool(self._capturing)
-
-    def hooks(self) -> list[Hook]:
-        return [
+        probe.hooks.feature("cuda_graphs").install(
             Hook("torch:cuda.CUDAGraph.capture_begin", self._begin),
             Hook("torch:cuda.CUDAGraph.capture_end", self._end),
             Hook(compat.END_CAPTURE_EARLY, self._end),
             Hook("torch:cuda.CUDAGraph.replay", self._replay),
-        ]
+        )
+
+    @property
+    def is_capturing(self) -> bool:
+        return bool(self._capturing)
 
     def _begin(self, call: Call) -> Iterator[None]:
         yield

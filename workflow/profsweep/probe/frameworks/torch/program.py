@@ -62,7 +62,7 @@ class Loader:
 class Entry:
     """Stands for one model's forward pass. A copy or a checkpoint of the model has the plain method again."""
 
-    def __init__(self, model: Any, method: str, name: loop.Name, hooks: Hooks) -> None:
+    def __init__(self, model: Any, method: str, name: loop.Variable, hooks: Hooks) -> None:
         self.model, self._method, self.name, self._hooks = model, method, name, hooks
         self.__wrapped__ = self.function = getattr(model, method)
         self.wrapper: Callable[..., Any] | None = None
@@ -85,7 +85,7 @@ class Program:
         self.probe, self.torch, self._feed = probe, torch, feed
         self.models: list[Any] = []
         """Those that are trained, from the end of the first step."""
-        self.names: list[loop.Name] = []
+        self.names: list[loop.Variable] = []
         self.loop = places.NOWHERE
         """The statement that trains them, and above it their names."""
         self.at_loader: list[Callable[[Loader], None]] = []
@@ -219,7 +219,7 @@ class Program:
     def _take_models(self, models: list[Any]) -> None:
         spread = self.torch.nn.parallel.DistributedDataParallel
         self.models = [model.module if isinstance(model, spread) else model for model in models]
-        self.names = [loop.Name(f"<the {type(model).__name__}>") for model in self.models]
+        self.names = [loop.Variable(f"<the {type(model).__name__}>") for model in self.models]
         self._places.attempt(self._find_loop, models)
         for act in self._at_models:
             act()

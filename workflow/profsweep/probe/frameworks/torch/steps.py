@@ -36,7 +36,6 @@ class Steps:
             Hook(compat.GRAD_SCALER.member("step"), self._scaled_update, BREAKS_GRAPH),
             Hook("torch:autograd.backward", self._backward, BREAKS_GRAPH),  # Tensor.backward calls this
             Hook("torch:autograd.grad", self._grad),
-            *self._graphs.hooks(),
         )
 
     @property

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from ... import places
 
 
-class Name(NamedTuple):
+class Variable(NamedTuple):
     text: str
     is_only: bool = False
     """The loop reaches the model by nothing else, so another model can be put in its place."""
 
 
-def find(models: list[Any]) -> tuple[places.Place, list[Name | None]]:
+def find(models: list[Any]) -> tuple[places.Place, list[Variable | None]]:
     """The outermost running loop that has the models and does not make them. Failing that, a call given them."""
     choices = []
     for depth, frame in enumerate(places.users_frames()[::-1]):
@@ -36,7 +36,7 @@ def find(models: list[Any]) -> tuple[places.Place, list[Name | None]]:
     return min(choices)[1:] if choices else (places.NOWHERE, [None] * len(models))
 
 
-def _name(frame: FrameType, model: Any) -> Name | None:
+def _name(frame: FrameType, model: Any) -> Variable | None:
     own, found = dict(frame.f_locals), []
     for variable, held in {**frame.f_globals, **own}.items():
         if held is model:
@@ -47,8 +47,8 @@ def _name(frame: FrameType, model: Any) -> Name | None:
                 inner.update(held.named_children())
             found += [f"{variable}.{name}" for name, part in inner.items() if part is model]
     found.sort(key=lambda text: text.count("."))
-    return Name(found[0], len(found) == 1 and (found[0] in own or "." in found[0])) if found else None
+    return Variable(found[0], len(found) == 1 and (found[0] in own or "." in found[0])) if found else None
 
 
 def _assigned(loop: ast.stmt) -> set[str]:
-    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Variable) and isinstance(node.ctx, ast.Store)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from threading import get_ident
 from typing import Any
 
@@ -18,8 +18,8 @@ _COLLECTIVE = re.compile(r"_?(all_?(reduce|gather|to_?all)|reduce|barrier|broadc
 
 
 class Waits:
-    """Only the collectives of the step count: those of the thread that trains, and of the one that runs its backward
-    pass. The step does not wait for any other, such as one that saves a checkpoint.
+    """Only the collectives of the step count: those of the thread that trains, and of those that run its backward
+    passes. The step does not wait for any other, such as one that saves a checkpoint.
     """
 
     def __init__(self, probe: Probe, torch: Any, graphs: Graphs) -> None:
@@ -28,9 +28,12 @@ class Waits:
         self._engine: Any = None
         """PyTorch's for backward passes, once there are several ranks."""
         self._is_waiting = self._is_computed = False
+        self._pass_id: Callable[[], int] = lambda: -1
+        """That of the backward pass which the calling thread works for, or -1."""
         self._backward_thread = 0
+        """All that PyTorch 1 lets us know of that."""
         self._root_hook: Any = None
-        probe.events.first_step_ended.listen(self._feature.guarded(self._install))
+        probe.events.first_boundary.listen(self._feature.guarded(self._install))
 
     def _install(self) -> None:
         distributed = self._torch.distributed
@@ -44,9 +47,11 @@ class Waits:
             Hook(compat.BROADCAST_BUFFERS, self._timed),
         )
         self._engine = compat.ENGINE.get()
+        if compat.BACKWARD_PASS_ID.is_expected:
+            self._pass_id = compat.BACKWARD_PASS_ID.get()
 
     def _timed(self, call: Call) -> Iterator[None]:
-        is_steps = self._events.is_training_thread() or get_ident() == self._backward_thread
+        is_steps = self._events.is_training_thread() or self._pass_id() != -1 or get_ident() == self._backward_thread
         if is_steps and not (self._is_waiting or self._graphs.is_capturing):
             self._is_waiting = True
             self._events.wait_began.tell(True)  # FSDP gives its collectives streams of their own

@@ -32,14 +32,14 @@ def attach(program: Program) -> None:
 def _apply(program: Program, name: str) -> Callable[[], Note]:
     """A remedy that has lost its hooks, or those that all need, says so in its note."""
     feature = program.probe.hooks.feature("remedy")
-    losses: list[Exception] = []
-    feature.when_lost.append(losses.append)
-    program.feature.when_lost.append(losses.append)
+    errors: list[Exception] = []
+    feature.when_lost.append(errors.append)
+    program.feature.when_lost.append(errors.append)
     module = import_module(f"{__name__}.{name}")
     tell = feature.attempt(module.apply, program, feature, program.probe.job.apply.get(name))
 
     def told() -> Note:
         note: Note = feature.attempt(tell)
-        return Note(f"it met {type(losses[0]).__name__}: {losses[0]}") if losses else note
+        return Note(f"it met {type(errors[0]).__name__}: {errors[0]}") if errors else note
 
     return told
