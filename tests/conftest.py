@@ -13,9 +13,14 @@ from tests.rig.slurm import Cluster
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LMOD_INIT = Path("/usr/share/lmod/lmod/init/bash")
-LONGEST = ("test_tuning.py", "test_install.py")
+LONGEST = ("test_captures_on_slurm.py", "test_tuning.py", "test_install.py")
 # No test here depends on how soon it is given a core, so CI runs them on the time that the others spend waiting.
-PATIENT = ("analysis/", "postprocess/", "released/", "results/", "study/", "trace/", "tune/test_search.py")
+PATIENT = (
+    *("analysis/", "postprocess/", "released/", "results/", "study/", "trace/"),
+    *("api/test_analyze", "api/test_compare", "tune/test_search", "tune/test_training"),
+    *(f"probe/test_{name}" for name in ("attaching", "checkpoints", "hooks", "private_names", "stages", "unchanged")),
+    *("test_docs", "test_extension_points", "test_install"),
+)
 NOT_PATIENT = ("analysis/ipu/", "study/test_ipu_examples.py")
 
 

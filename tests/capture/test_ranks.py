@@ -45,7 +45,7 @@ def test_a_rank_that_is_not_traced_is_still_timed_and_can_be_the_straggler(tmp_p
 
 
 def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
-    run = Capture(tmp_path, PLAIN, "torch", "launcher=srun duration=8 ranks=2", tasks=2).expect()
+    run = Capture(tmp_path, PLAIN, "torch", "launcher=srun duration=5 ranks=2", tasks=2).expect()
 
     assert run.raw == ["rank0.pt.trace.json.gz", "rank1.pt.trace.json.gz"]
     assert "Traceback" not in run.log

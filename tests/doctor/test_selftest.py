@@ -35,7 +35,7 @@ def test_it_passes_through_slurm_and_leaves_an_archive_without_credentials(slurm
 @pytest.mark.slow
 def test_a_checkout_captures_by_itself_and_a_fault_in_the_probes_clock_is_a_miss(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / "checkout/profsweep", ignore=shutil.ignore_patterns("__pycache__"))
-    clocks = copy / "probe/clocks.py"
+    clocks = copy / "probe/recorders/clocks.py"
     clocks.write_text(clocks.read_text().replace("return int\n", "return lambda stamp: stamp * 9 // 10\n"))
     subprocess.run([sys.executable, copy / "doctor/selftest", tmp_path / "out", "sleep"], check=True)
 

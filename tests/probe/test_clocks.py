@@ -68,7 +68,7 @@ def test_time_and_memory_are_right_however_the_program_handles_its_device(tmp_pa
 
 @pytest.mark.slow
 def test_a_rank_that_is_halted_has_time_to_wait_for_its_device(tmp_path):
-    run = simulate(tmp_path, "backlog", elapsed=520).expect("timeout")
+    run = simulate(tmp_path, "backlog", elapsed=530).expect("timeout")
 
     assert run.steps() == [5, 6, 7, 8]
 

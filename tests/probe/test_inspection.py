@@ -110,7 +110,7 @@ def test_every_rank_goes_on_and_the_figures_are_those_of_one(tmp_path):
     [
         ("1 / 0", 0, "after 6 steps"),
         ("os.kill(os.getpid(), 11)", 0, "was killed by SIGSEGV"),
-        ("time.sleep(1000)", 525, "was stopped"),
+        ("time.sleep(1000)", 530, "was stopped"),
     ],
 )
 def test_a_fault_after_the_window_is_only_a_warning(tmp_path, fault, elapsed, said):

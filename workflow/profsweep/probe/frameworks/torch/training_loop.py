@@ -51,4 +51,4 @@ def _name(frame: FrameType, model: Any) -> Variable | None:
 
 
 def _assigned(loop: ast.stmt) -> set[str]:
-    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Variable) and isinstance(node.ctx, ast.Store)}
+    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
