@@ -131,3 +131,12 @@ def test_the_user_may_let_them_through(tmp_path):
     with_real_checkpoints(tmp_path)
     Capture(tmp_path, script(tmp_path, WAYS["over an existing one"]), settings="divert_checkpoints=false").expect()
     assert in_out(tmp_path)["out/state"] != "real"
+
+
+@pytest.mark.torch2
+def test_a_compiled_function_may_write_one(tmp_path):
+    real = with_real_checkpoints(tmp_path)
+    save = "(os.path.exists('out/last.pt'), torch.save(x + 1, 'out/last.pt'), open('out/last.ckpt', 'wb').close())"
+    program = PLAIN.format(f"torch.compile(lambda x: {save}, backend='eager')(torch.ones(1))")
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=2").expect()
+    assert (in_out(tmp_path), run.outcome.warnings) == (real, [])

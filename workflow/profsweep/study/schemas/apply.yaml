@@ -1,4 +1,5 @@
-# JSON Schema for the `apply` block of config.yaml: a key for each file in probe/frameworks/torch/remedies. `false` changes nothing.
+# JSON Schema for the `apply` block of config.yaml: a key for each file in probe/frameworks/torch/remedies.
+# `false` changes nothing.
 title: Remedies that the probe applies to a PyTorch program. `false` leaves it as it is
 type: object
 x-config-only: true
