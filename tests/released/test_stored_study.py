@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -196,6 +197,18 @@ def test_the_window_that_was_the_default_then_is_known(release, either):
     assert needs(either, settings={"steps": other}) == {"capture"}
 
 
+def test_the_code_that_a_stored_job_script_runs_is_left_as_its_release_put_it(release, tmp_path):
+    study = copy(f"{release}/study", tmp_path)
+    script = next(study.glob("results/runs/*/job.sh")).read_text()
+    folder = re.search(r"(?m)^profsweep_runtime=\$profsweep_results/(.*)$", script)[1]
+    (supervisor := study / "results" / folder / "capture/supervisor.py").parent.mkdir(parents=True, exist_ok=True)
+    supervisor.write_text("# as it was")
+
+    run(study)
+
+    assert supervisor.read_text() == "# as it was"
+
+
 def test_a_change_that_no_job_would_see_captures_nothing(either):
     edit(either / "templates/job.sh.j2", "{% block setup %}", "{# For the log. #}\n{% block setup %}")
     settings = {
@@ -207,6 +220,10 @@ def test_a_change_that_no_job_would_see_captures_nothing(either):
         "torch": {"record_shapes": True},
     }
     assert "capture" not in needs(either, settings=settings)
+
+
+def test_a_remedy_that_is_switched_off_captures_nothing(run_since):
+    assert needs(run_since, settings={"apply": {"tf32": False}}) == {"nothing"}
 
 
 def test_new_templates_and_defaults_of_ours_capture_nothing(either, next_release):

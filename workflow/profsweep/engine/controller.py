@@ -193,7 +193,7 @@ def _install_runtime(results: Results) -> None:
     for target, source in wanted.items():
         if "__pycache__" not in source.parts and not (target.exists() and target.read_bytes() == source.read_bytes()):
             with replacing(target) as scratch:
-                shutil.copyfile(source, scratch)
+                scratch.write_bytes(source.read_bytes())
 
 
 def _git_state(folder: Path) -> dict[str, Any]:

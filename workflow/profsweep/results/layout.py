@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from profsweep import __version__
 from profsweep.errors import ProfsweepError
 from profsweep.results.record import RunRecord, StudyRecord
 
@@ -25,7 +26,8 @@ class Results:
     @property
     def runtime(self) -> Path:
         """A copy of the code that runs inside jobs, so that the training environment needs nothing of ours."""
-        return self.state / "runtime" / "profsweep"
+        # Each release has its own, so that the job.sh of an earlier capture still runs by hand.
+        return self.state / "runtime" / __version__ / "profsweep"
 
     @property
     def attempts(self) -> Path:

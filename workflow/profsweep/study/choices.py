@@ -86,6 +86,8 @@ def _by_name(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             continue
         if key == "env":  # one variable may use another, so their order counts
             yield key, [[name, text] for name, text in value.items() if text is not None]
+        elif key == "apply" and value:  # `false` leaves the program as it is
+            yield from ((f"apply.{name}", None if item is False else item) for name, item in value.items())
         elif key == "steps":
             yield from ((f"steps.{name}", item) for name, item in _window(value or {}).items())
         elif isinstance(value, dict):
