@@ -29,6 +29,7 @@ def captured(planned, tmp_path):  # noqa: F811
     [
         ("", "steps: auto"),
         ("", "launcher: none"),
+        ("", "apply: {tf32: false}"),
         ("", "resources: {gpus: 1, exclusive: false, account: null}"),
         ("", "capture: {lines: true, secrets: []}\nmodules: []\nenv: {A: null}\nlogin_shell: false"),
         ("", "slurm: {cpu_jobs: {partition: small}, gpu_types: {a100: {qos: long}}, max_queued: 2}"),
@@ -54,7 +55,7 @@ def test_two_ways_to_ask_for_the_same_job(captured, one, other):
         ("", "resources: null"),
         ("", "torch: null"),
         ("", "capture: {lines: false}"),
-        ("", "apply: {tf32: false}"),
+        ("", "apply: {tf32: true}"),
         ("", "slurm: {gpu_jobs: {sbatch_args: [--reservation=course]}}"),
         ("", "slurm: {gpu_request: gres}"),
         ("steps: epoch", "steps: {epoch: true, skip: 5}"),
