@@ -18,7 +18,8 @@ LONGEST = ("test_captures_on_slurm.py", "test_tuning.py", "test_install.py")
 PATIENT = (
     *("analysis/", "postprocess/", "released/", "results/", "study/", "trace/"),
     *("api/test_analyze", "api/test_compare", "tune/test_search", "tune/test_training"),
-    *(f"probe/test_{name}" for name in ("attaching", "checkpoints", "hooks", "private_names", "stages", "unchanged")),
+    *(f"probe/test_{name}" for name in ("attaching", "hooks", "private_names", "stages", "unchanged")),
+    *(f"capture/sandbox/test_{name}" for name in ("large_files", "places", "view")),
     *("test_docs", "test_extension_points", "test_install"),
 )
 NOT_PATIENT = ("analysis/ipu/", "study/test_ipu_examples.py")

@@ -50,7 +50,6 @@ def test_the_trace_has_exactly_the_steps_asked_for_with_their_phases(tmp_path, f
     if framework != "keras":
         assert (calls["backward"], calls["optimizer"]) == (14, 7)
     assert "Traceback" not in run.log
-    assert not (tmp_path / "last.pt").exists()
     assert not list(tmp_path.glob("checkpoints/stop*"))
 
 

@@ -101,7 +101,6 @@ OF_OTHERS = {
     },
     "transformers": {
         "SAVE_CHECKPOINT": (TRAINER, "", "checkpoint_time"),
-        "OUTPUT_FOLDER": (TRAINER, "", "library_diversion"),
     },
     "keras": {"JAX_BATCHES": (KERAS, "", "data_wait")},
     "jax": {"BACKENDS": (JAX, "marker=train:train_step", "framework_in_use")},
@@ -182,23 +181,3 @@ def test_nothing_but_hooks_py_patches_a_module_or_a_class():
     }
 
     assert patching == {"hooks.py", "names.py", "program.py", "named_marker.py"}
-
-
-@pytest.mark.slow
-def test_a_library_that_has_dropped_a_function_for_checkpoints_stops_nothing_else_being_diverted(tmp_path):
-    script(tmp_path, "", "safetensors/torch.py")
-    script(tmp_path, "", "safetensors/__init__.py")
-    command = script(tmp_path, TRAINING.format("import safetensors.torch; torch.save(1, 'model.pt')"))
-
-    run = Capture(tmp_path, command).expect()
-
-    assert (set(ids(run.outcome.warnings)), (tmp_path / "model.pt").exists()) == ({"lost_library_diversion"}, False)
-
-
-@pytest.mark.slow
-def test_a_program_whose_files_cannot_be_guarded_is_stopped_before_it_trains(tmp_path):
-    command = script(tmp_path, "import os; del os.link" + TRAINING.format("open('model.pt', 'w')"))
-
-    run = Capture(tmp_path, command).expect("failed")
-
-    assert (ids(run.outcome.warnings), (tmp_path / "model.pt").exists()) == (["lost_diversion"], False)

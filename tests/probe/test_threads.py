@@ -28,26 +28,6 @@ def test_a_checkpoint_that_another_thread_saves_during_validation_does_not_prolo
     assert run.analysis.tables["steps"]["step_ms"].min() >= 20
 
 
-def test_a_checkpoint_is_diverted_while_another_thread_is_inside_a_loader(tmp_path):
-    program = """
-        import threading, time, torch
-        loader = torch.utils.data.DataLoader(range(9), collate_fn=lambda _: fetching.set() or time.sleep(600))
-        fetching = threading.Event()
-        threading.Thread(target=list, args=[loader], daemon=True).start()
-        fetching.wait()
-        model = torch.nn.Linear(2, 1)
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-        while True:
-            model(torch.ones(2)).backward()
-            optimizer.step()
-            torch.save(model.state_dict(), "best.pt")
-    """
-    script(tmp_path, "real", "best.pt")
-    Capture(tmp_path, script(tmp_path, program)).expect()
-
-    assert (tmp_path / "best.pt").read_bytes() == b"real"
-
-
 def test_collectives_of_another_thread_are_no_waits_of_the_step(tmp_path):
     program = """
         import threading, time, torch

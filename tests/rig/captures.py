@@ -65,7 +65,7 @@ class Capture:
     """`folder` is the program's working folder, with loop.py. `elapsed` seconds of the time limit are gone already.
 
     A PyTorch script is forked from a process that has imported PyTorch, unless it is to be `fresh` or needs a tool
-    around it.
+    around it. A forked one cannot have the sandbox's library, so it runs without the sandbox.
     """
 
     def __init__(
@@ -77,10 +77,12 @@ class Capture:
         job = job_of(profiler, f"scratch={shlex.quote(str(folder))}/scratch {settings}")
         profiler = self.profiler = job.profiler
         options = job.supervision.options + (["--sample=none"] if profiler == "nsys" else [])
-        (self.out / "job.json").write_text(json.dumps(job.to_json()))
         program = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
         if is_torchs := _is_pytorch_script(folder, program):
             program[0] = forks.TRAINING_PYTHON
+        if is_forked := is_torchs and profiler in ("none", "torch") and not fresh:
+            job.capture.divert_checkpoints = False
+        (self.out / "job.json").write_text(json.dumps(job.to_json()))
 
         own = [str(python or sys.executable), "-I", os.path.dirname(capture.__file__)]
         words = [
@@ -95,7 +97,7 @@ class Capture:
         words += [*own, "task", str(self.out), "--", *program]
         # One thread each, since spinning threads make a busy machine crawl.
         variables = {**os.environ, "OMP_NUM_THREADS": "1", **(env or {})}
-        if is_torchs and profiler in ("none", "torch") and not fresh:
+        if is_forked:
             self.process = forks.Supervisor(words, variables, folder, self.out / "job.log")
         else:
             with (self.out / "job.log").open("w") as log:

@@ -1,12 +1,15 @@
 """Study folders for tests, driven as a user would drive them."""
 
+import atexit
 import csv
 import json
 import os
 import signal
 import subprocess
 import textwrap
+import uuid
 from contextlib import chdir, contextmanager
+from pathlib import Path
 from unittest import mock
 
 from click.testing import CliRunner
@@ -47,6 +50,10 @@ class Study:
         self.env = {key: value for key, value in (env or os.environ).items() if not key.endswith("_NUM_THREADS")}
         profsweep.init(folder)
         (folder / "work.py").write_text(PROGRAM)
+        # Shared memory is one of the few places that a job writes for real.
+        log = Path("/dev/shm", f"profsweep-test-{uuid.uuid4().hex}")
+        atexit.register(log.unlink, missing_ok=True)
+        (folder / "starts.jsonl").symlink_to(log)
         self.configure(config)
 
     def configure(self, config):

@@ -152,12 +152,14 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
         python t.py $1 >train.log
         cp -r out /archive
     """)
-    assert made.config["setup"][2:] == ["export SLURM_ARRAY_TASK_ID={{ task }} SLURM_ARRAY_JOB_ID=$SLURM_JOB_ID"]
+    assert made.config["setup"][2:] == [
+        "export SLURM_ARRAY_TASK_ID={{ task }} SLURM_ARRAY_JOB_ID=$SLURM_JOB_ID",
+        "rm -rf checkpoints",
+    ]
     expected = [
         ("script_options_left_out", {"where": "code/job.sh", "options": ["--mail-user"]}),
         ("script_job_array", {"where": "code/job.sh", "task": 1}),
         ("script_printing_left_out", {"where": "code/job.sh", "lines": [2]}),
-        ("script_deletion_left_out", {"where": "code/job.sh:3"}),
         ("script_job_control", {"where": "code/job.sh:4"}),
         ("script_job_control", {"where": "code/job.sh:5"}),
         ("script_argument", {"where": "code/job.sh:6", "argument": "$1"}),
@@ -166,7 +168,7 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
     ]
     assert [note for note in expected if note not in told(made.notes)] == []
     assert all(note in made.printed for note in made.notes)
-    assert "# code/job.sh:3: " in made.text
+    assert "# code/job.sh:4: " in made.text
 
 
 @pytest.mark.parametrize(

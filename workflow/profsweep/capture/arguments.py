@@ -1,13 +1,15 @@
-"""The command line that job.sh calls. All settings are in the job.json of the run's folder."""
+"""The command line that job.sh calls. The settings of a capture are in the job.json of the run's folder."""
 
 from __future__ import annotations
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 from profsweep.capture import processes
-from profsweep.capture.control import Control
+from profsweep.capture.control import CaptureError, Control
+from profsweep.probe.protocol import SET_UP_VARIABLE
 
 
 def main(words: list[str]) -> int:
@@ -18,21 +20,48 @@ def main(words: list[str]) -> int:
         parser.error("give the command after --")
     if not os.path.exists("/proc/self/stat"):
         parser.error("a capture needs Linux")
+    try:
+        return _act(args, command, words)
+    except CaptureError as error:
+        print(error, file=sys.stderr)
+        return 1
+
+
+def _act(args: argparse.Namespace, command: list[str], words: list[str]) -> int:
+    """Each role imports only what it needs, since a job starts several."""
     if args.role == "spread":
         return _spread(args.tasks, command)
+    if args.role in ("supervise", "outside") and SET_UP_VARIABLE in os.environ:
+        from profsweep.capture.sandbox import set_up
+
+        return set_up.hand_back([sys.executable, "-I", os.path.dirname(__file__), *words])
+    if args.role == "outside":
+        os.execvp(command[0], command)
     out = args.out.absolute()
+    if args.role == "sandbox":
+        from profsweep.capture.sandbox import set_up
+
+        return set_up.run(out, args.writable, not args.no_fence, command)
     if args.role == "supervise":
         from profsweep.capture.supervisor import Supervisor
 
         return Supervisor(out, command, args.option, args.elapsed).run()
+    return _run_task(out, command, args.adopted, words)
+
+
+def _run_task(out: Path, command: list[str], is_adopted: bool, words: list[str]) -> int:
+    from profsweep.capture import sandboxed_task
+
     job = Control(out).job()
-    if job.launcher in ("torchrun", "mpi") and not args.adopted:
+    if sandboxed_task.must_enter(job):
+        return sandboxed_task.run(out, job, words)
+    if job.launcher in ("torchrun", "mpi") and not is_adopted:
         from profsweep.capture.launcher_task import LauncherTask
 
         return LauncherTask(out, job, command).run()
     from profsweep.capture.task import ProgramTask
 
-    return ProgramTask(out, job, command, args.adopted).run()
+    return ProgramTask(out, job, command, is_adopted).run()
 
 
 def _spread(tasks: int, command: list[str]) -> int:
@@ -49,6 +78,12 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser(prog="capture", description="Capture one run, inside its job.")
     roles = parser.add_subparsers(dest="role", required=True)
+
+    add = roles.add_parser("sandbox", parents=[common], help="run shell lines in the sandbox").add_argument
+    add("--writable", action="append", default=[], help="a path that they may write for real")
+    add("--no-fence", action="store_true", help="without Landlock")
+
+    roles.add_parser("outside", help="as the last of those lines: go on outside the sandbox, as `supervise` does")
 
     add = roles.add_parser("supervise", parents=[common], help="once a job: watch the tasks and judge").add_argument
     add("--elapsed", type=float, default=0, help="seconds of the time limit that are already used")

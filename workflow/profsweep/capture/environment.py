@@ -15,7 +15,7 @@ from pathlib import Path
 
 from profsweep.capture.control import Control
 from profsweep.capture.processes import wait_until
-from profsweep.probe import protocol
+from profsweep.probe import offline, protocol
 from profsweep.probe.job import Job
 
 
@@ -39,9 +39,6 @@ def for_program(out: Path, job: Job, control: Control, is_first_task: bool) -> d
     output = str(out / "output")
     defaults = {
         "PROFSWEEP_RUN_DIR": output,
-        # A profile must not add a stray run to a team's dashboard.
-        "WANDB_MODE": "offline",
-        "WANDB_DIR": output,
         # What a program printed is in the log when it hangs or is killed.
         "PYTHONUNBUFFERED": "1",
         **_rendezvous(control, is_first_task, job.poll_seconds),
@@ -52,7 +49,8 @@ def for_program(out: Path, job: Job, control: Control, is_first_task: bool) -> d
     probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": f"{_boot_folder()}/keep.bash"}
     if "BASH_ENV" in os.environ and not _is_boot_folder(os.path.dirname(os.environ["BASH_ENV"])):
         probe["PROFSWEEP_BASH_ENV"] = os.environ["BASH_ENV"]
-    return {**defaults, **os.environ, **probe}
+    trackers = offline.variables(output, os.environ) if job.capture.offline else {}
+    return {**defaults, **os.environ, **trackers, **probe}
 
 
 def _rendezvous(control: Control, is_first_task: bool, poll_seconds: float) -> dict[str, str]:

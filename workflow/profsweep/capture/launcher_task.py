@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from profsweep.capture import environment, processes
+from profsweep.capture import environment, processes, sandboxed_task
 from profsweep.capture.control import SIGNAL, CaptureError, Control, Report
 from profsweep.probe import protocol
 from profsweep.probe.job import Job
@@ -32,6 +32,7 @@ class LauncherTask:
         report, interrupted = self._report, processes.Interruption()
         self._control.send(report)
         try:
+            sandboxed_task.check_inside(self._job)
             child = processes.Child(environment.keep_probe(self._command), self._environment())
             while child.poll() is None and not self._control.stop_reason():
                 if interrupted:

@@ -101,12 +101,17 @@ def _is_alive(pid: int) -> bool:
     return process is not None and process.alive
 
 
+def adopt_orphans() -> None:
+    """Keeps them below this process, where `descendants` finds them."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
 class Child:
-    """A command whose orphans stay below this process, where `descendants` finds them."""
+    """A command whose orphans stay below this process."""
 
     def __init__(self, command: list[str], environment: Mapping[str, str]) -> None:
-        with suppress(OSError, AttributeError):
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        adopt_orphans()
         try:
             # MPI ranks reach their launcher through an inherited descriptor.
             self._process = subprocess.Popen(command, env=environment, close_fds=False)

@@ -13,8 +13,10 @@ from typing import Any
 from profsweep.capture import credentials, environment, kinds, processes, profilers, verdict
 from profsweep.capture.collector import Collector
 from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Report
+from profsweep.capture.sandbox import closing, layer
+from profsweep.capture.sandbox.writes import Write
 from profsweep.probe import job as job_file
-from profsweep.probe.protocol import FORMAT_VERSION, Notice, notice, read_json, write_json
+from profsweep.probe.protocol import FORMAT_VERSION, STUDY_VARIABLE, Notice, file_digest, notice, read_json, write_json
 
 FILE = "capture.json"
 # Slurm kills a job 30 s after its SIGTERM, unless the site says otherwise.
@@ -28,11 +30,17 @@ def reserve_seconds(limit: float) -> float:
     return min(max(limit / 10, 25), 300, limit / 2)
 
 
-def _read_only(reports: list[Report]) -> dict[str, Any]:
+def _read_only(reports: list[Report], diverted: list[Write], study: str) -> dict[str, Any]:
     """The files that no rank wrote. Those of the study are named from its folder, which may be moved."""
     written = {path for report in reports for path, entry in report.files.items() if entry is None}
     files = {path: entry for report in reports for path, entry in report.files.items() if path not in written}
-    study = os.path.join(os.getcwd(), "")
+    # Where the set-up has made or edited a file, it is the real one whose edit makes the capture stale.
+    changed = {row.path for row in diverted}
+    for path in [path for path in files if os.path.realpath(path) in changed]:
+        del files[path]
+        if os.path.isfile(path):
+            files[path] = [file_digest(path), os.path.getmtime(path)]
+    study = os.path.join(study, "")
     return {path[len(study) :] if path.startswith(study) else path: entry for path, entry in files.items()}
 
 
@@ -56,6 +64,7 @@ class Supervisor:
         self._reserve = reserve_seconds(limit)
         self._end = time.monotonic() + left
         job.supervision.options = options
+        job.supervision.study = os.environ.get(STUDY_VARIABLE) or os.getcwd()
         job.supervision.started_unix = time.time() - elapsed_s
         job.supervision.stop_by_unix = time.time() + left - self._reserve
         job.supervision.save_by_unix = time.time() + left - self._reserve / 2
@@ -67,11 +76,13 @@ class Supervisor:
         self._control.create(job)
         if job.collect:
             self._collector = Collector(job.collect, out, (self._control.folder / job_file.FILE).stat().st_mtime_ns)
-        warnings = []
+        warnings: list[Notice] = []
         try:
             for command in job.before:
                 if not self._shell(command):
                     raise CaptureError(f"The site's command before the capture failed: {command}")
+            if job.kind == job_file.AUTO_TRACED and job.capture.divert_checkpoints:
+                layer.take_snapshot(out)
             self._supervise(processes.Child(self._command, os.environ))
             self._again_if_short()
         except CaptureError as error:
@@ -85,8 +96,11 @@ class Supervisor:
         if self._collector:
             self._collector.collect()
         self._control.remove()
+        diverted = closing.close(out)
         result = verdict.decide(standing)
-        self._write(result, warnings, time.monotonic() - started)
+        began = [process["began_unix"] for process in standing.processes.values() if "began_unix" in process]
+        warnings += closing.cache_notices(diverted, job.supervision.started_unix, max(began, default=time.time()))
+        self._write(result, warnings, diverted, time.monotonic() - started)
         print(credentials.redact(f"profsweep: {result.status}. {result.error}".strip(), self._secrets), flush=True)
         return 0 if result.status in ("ok", "partial") else 1
 
@@ -122,6 +136,8 @@ class Supervisor:
         processes.kill_descendants()
         for name in ("raw", "probe", "samples"):
             shutil.rmtree(self._out / name, ignore_errors=True)
+        if job.capture.divert_checkpoints:
+            layer.return_to_snapshot(self._out)  # or it would resume from its own checkpoint
         job.kind, job.steps.skip, job.supervision.started_unix = job_file.FIXED, skip, time.time() - self._elapsed_s
         standing.stop, standing.reports = "", []
         self._control = Control(self._out)
@@ -148,7 +164,7 @@ class Supervisor:
         except subprocess.TimeoutExpired:
             return False
 
-    def _write(self, result: verdict.Verdict, warnings: list[Notice], seconds: float) -> None:
+    def _write(self, result: verdict.Verdict, warnings: list[Notice], diverted: list[Write], seconds: float) -> None:
         reports = self._standing.reports
         versions = [found.get("versions", {}) for report in reports for found in report.processes]
         versions += [report.versions for report in reports]
@@ -161,8 +177,11 @@ class Supervisor:
             "versions": {name: version for found in versions for name, version in found.items()},
             "tools": {name: path for report in reports for name, path in report.tools.items()},
             "hidden_variables": sorted({name for report in reports for name in report.hidden}),
-            "files": _read_only(reports),
+            "files": _read_only(reports, diverted, self._job.supervision.study),
         }
+        if self._job.capture.divert_checkpoints:
+            count = sum(row.is_of_files for row in diverted)
+            account["sandbox"] = {"diverted_files": count, "file_system": closing.file_system(self._out)}
         leaks = [leak for leak in self._find_leaks() if leak["figures"]["names"]]
         account["leaked_secrets"] = sorted({name for leak in leaks for name in leak["figures"]["names"]})
         account["error"] = credentials.redact(result.error, self._secrets)

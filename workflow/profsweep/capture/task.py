@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from profsweep.capture import credentials, environment, processes, profilers
+from profsweep.capture import credentials, environment, processes, profilers, sandboxed_task, scratch
 from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
@@ -38,10 +37,13 @@ class ProgramTask:
 
     def run(self) -> int:
         report, self._interrupted = self._report, processes.Interruption()
+        entered = sandboxed_task.Entered.load()
+        report.warnings = entered.warnings
         self._control.send(report)
         folder = None
         try:
-            folder = self._make_scratch()
+            sandboxed_task.check_inside(self._job)
+            folder = scratch.make(entered.scratch or self._job.scratch, report.warnings)
             self._capture(folder)
         except CaptureError as error:
             report.error = str(error)
@@ -59,19 +61,6 @@ class ProgramTask:
             # When one rank ends, a launcher kills the others, which may still be saving.
             processes.wait_until(lambda: self._interrupted or not self._control.folder.is_dir(), _REPORT_SECONDS, 0.1)
         return report.exit_code or 0
-
-    def _make_scratch(self) -> Path:
-        wanted = os.path.expandvars(self._job.scratch)
-        if wanted:
-            try:
-                if "$" in wanted:
-                    raise OSError(0, "a variable in it is not set")
-                os.makedirs(wanted, exist_ok=True)
-                return Path(tempfile.mkdtemp(prefix="profsweep-", dir=wanted)).absolute()
-            except OSError as error:
-                warning = protocol.notice("no_scratch", wanted=wanted, cause=error.strerror, used=tempfile.gettempdir())
-                self._report.warnings.append(warning)
-        return Path(tempfile.mkdtemp(prefix="profsweep-"))
 
     def _capture(self, folder: Path) -> None:
         job, out, report = self._job, self._out, self._report

@@ -18,8 +18,12 @@ import yaml
 
 from profsweep.doctor.check import Check, Verdict, one_line
 from profsweep.doctor.kinds import Kind
+from profsweep.probe.protocol import SET_UP_VARIABLE
+from profsweep.results import runtime
+from profsweep.results.layout import Results
 from profsweep.results.outcome import explain
 from profsweep.study.commands import requirements, shell
+from profsweep.study.jobs import job_file
 from profsweep.study.jobs.launch import Layout
 from profsweep.study.spec import RunSpec
 
@@ -41,16 +45,19 @@ _OF_THE_ENVIRONMENT = (
 _MOST_COMMANDS = 200
 _SECONDS = 60
 _ASK = """\
-set +eu; trap - ERR DEBUG
-: >"$profsweep_out/ready"
 outside() { (file=$1; set -- "${options[@]}"; source "$file"); }
-inside() { "${container[@]}" bash "$1" "${options[@]}"; }
+inside() { "${container[@]}" "${sandbox[@]}" bash "$1" "${options[@]}"; }
 ask() {
   "$1" "$profsweep_out/$2.sh" </dev/null &>"$profsweep_out/$2.txt"
   local status=$?
   echo $status >"$profsweep_out/$2.status"
   ((status == 0 || status == 78 || status == $3))
 }
+"""
+# As a capture does, it leaves the set-up's sandbox: the site's own lines and containers cannot run within.
+_LEAVE = """\
+declare -p container options start "${!profsweep_@}" >"$profsweep_out/variables.sh" 2>/dev/null
+exec "${capture[@]}" outside -- bash "$profsweep_out/questions.sh"
 """
 
 
@@ -69,6 +76,7 @@ def traits(run: RunSpec) -> Iterator[str]:
         value = settings.get(key, [])
         yield from (f"{key} {line}" for line in (value if isinstance(value, list) else [value]))
     yield from (f"{key} {json.dumps(settings.get(key))}" for key in (profiler, "container", "scratch", "poplar"))
+    yield f"sandbox {job_file.sandbox_options(settings)}"
     yield from (f"{name}={value}" for name, value in settings.get("env", {}).items() if re.search("PATH|HOME", name))
     yield from (line for line in _needs(run) if line.startswith("need_program"))
 
@@ -102,16 +110,32 @@ class Trial:
         first, _, rest = head.partition("\n")
         noting = f'[[ $BASH_SOURCE != "$0" ]] || echo $LINENO >{shlex.quote(str(self.folder / "line"))}'
         head = f"{first}\ntrap {shlex.quote(noting)} DEBUG\n{rest}"
-        lines = [head, _ASK if "image" in run.settings.get("container", {}) else f"container=()\n{_ASK}"]
-        for chain in self._chains():
-            asked = []
-            for number, question in chain:
-                (self.folder / f"{number}.sh").write_text(f"{self._prelude()}\n{question.run}\n")
-                # A command that cannot be followed to its end says nothing against the profiler.
-                goes_on_after = 77 if question.check == "command" else 0
-                asked.append(f"ask {'outside' if question.outside else 'inside'} {number} {goes_on_after}")
-            lines.append(" && ".join(asked))
-        self.script.write_text("\n".join([*lines, ""]))
+        head += "" if "image" in run.settings.get("container", {}) else "container=()\n"
+        runtime.install(Results(self.folder))
+        asks_for_python, *others = map(self._write_chain, self._chains())
+        ready = 'set +eu; trap - ERR DEBUG; : >"$profsweep_out/ready"'
+        self.script.write_text("\n".join([head, ready, _ASK, asks_for_python, _LEAVE]))
+        variables = f"source {shlex.quote(str(self.folder / 'variables.sh'))}"
+        (self.folder / "questions.sh").write_text("\n".join([variables, self._sandbox_line(), _ASK, *others, ""]))
+
+    def _write_chain(self, chain: list[tuple[int, Question]]) -> str:
+        """Returns the line that asks its questions."""
+        asked = []
+        for number, question in chain:
+            (self.folder / f"{number}.sh").write_text(f"{self._prelude()}\n{question.run}\n")
+            # A command that cannot be followed to its end says nothing against the profiler.
+            goes_on_after = 77 if question.check == "command" else 0
+            asked.append(f"ask {'outside' if question.outside else 'inside'} {number} {goes_on_after}")
+        return " && ".join(asked)
+
+    def _sandbox_line(self) -> str:
+        """Sets the words that start a command where the program would run."""
+        settings = self.kind.smallest.settings
+        if (options := job_file.sandbox_options(settings)) is None:
+            return "sandbox=()"
+        container = settings.get("container", {})
+        python = shell.quote(container.get("python", "python3")) if "image" in container else '"$profsweep_python"'
+        return f'sandbox=({python} -I "$profsweep_runtime/capture" sandbox "$profsweep_out" {shlex.join(options)} --)'
 
     def start_line(self) -> str:
         """Shell code that runs it."""
@@ -151,6 +175,8 @@ class Trial:
         if not (self.folder / "ended").exists():
             remedy = "Move slow work out of `setup`: every capture waits for it while it holds its GPUs."
             return "warning", f"`{line}` did not end in time, so nothing after it was checked.", remedy
+        if SET_UP_VARIABLE in line:
+            return "failed", f"The sandbox does not start. {_ending(log)}", "No job runs until it does."
         known = explain(log)
         remedy = known[1] if known else "Correct `modules` or `setup`. `profsweep run -n` shows the job script."
         said = log.partition("Please check the spelling")[0]  # Lmod goes on at length
@@ -178,6 +204,7 @@ class Trial:
             "for_slurm": self.for_slurm or "",
             "on_node": bool(self.holder) or "",
             "own_shape": holder.allocation == run.allocation or "",
+            "sandboxed": job_file.sandbox_options(settings) is not None or "",
             "gpus": holder.record.resources.get("gpus", 0),
             "scratch_wanted": shell.readable(settings.get("scratch", "")),
             "container_python": settings.get("container", {}).get("python", "python3"),

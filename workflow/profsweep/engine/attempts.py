@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from profsweep import __version__
+from profsweep.capture.sandbox import closing
 from profsweep.engine import edits
 from profsweep.engine.slurm import Slurm
 from profsweep.results.files import write_text
@@ -36,6 +37,7 @@ def announce(results: Results, spec: RunSpec) -> None:
 
 def judged(attempt: Path, exit_code: int | None, scheduler_state: str = "") -> RunRecord:
     record = RunRecord.load(attempt)
+    closing.close(attempt)  # unless the job lived to do so
     outcome = judge(attempt, exit_code, scheduler_state)
     known = {key: value for key, value in asdict(outcome).items() if value}
     known["files"] = edits.ran(record, known.get("files", {}))

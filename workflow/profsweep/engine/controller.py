@@ -11,15 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from profsweep import paths
 from profsweep.engine import attempts, collect, edits, locks, staleness
 from profsweep.engine.kubernetes import ledger, preflight
 from profsweep.engine.slurm import Slurm, SlurmError
 from profsweep.engine.work import Orders, Work
 from profsweep.errors import ProfsweepError
 from profsweep.report import dry_run
-from profsweep.results import fingerprint
-from profsweep.results.files import replacing, write_text
+from profsweep.results import fingerprint, runtime
+from profsweep.results.files import write_text
 from profsweep.results.layout import LATEST_ATTEMPT, Results, latest, stored
 from profsweep.results.publish import discard
 from profsweep.results.record import GOOD, StudyRecord
@@ -117,7 +116,7 @@ def freeze(plan: Plan, work: Work) -> None:
     if work.orders.on_slurm and work.orders.analyse:
         expect_slurm_jobs(plan)
     if work.orders.capture:
-        _install_runtime(results)
+        runtime.install(results)
         git = _git_state(plan.folder)
         work.specs.update(
             {name: replace(spec, record=replace(spec.record, git=git)) for name, spec in work.specs.items()}
@@ -180,20 +179,6 @@ def list_runs(plan: Plan) -> None:
     kept = staleness.under_other_labels(plan)
     axes = dict.fromkeys([*plan.study.axes, *(axis for record in kept for axis in record.params)])
     replace(plan.study, runs=[record.run for record in kept] + plan.study.runs, axes=list(axes)).save(plan.results)
-
-
-def _install_runtime(results: Results) -> None:
-    sources = [paths.PACKAGE / "__init__.py", *paths.PACKAGE.glob("capture/**/*"), *paths.PACKAGE.glob("probe/**/*")]
-    wanted = {results.runtime / path.relative_to(paths.PACKAGE): path for path in sources if path.is_file()}
-    for stale in set(results.runtime.glob("**/*.py")) - set(wanted):
-        stale.unlink()
-    # On a full disk Python leaves a cut .pyc, and from then on fails to import its module.
-    for bytecode in list(results.runtime.glob("**/__pycache__")):
-        shutil.rmtree(bytecode, ignore_errors=True)
-    for target, source in wanted.items():
-        if "__pycache__" not in source.parts and not (target.exists() and target.read_bytes() == source.read_bytes()):
-            with replacing(target) as scratch:
-                scratch.write_bytes(source.read_bytes())
 
 
 def _git_state(folder: Path) -> dict[str, Any]:

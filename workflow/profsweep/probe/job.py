@@ -92,8 +92,20 @@ class Capture:
         },
     )
     divert_checkpoints: bool = option(
-        True, {"type": "boolean", "title": "If false, checkpoints go where the program puts them"}
+        True, {"type": "boolean", "title": "If false, there is no sandbox: the job changes your files for real"}
     )
+    writable: list[str] = option(
+        [],
+        {
+            "type": "array",
+            "items": {"type": "string", "minLength": 1},
+            "title": "Files and folders that the job may change for real, such as a cache of its data",
+        },
+    )
+    fence: bool = option(
+        True, {"type": "boolean", "title": "If false, the sandbox does without Landlock, so that the job may mount"}
+    )
+    offline: bool = option(True, {"type": "boolean", "title": "If false, experiment trackers may reach their servers"})
     lines: bool = option(True, {"type": "boolean", "title": "If false, lines are not sampled"})
     inspect: bool = option(True, {"type": "boolean", "title": "If false, there are no steps after the window"})
     secrets: list[str] = option(
@@ -125,6 +137,8 @@ class Supervision:
 
     options: list[str] = field(default_factory=list)
     """The profiler's, from job.sh. Each is `--flag=value` for its command line, or `key=value`."""
+    study: str = ""
+    """Its folder. The set-up may have changed to another."""
     started_unix: float = 0
     """When job.sh started."""
     stop_by_unix: float = float("inf")

@@ -61,6 +61,9 @@ RANK_VARIABLES = {
 
 # Set by a task whose command is a launcher: JSON with the launcher's kind and the arguments that start a rank's task.
 ADOPT_VARIABLE = "PROFSWEEP_ADOPT"
+# Set for job.sh's lines in the sandbox: the descriptor through which they hand the job back, and the study's folder.
+SET_UP_VARIABLE, STUDY_VARIABLE = "PROFSWEEP_SET_UP", "PROFSWEEP_STUDY"
+SANDBOX_LIBRARY = "libprofsweep"
 
 Notice = Dict[str, Any]
 
@@ -77,6 +80,12 @@ def launcher_variables(launcher: str, environment: Mapping[str, str]) -> dict[st
             pairs = zip(RANK_VARIABLES["torchrun"][0], names)
             return {ours: environment[name] for ours, name in pairs if environment.get(name, "").isdigit()}
     return {}
+
+
+def is_in_sandbox() -> bool:
+    """The loader only warns if it cannot preload the library, and runs the program without it."""
+    with open("/proc/self/maps", errors="replace") as maps:
+        return SANDBOX_LIBRARY in maps.read()
 
 
 def file_digest(path: str | os.PathLike[str]) -> str:

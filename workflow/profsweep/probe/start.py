@@ -8,7 +8,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from . import frameworks, job, protocol, recorders, tracers
+from . import frameworks, job, offline, protocol, recorders, tracers
 from .parts import Probe
 from .schedule import Schedule
 from .stages import stages_of
@@ -22,6 +22,9 @@ def start() -> None:
     if not folder or not os.path.isdir(folder):
         return
     probe = Probe(job.Job.from_json(protocol.read_json(os.path.join(folder, job.FILE))), folder)
+    if probe.job.capture.divert_checkpoints and not protocol.is_in_sandbox():
+        print(f"profsweep: {sys.executable} is outside the sandbox.", file=sys.stderr, flush=True)
+        os._exit(1)
     schedule = Schedule(probe)
     probe.link.take_orders(schedule.obey)
     if probe.job.task.hidden_variables:
@@ -32,6 +35,8 @@ def start() -> None:
     recorders.attach(probe)
     schedule.run(stages_of(probe.job.kind, schedule))
     frameworks.attach(probe)
+    if probe.job.capture.offline:
+        offline.attach(probe)
     tracers.attach(probe)
     sys.profsweep_step = probe.events.marked_step  # type: ignore[attr-defined]
     sys.meta_path.append(_OwnPackage())

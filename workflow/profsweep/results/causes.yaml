@@ -26,6 +26,12 @@
   cause: The host ran out of memory, since Nsight Compute keeps a copy of the GPU's memory there to replay a kernel.
   remedy: Raise `resources.mem_gb` by as much as the program uses on its GPU, or use a smaller batch.
 
+- match: ['profsweep: (.*) is outside the sandbox']
+  cause: The program was not started, since the sandbox that protects your files did not reach {0}.
+  remedy: >-
+    Name the program's container in `container.image`, and do not start it in `command`. If the program has nothing to
+    lose, set `capture.divert_checkpoints: false`.
+
 - match: ['Out of memory on tile']
   status: out_of_memory
   cause: The model does not fit the IPU's tile memory.

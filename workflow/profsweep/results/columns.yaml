@@ -53,6 +53,10 @@ job_figures:
       meaning: "What the steps before the window took beyond as many mean steps. Queued batches can make it negative."}
     validation_s: {unit: s, label: Validation, always: true, meaning: "The mean length of one validation, if any was seen."}
     checkpoint_s: {unit: s, label: Checkpoint, always: true, meaning: "The mean time to save a checkpoint, if any was seen."}
+    checkpoint_file_system: {type: text, label: Checkpoint timed on,
+      meaning: "The file system on which the sandbox had the checkpoints written: that of the results folder."}
+    diverted_files: {type: integer, label: Files diverted, averaged: false,
+      meaning: "The files that the job would have created, changed, renamed or deleted. writes.csv lists them."}
     epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
       meaning: "Projected from the loader's length, with its workers' start and any recurring validation and checkpoints."}
     epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: That time on all the GPUs that the job holds.}
@@ -814,6 +818,15 @@ ipu_samples:
     ipus_attached: {meaning: The IPUs that the program holds.}
     ipu_temperature_c: {meaning: The highest of them.}
     ipu_board_power_w: {meaning: The power of their boards.}
+
+writes:
+  row: file or folder that the job changed, or would have
+  columns:
+    path: {type: text, label: Path, meaning: "A folder's ends with a slash."}
+    action: {type: text, label: Action, meaning: "created, changed, deleted or renamed. The new name of a renamed file has a row of its own."}
+    bytes: {type: integer, label: Bytes, meaning: "The size that the job left it with, or for one that is gone, its real size."}
+    outcome: {type: text, label: Outcome,
+      meaning: "diverted: only the job saw it. refused: it failed. written: it is real, in a place that the job may write."}
 
 report:
   title: Only in the report

@@ -156,11 +156,6 @@ script_argument:
   remedy: Write a value in place of {argument}.
 script_job_control:
   text: Left out, since a capture must not submit, cancel or requeue jobs, or catch signals.
-script_deletion_left_out:
-  text: Left out, since it would delete files before every capture.
-script_deletion_kept:
-  text: This deletes files, and now runs before every capture.
-  remedy: Check `setup`.
 script_printing_left_out:
   text: "Left out, since they only print: {lines:numbered line}."
 
@@ -168,6 +163,14 @@ script_printing_left_out:
 
 no_scratch:
   text: The scratch folder {wanted} cannot be used ({cause}), so {used} was.
+write_refused:
+  text: The sandbox refused a write to {paths:listed}, which it could not divert.
+  remedy: If the job may change that for real, add it, or its folder, to `capture.writable`.
+cache_rebuilt:
+  text: >-
+    Before its first step the job wrote {size_mb:,.1f} MB, mostly to {place}, and was done with that {seconds:,.0f} s
+    after it started. That is thrown away, so every run makes it again, and reads it from the results folder's disk.
+  remedy: If it is a cache of the data, build it once with a real run, or add that path to `capture.writable`.
 after_failed:
   text: "The site's command after the capture failed: {command}"
 sampling_stopped:
@@ -291,12 +294,10 @@ lost_checkpoint_time:
   text: >-
     The probe cannot time checkpoints ({cause}), so their time and the epoch's are empty. One within the window counts
     as part of a step.
-lost_diversion:
-  text: The probe cannot divert the program's checkpoints ({cause}).
-lost_library_diversion:
-  text: >-
-    The probe cannot divert what one of a library's functions saves or loads ({cause}). If another has taken its place,
-    only files that Python writes and that are named like checkpoints are diverted.
+lost_safetensors:
+  text: The probe cannot take what safetensors saves into the sandbox ({cause}), so saving may fail.
+lost_offline:
+  text: The probe cannot keep an experiment tracker offline ({cause}), so it may have reached its server.
 lost_tensorflow_data:
   text: >-
     The probe cannot time TensorFlow's data sets ({cause}), so a program that reads one has no data wait and no epochs.
@@ -590,6 +591,14 @@ unequal_work:
   text: >-
     {most} does {ratio:.1f} times the arithmetic of {least} for each {unit}. An axis that changes the work itself has no
     winner: list it under compare_within.
+files_diverted:
+  text: >-
+    The program would have changed {files:count file}; none was touched. They are in writes.csv of {run}. Uploads and
+    databases on a server are not held back.
+checkpoint_file_system:
+  text: >-
+    A checkpoint took {checkpoint_ms:milliseconds} on the results folder's file system ({file_system}). Where the real
+    ones go, it may take more or less.
 mixed_gpus:
   text: The runs used different GPU models ({gpus:listed}), so a difference may be the hardware's.
 runs_in_warm_up:

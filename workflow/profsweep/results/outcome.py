@@ -9,6 +9,7 @@ from typing import Any
 
 from profsweep import shipped_yaml
 from profsweep.capture import credentials
+from profsweep.capture.sandbox.closing import refused_paths
 from profsweep.errors import ProfsweepError
 from profsweep.probe import libraries, protocol
 from profsweep.results.files import read_record
@@ -91,6 +92,12 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
     elif account.get("log_may_explain", True):
         state = scheduler_state.split(" ")[0].rstrip("+").upper()
         outcome.status, outcome.error = _diagnose(outcome, account.get("stopped_by", ""), log, exit_code, state)
+    if paths := refused_paths(folder):
+        refusal = notice("write_refused", paths=paths)
+        if outcome.status in GOOD:
+            outcome.warnings.append(refusal)
+        else:
+            outcome.error = f"{outcome.error.rstrip('.')}. {refusal}"
     return outcome
 
 

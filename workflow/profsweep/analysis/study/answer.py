@@ -65,6 +65,19 @@ def cautions(study: Study, every: list[Ranking]) -> list[Notice]:
             notes.append(notice("ran_once", which=which, noise_pct=100 * BETWEEN_JOBS))
     if profiled := dict.fromkeys(ranking.profiler for ranking in contests if ranking.profiler != "none"):
         notes.append(notice("ranked_under_profiler", profilers=list(profiled)))
+    return notes + of_sandbox(study)
+
+
+def of_sandbox(study: Study) -> list[Notice]:
+    """Each of the run that has the most to tell."""
+    notes = []
+    if changing := [run for run in study.runs if run.metrics.get("diverted_files")]:
+        run = max(changing, key=lambda run: run.metrics["diverted_files"])
+        notes.append(notice("files_diverted", files=run.metrics["diverted_files"], run=run.record.run))
+    if saving := [run.metrics for run in study.runs if run.metrics.get("checkpoint_file_system")]:
+        metrics = max(saving, key=lambda metrics: metrics["checkpoint_s"])
+        seconds, file_system = metrics["checkpoint_s"], metrics["checkpoint_file_system"]
+        notes.append(notice("checkpoint_file_system", checkpoint_ms=1000 * seconds, file_system=file_system))
     return notes
 
 

@@ -61,6 +61,11 @@ class Profiler:
             key: {"true": True, "false": False}.get(value.lower(), value) for key, _, value in pairs
         }
 
+    @classmethod
+    def own_folders(cls, options: list[str]) -> list[str]:
+        """Makes those outside the run's folder that the profiler's files go to, so that the sandbox can allow them."""
+        return []
+
     def tracer_options(self) -> dict[str, Any]:
         return {}
 

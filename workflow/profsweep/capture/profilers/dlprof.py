@@ -81,6 +81,14 @@ class Dlprof(Profiler):
         self._own = self.raw / f"rank{setup.rank}"
         self._copy = self._place_for_copy()
 
+    @classmethod
+    def own_folders(cls, options: list[str]) -> list[str]:
+        places = [os.path.expanduser(one.partition("=")[2]) for one in options if one.startswith("copy_to=")]
+        for place in places:
+            with suppress(OSError):  # the copy then fails too, and says why
+                os.makedirs(place, exist_ok=True)
+        return places
+
     def _place_for_copy(self) -> Path | None:
         if "copy_to" not in self.settings:
             return None

@@ -3,7 +3,7 @@
 #   check     its name in the output
 #   run       shell code; see prelude.sh
 #   remedy    shown unless it passes
-#   outside   true to run it in job.sh's own shell, and not in the container
+#   outside   true to run it in job.sh's own environment, and neither in the container nor in the sandbox
 #
 # A question that passes and prints nothing does not apply, and is not shown. Those of one list are asked until one
 # fails. The profiler's follow those of `program`.
@@ -86,6 +86,15 @@ program:
     remedy: >-
       Check `container.image`, add the runtime's module to `modules`, and name a Python 3.8 or later of the image in
       `container.python`.
+  - check: sandbox
+    run: |
+      [[ $sandboxed ]] || warn "It is turned off, so every run changes your files for real."
+      [[ $(<"$work/.profsweep-layer/entered") == *true] ]] ||
+        warn "It diverts what programs write through the C library. Without Landlock, a static program writes for real."
+      echo "It diverts what programs write, and Landlock refuses any write that gets past it."
+    remedy: >-
+      See docs/sandbox.md. Landlock needs Linux 5.19, and is not used with `capture.fence: false` or where `command` or
+      `setup` starts a container.
   - check: command
     run: need_all
     remedy: >-

@@ -3,6 +3,7 @@
 #   $work       a private folder
 #   $on_node    set in a job, empty on the login node
 #   $for_slurm  set unless the study is to run on this machine
+#   $sandboxed  set unless the study turns the sandbox off
 #   $gpus       how many the job holds on each node
 #   $PYTHON     the program's interpreter, empty if it is not known
 # The code prints what it found. It passes if it ends with status 0.

@@ -25,15 +25,8 @@ _ATTACH = {
     "popart": "poptorch:attach_popart",
     "poptorch": "poptorch:attach",
     "jax": "jax:attach",
+    "safetensors": "safetensors:attach",
 }
-# These are hooked once PyTorch is, but may be imported first, and import PyTorch before they define anything.
-_MAY_IMPORT_TORCH = (
-    "safetensors.torch",
-    "accelerate.accelerator",
-    "transformers.modeling_utils",
-    "transformers.trainer_callback",
-    "transformers.training_args",
-)
 
 
 def attach(probe: Probe) -> None:
@@ -42,8 +35,6 @@ def attach(probe: Probe) -> None:
     }
     if probe.job.trial.kind:
         import_module(".seeding", __package__).attach(probe)
-    for module in _MAY_IMPORT_TORCH:
-        after_import(module, lambda _: None)
     for module, function in _ATTACH.items():
         after_import(module, partial(_attach_to, probe, function))
     if probe.job.steps.marker:

@@ -46,12 +46,8 @@ def settings(statements: Sequence[Statement], notes: Notes) -> dict[str, Any]:
             r"(\$\(|`) *sbatch|scontrol +requeue", statement.code
         ):
             notes.append((line, notice("script_job_control")))
-        elif words[:1] == ("rm",):
-            notes.append((line, notice("script_deletion_left_out")))
         elif not (all(_INDIFFERENT.match(each.code) for each in setup) and _take_module(words, found)):
             setup.append(statement)
-            if "rm" in programs:
-                notes.append((line, notice("script_deletion_kept")))
     if silent:
         notes.append((0, notice("script_printing_left_out", lines=silent)))
 

@@ -1,12 +1,16 @@
 """A run's settings as the job.json that job.sh hands to the supervisor: see probe/job.py."""
 
 import json
+import re
 from typing import Any
 
 from profsweep.probe.job import Capture, Job, Steps, Trial
 from profsweep.study.commands import shell
 from profsweep.study.jobs.allocation import Allocation
 from profsweep.study.jobs.launch import Layout
+
+# These mount file systems, which nothing can behind Landlock. The sandbox's library gets into what they start.
+_NEEDS_NO_FENCE = re.compile(r"\b(apptainer|singularity|uenv|squashfuse\w*)\s")
 
 
 def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Allocation, trial: Trial) -> Job:
@@ -18,7 +22,7 @@ def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Al
     return Job(
         profiler=profiler,
         steps=Steps(**steps) if isinstance(steps, dict) else Steps(epoch=steps == "epoch"),
-        capture=Capture(**settings.get("capture", {})),
+        capture=_capture(settings),
         apply={name: value for name, value in settings.get("apply", {}).items() if value is not False},
         trial=trial,
         collect=shell.readable(settings[profiler].get("collect", "")),
@@ -34,8 +38,29 @@ def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Al
     )
 
 
+def _capture(settings: dict[str, Any]) -> Capture:
+    given = settings.get("capture", {})
+    # Not `module load apptainer`, which is how a site provides the one that profsweep starts.
+    code = re.sub(r"\b(module|ml) [^;&|\n]*", "", "\n".join([*(settings.get("setup") or []), settings["command"]]))
+    writable = [shell.readable(path) for path in given.get("writable", [])]
+    return Capture(**{"fence": not _NEEDS_NO_FENCE.search(code), **given, "writable": writable})
+
+
+def sandbox_options(settings: dict[str, Any]) -> list[str] | None:
+    """Those of `capture sandbox`, for the lines of job.sh. None if there is no sandbox."""
+    capture = _capture(settings)
+    if not capture.divert_checkpoints:
+        return None
+    return [f"--writable={path}" for path in capture.writable] + ([] if capture.fence else ["--no-fence"])
+
+
 def template_context(settings: dict[str, Any], job: Job) -> dict[str, Any]:
-    """The job fills in the variables of these two paths itself, so job.sh must export those that `setup` has set."""
+    """The job fills in the variables of these paths itself, so job.sh must export those that `setup` has set."""
     paths = settings.get("scratch", "") + settings[job.profiler].get("collect", "")
+    paths += "".join(settings.get("capture", {}).get("writable", []))
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in job.to_json().items()]
-    return {"job_json": "{\n" + ",\n".join(lines) + "\n}", "job_variables": shell.variables_in(paths)}
+    return {
+        "job_json": "{\n" + ",\n".join(lines) + "\n}",
+        "job_variables": shell.variables_in(paths),
+        "sandbox_options": sandbox_options(settings),
+    }

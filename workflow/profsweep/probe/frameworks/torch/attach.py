@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ... import process
 from ...hooks import Call, Hook
 from ...parts import Probe
 from ..common import in_checkpoint
-from . import checkpoints, compiler
+from . import compiler
 from .forward import Forward
 from .loader import Loaders
 from .steps import Steps
@@ -20,8 +19,6 @@ def attach(probe: Probe, torch: Any) -> None:
         raise ImportError(f"{torch.__file__} is not PyTorch")
     job, loaders = probe.job, Loaders(probe, torch)
     forward = Forward(probe, torch)
-    if job.capture.divert_checkpoints:
-        checkpoints.divert(probe, lambda: loaders.is_fetching or process.is_loader_worker())
     Steps(probe, torch, forward, loaders)
     compiler.attach(probe, forward)
 

@@ -21,11 +21,6 @@ TREE_MAP = Name("torch.utils._pytree:tree_map")
 # In recent versions, a capture may be ended with this in place of `capture_end`.
 END_CAPTURE_EARLY = Name("torch:cuda.CUDAGraph.capture_end_pre", is_optional=True)
 
-# TorchScript, which is being removed
-SAVE_SCRIPT = Name("torch:jit.ScriptModule.save", is_optional=True)
-SAVE_RECURSIVE_SCRIPT = Name("torch:jit.RecursiveScriptModule.save", is_optional=True)
-LOAD_SCRIPT = Name("torch:jit.load", is_optional=True)
-
 # Mixed precision
 GRAD_SCALER = Name("torch:amp.GradScaler", "torch:cuda.amp.GradScaler")
 FP32_PRECISION = Name("torch:backends.cuda.matmul.fp32_precision", since="2.9")

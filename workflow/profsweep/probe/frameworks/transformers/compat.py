@@ -3,6 +3,5 @@
 from ...names import Name
 
 SAVE_CHECKPOINT = Name("transformers.trainer:Trainer._save_checkpoint")
-OUTPUT_FOLDER = Name("transformers.trainer:Trainer._get_output_dir")
 GET_BATCHES = Name("transformers.trainer:Trainer.get_batch_samples", since="4.46")
 LOADER_STATE = Name("accelerate.data_loader:DataLoaderStateMixin", since="0.22")

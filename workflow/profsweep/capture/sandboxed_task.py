@@ -1,0 +1,81 @@
+"""Starts a task again inside the sandbox, and stays outside to clear up after it.
+
+The task itself is inside, with its profiler: it must find a program that the set-up has built, and the probe can read
+the credentials from its environment only behind the same fence.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from profsweep.capture import environment, processes, profilers, scratch
+from profsweep.capture.control import CaptureError, Control, Report
+from profsweep.capture.sandbox import fence, library, rules
+from profsweep.capture.sandbox.entry import Sandbox
+from profsweep.probe.job import Job
+from profsweep.probe.protocol import Notice, is_in_sandbox
+
+_VARIABLE = "PROFSWEEP_ENTERED"
+
+
+@dataclass
+class Entered:
+    """What the tasks inside are told. A launcher's ranks inherit it, and on other nodes must enter for themselves."""
+
+    node: str = ""
+    scratch: str = ""
+    warnings: list[Notice] = field(default_factory=list)
+
+    @classmethod
+    def load(cls) -> Entered:
+        return cls(**json.loads(os.environ.get(_VARIABLE, "{}")))
+
+
+def must_enter(job: Job) -> bool:
+    return job.capture.divert_checkpoints and Entered.load().node != os.uname().nodename
+
+
+def check_inside(job: Job) -> None:
+    if job.capture.divert_checkpoints and not is_in_sandbox():
+        raise library.cannot_start(f"{sys.executable} did not load its library")
+
+
+def run(out: Path, job: Job, arguments: list[str]) -> int:
+    """`arguments` are this task's own."""
+    entered = Entered(os.uname().nodename, Entered.load().scratch)
+    folder = None
+    try:
+        # A rank on another node can write only where its launcher could.
+        folder = scratch.make(entered.scratch or job.scratch, entered.warnings)
+        own = [str(folder), *profilers.load(job.profiler).own_folders(job.supervision.options)]
+        sandbox = Sandbox(out, job.supervision.study, _writable(job), job.capture.fence, own)
+        entered.scratch = str(folder)
+        has_neighbours = sandbox.is_fenced and (job.ranks or 1) > 1 and job.launcher in ("srun", "mpi")
+        with sandbox.temporary_folder() as temporary:
+            variables = {**(fence.BETWEEN_FENCES if has_neighbours else {}), **os.environ, **temporary}
+            variables[_VARIABLE] = json.dumps(asdict(entered))
+            status = sandbox.run([sys.executable, "-I", os.path.dirname(__file__), *arguments], variables)
+            processes.kill_descendants()
+            return status
+    except (CaptureError, OSError) as problem:
+        error = problem if isinstance(problem, CaptureError) else library.cannot_start(problem)
+        Control(out).send(Report(environment.host_name(), finished=True, error=str(error)))
+        return 0  # the supervisor judges
+    finally:
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _writable(job: Job) -> list[str]:
+    paths = []
+    for path in job.capture.writable:
+        expanded = rules.expand(path)
+        if expanded is None:
+            raise CaptureError(f"`capture.writable` has {path}, but a variable in that is not set in the job.")
+        paths.append(expanded)
+    return paths
