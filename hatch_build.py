@@ -11,6 +11,8 @@ MACHINES = ("x86_64", "aarch64")
 OLDEST_GLIBC = "2.17"  # that of CentOS 7
 FLAGS = (
     *("-shared", "-fPIC", "-std=gnu11", "-O2", "-s", "-fvisibility=hidden"),
+    # So that a read, which is passed on, costs hardly more than a jump.
+    *("-fno-stack-protector", "-fomit-frame-pointer"),
     # The library's calls of its own functions must not go to another preloaded library, which would call back.
     "-Wl,-Bsymbolic",
     # The headers promise that paths are never NULL, but programs do pass NULL, and expect EFAULT.

@@ -2,9 +2,9 @@
 
     python benchmarks/sandbox.py [--rounds 400]
 
-Copies of a loader take turns on one core, 256 files each, so that the machine's drift cancels: two bare, whose
-difference is the noise, and one in the sandbox. The 20,000 files have 4 kB, lie in 200 folders and are in the page
-cache, which is the worst case: nothing hides the sandbox's own cost. The job has overwritten a checkpoint beside them.
+Copies of a loader take turns on one core, 256 files each, so that the machine's drift cancels: two bare, which show the
+noise, and two in the sandbox, with Landlock and without. The 20,000 files have 4 kB, lie in 200 folders and are in the
+page cache, so that no disk hides the sandbox's own cost. The job has overwritten a checkpoint beside them.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from profsweep import capture
 FILES, FOLDERS, FILES_A_TURN = 20_000, 200, 256
 LOADER = f"""
 import glob, os, random, sys, time
-import numpy as np
+import numpy as np, torch
 
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 open("last.pt", "w").close()
@@ -32,17 +32,25 @@ def read(path):
     with open(path, "rb") as file:
         return file.read()
 
-load = {{"np.load": np.load, "read": read}}[sys.argv[1]]
+class Files(torch.utils.data.Dataset):
+    def __getitem__(self, path):
+        return torch.from_numpy(np.load(path))
+
+def load(chosen):
+    if sys.argv[1] == "DataLoader":
+        return list(torch.utils.data.DataLoader(Files(), batch_size=32, sampler=chosen))
+    return [read(path) for path in chosen]
+
+torch.set_num_threads(1)
 for turn in sys.stdin:
     chosen = random.sample(paths, {FILES_A_TURN})
     start = time.perf_counter()
-    for path in chosen:
-        load(path)
+    load(chosen)
     print(1e6 * (time.perf_counter() - start) / len(chosen), flush=True)
 """
 CASES = {
-    "np.load": ("np.load", "data/*/*.npy"),
-    "np.load through links": ("np.load", "links/*.npy"),
+    "DataLoader with np.load": ("DataLoader", "data/*/*.npy"),
+    "the same through links": ("DataLoader", "links/*.npy"),
     "open and read alone": ("read", "data/*/*.npy"),
 }
 
@@ -82,16 +90,17 @@ def main() -> None:
         make_data(study)
         for case, arguments in CASES.items():
             bare = [sys.executable, "-c", LOADER, *arguments]
-            sandbox = [
-                sys.executable,
-                "-I",
-                str(Path(capture.__file__).parent),
-                "sandbox",
-                tempfile.mkdtemp(dir=folder),
-            ]
-            us = take_turns(study, {"bare": bare, "again": bare, "sandbox": [*sandbox, "--", *bare]}, rounds)
-            added, noise = (100 * (us[name] / us["bare"] - 1) for name in ("sandbox", "again"))
-            print(f"{case}: {us['bare']:.1f} µs a file bare, {added:+.1f}% in the sandbox, {noise:+.1f}% bare again")
+            enter = [sys.executable, "-I", str(Path(capture.__file__).parent), "sandbox"]
+            loaders = {
+                "bare": bare,
+                "bare again": bare,
+                "in the sandbox": [*enter, tempfile.mkdtemp(dir=folder), "--", *bare],
+                "without Landlock": [*enter, tempfile.mkdtemp(dir=folder), "--no-fence", "--", *bare],
+            }
+            us = take_turns(study, loaders, rounds)
+            bare_us = (us.pop("bare") + us["bare again"]) / 2
+            others = ", ".join(f"{name} {100 * (time / bare_us - 1):+.1f}%" for name, time in us.items())
+            print(f"{case}: {bare_us:.1f} µs a file; {others}")
 
 
 if __name__ == "__main__":

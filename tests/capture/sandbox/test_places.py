@@ -11,7 +11,10 @@ from tests.rig.sandbox import tree, write
 
 STATIC = """
     #include <stdio.h>
-    int main(int count, char **words) { return fopen(words[1], "w") ? 0 : (perror(words[1]), 1); }
+    #include <unistd.h>
+    int main(int count, char **words) {
+        return !truncate(words[1], 0) || fopen(words[1], "w") ? 0 : (perror(words[1]), 1);
+    }
 """
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .hooks import Call, Hook
@@ -31,10 +31,16 @@ def attach(probe: Probe) -> None:
     """For these two, programs usually say in their code where the runs go, which overrules the variables."""
     output = os.environ["PROFSWEEP_RUN_DIR"]
 
-    def start_wandb(call: Call) -> None:
+    def start_wandb(call: Call) -> Iterator[None]:
+        import tempfile
+
         if call.kwargs.get("mode", os.environ.get("WANDB_MODE")) != "disabled":
             call.kwargs = {**call.kwargs, "mode": "offline"}
         call.set_argument(2, "dir", output)
+        # Its static program answers through a temporary file, so that must be a real one.
+        earlier, tempfile.tempdir = tempfile.tempdir, output
+        yield
+        tempfile.tempdir = earlier
 
     def replace_server(call: Call, place: int, name: str, default: str = "") -> None:
         if _MLFLOW_SERVER.match(str(call.argument(place, name) or default)):

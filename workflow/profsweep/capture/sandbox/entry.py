@@ -56,7 +56,10 @@ class Sandbox:
     @contextmanager
     def temporary_folder(self) -> Iterator[dict[str, str]]:
         """The variables that give the job one in which it can write for real, if the usual one holds the study."""
-        if os.environ.get("TMPDIR") or not rules.is_within(os.path.realpath(self._study), os.path.realpath("/tmp")):
+        usual = os.path.realpath("/tmp")
+        # One that the user has chosen is left as it is, since the program may look for its data there.
+        is_usual = os.path.realpath(os.environ.get("TMPDIR") or usual) == usual
+        if not (is_usual and rules.is_within(os.path.realpath(self._study), usual)):
             yield {}
             return
         folder = tempfile.mkdtemp(prefix="profsweep-", dir="/tmp")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import stat
 import struct
@@ -12,8 +13,12 @@ from contextlib import suppress
 # From <linux/landlock.h>. The calls have these numbers on every processor.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION, _PATH_BENEATH = 1, 1
-_WRITE_FILE, _REMOVE_AND_MAKE, _REFER, _TRUNCATE = 1 << 1, 0b111111111 << 4, 1 << 13, 1 << 14
+_WRITE_FILE, _REMOVE_AND_MAKE, _REFER = 1 << 1, 0b111111111 << 4, 1 << 13
 _PR_SET_NO_NEW_PRIVS = 38
+# From <linux/seccomp.h> and <linux/filter.h>, and the numbers of seccomp and truncate.
+_SET_FILTER, _KEEP_SPECULATION = 1, 4
+_LOAD_NUMBER, _IF_EQUAL, _RETURN, _ALLOW, _FAIL_WITH = 0x20, 0x15, 0x06, 0x7FFF0000, 0x50000
+_SECCOMP_AND_TRUNCATE = {"x86_64": (317, 76), "aarch64": (277, 45)}
 
 # A fenced process may not read the memory of one behind another fence. MPI libraries would, to copy large messages.
 BETWEEN_FENCES = {
@@ -33,8 +38,7 @@ def is_available() -> bool:
 
 def put_up(folders: Iterable[str]) -> None:
     """For this process and all that it starts, for good."""
-    for_files = _WRITE_FILE | (_TRUNCATE if _version() >= 3 else 0)
-    for_folders = for_files | _REMOVE_AND_MAKE | _REFER
+    for_folders = _WRITE_FILE | _REMOVE_AND_MAKE | _REFER
     ruleset = _call(_CREATE_RULESET, struct.pack("Q", for_folders), 8, 0)
     for folder in set(folders):
         with suppress(FileNotFoundError, PermissionError):
@@ -45,10 +49,27 @@ def put_up(folders: Iterable[str]) -> None:
     for fd in (1, 2):
         with suppress(OSError):
             if stat.S_ISREG(os.fstat(fd).st_mode):
-                _call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", for_files, fd), 0)
+                _call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", _WRITE_FILE, fd), 0)
     ctypes.CDLL(None).prctl(*map(ctypes.c_long, (_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)))
     _call(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+    _refuse_truncate()
+
+
+def _refuse_truncate() -> None:
+    """The one call that empties a file without opening it. The preloaded library never makes it.
+
+    Landlock could guard it too, but would then check the path of every file that is read, which slows a loader by 2%.
+    """
+    seccomp, truncate = _SECCOMP_AND_TRUNCATE[os.uname().machine]
+    steps = [
+        (_LOAD_NUMBER, 0, 0, 0),
+        (_IF_EQUAL, 0, 1, truncate),
+        (_RETURN, 0, 0, _FAIL_WITH | errno.EACCES),
+        (_RETURN, 0, 0, _ALLOW),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    _call(seccomp, _SET_FILTER, _KEEP_SPECULATION, struct.pack("HP", len(steps), ctypes.addressof(code)))
 
 
 def _version() -> int:

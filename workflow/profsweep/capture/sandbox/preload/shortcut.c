@@ -22,30 +22,33 @@ enum state {
 static uint64_t remembered[REMEMBERED];
 static uint64_t generation, lease_end_ns, working_folders;
 
+__attribute__((noinline)) static void renew_lease(uint64_t now_ns) {
+  char path[PATH_MAX];
+  struct stat status;
+  join(path, settings.layer, "generation");
+  if (kernel_lstat(path, &status) == 0) __atomic_fetch_max(&generation, (uint64_t)status.st_size, __ATOMIC_RELAXED);
+  __atomic_store_n(&lease_end_ns, now_ns + LEASE_NS, __ATOMIC_RELEASE);
+}
+
 static uint64_t current_generation(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   uint64_t now_ns = now.tv_sec * 1000000000ull + now.tv_nsec;
-  if (now_ns >= __atomic_load_n(&lease_end_ns, __ATOMIC_ACQUIRE)) {
-    char path[PATH_MAX];
-    struct stat status;
-    join(path, settings.layer, "generation");
-    if (kernel_lstat(path, &status) == 0) __atomic_fetch_max(&generation, (uint64_t)status.st_size, __ATOMIC_RELAXED);
-    __atomic_store_n(&lease_end_ns, now_ns + LEASE_NS, __ATOMIC_RELEASE);
-  }
+  if (now_ns >= __atomic_load_n(&lease_end_ns, __ATOMIC_ACQUIRE)) renew_lease(now_ns);
   return __atomic_load_n(&generation, __ATOMIC_RELAXED);
 }
 
-__attribute__((noinline)) static enum state find_state(const char *path, size_t length) {
+__attribute__((noinline)) static enum state find_state(const char* path, size_t length) {
   char folder[PATH_MAX];
   struct place place;
   strcpy(mempcpy(folder, path, length), ".");
   if (resolve(&place, AT_FDCWD, folder, true) < 0 || place.is_detoured) return DETOURED;
+  if (is_within(place.path, "/proc")) return TOUCHED; /* where a link does not lead to what it says */
   return has_stand_in(place.path, GONE) ? TOUCHED : UNTOUCHED;
 }
 
 /* The folder is the first `length` bytes of the path: nothing, or something that ends with a slash. */
-static enum state state_of(const char *path, size_t length) {
+static enum state state_of(const char* path, size_t length) {
   if (length >= PATH_MAX - 2) return DETOURED;
   uint64_t start = HASH_START ^ current_generation() << 32 ^ (path[0] == '/' ? 0 : (working_folders + 1) << 8);
   uint64_t hash = hash_bytes(start * 0x9e3779b97f4a7c15, path, length) * 0x9e3779b97f4a7c15 & ~STATE_BITS;
@@ -55,19 +58,19 @@ static enum state state_of(const char *path, size_t length) {
 }
 
 /* If so, and the kernel finds something there that is no link, the job finds the same. */
-bool is_untouched(int folder_fd, const char *path) {
+bool is_untouched(int folder_fd, const char* path) {
   if (!path || (path[0] != '/' && folder_fd != AT_FDCWD)) return false;
-  const char *name = last_name(path);
+  const char* name = last_name(path);
   return strcmp(name, "..") && state_of(path, name - path) == UNTOUCHED;
 }
 
 /* The path ends with a slash. */
-bool leads_to_real_folder(const char *path) { return state_of(path, strlen(path)) != DETOURED; }
+bool leads_to_real_folder(const char* path) { return state_of(path, strlen(path)) != DETOURED; }
 
 void note_new_working_folder(void) { __atomic_fetch_add(&working_folders, 1, __ATOMIC_RELAXED); }
 
 /* Call it once something in a real folder has been hidden or given a stand-in. */
-int announce_change(const char *folder, bool affects_paths_below) {
+int announce_change(const char* folder, bool affects_paths_below) {
   static uint64_t announced[256];
   uint64_t hash = hash_bytes(HASH_START, folder, strlen(folder));
   if (!affects_paths_below && announced[hash % 256] == hash) return 0;
@@ -82,4 +85,14 @@ int announce_change(const char *folder, bool affects_paths_below) {
   while (kernel(nanosleep, &left, &left) == -EINTR) continue;
   announced[hash % 256] = hash;
   return 0;
+}
+
+/* Data sets are often folders of links. For a link in an untouched folder, says whether its target is in one too. */
+bool links_to_untouched(char* target, const char* path) {
+  char text[PATH_MAX];
+  if (read_link(text, path) < 0) return false;
+  size_t folder_length = text[0] == '/' ? 0 : last_name(path) - path;
+  if (folder_length + strlen(text) >= PATH_MAX) return false;
+  strcpy(mempcpy(target, path, folder_length), text);
+  return is_untouched(AT_FDCWD, target);
 }
