@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
 TORCH := torch==2.13.0
+# Installing also compiles the sandbox's library.
+BUILT_FROM := pyproject.toml hatch_build.py $(wildcard workflow/profsweep/capture/sandbox/preload/*.[ch])
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-quick test-long lint docs clean
@@ -35,15 +37,15 @@ lint: $(VENV)/.dev  ## Run the static checks
 clean:
 	rm -rf $(VENV) .snakemake
 
-$(VENV)/.demo: pyproject.toml | $(VENV)/bin/pip
+$(VENV)/.demo: $(BUILT_FROM) | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet $(TORCH) --editable .
 	touch $@
 
-$(VENV)/.quick: pyproject.toml | $(VENV)/bin/pip
+$(VENV)/.quick: $(BUILT_FROM) | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[test-quick]'
 	touch $@ $(VENV)/.demo
 
-$(VENV)/.dev: pyproject.toml | $(VENV)/bin/pip
+$(VENV)/.dev: $(BUILT_FROM) | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[test,lint]'
 	touch $@ $(VENV)/.demo $(VENV)/.quick
 

@@ -29,7 +29,7 @@ _TEMPORARY_VARIABLES = "TMPDIR TMP TEMP SLURM_TMPDIR LOCAL_SCRATCH XDG_RUNTIME_D
 # What libraries download or compile. Not all of ~/.cache: a program's own cache there would be left half full.
 _IN_CACHE_HOME = """
     huggingface torch torch_extensions pip uv conda miopen comgr flashinfer vllm whisper clip kagglehub matplotlib
-    fontconfig jax
+    fontconfig jax lmod
 """
 _IN_HOME = ".triton .nv .cupy .keras/datasets .keras/models .conda/pkgs .config/miopen tensorflow_datasets nltk_data"
 _CACHE_VARIABLES = """

@@ -1,7 +1,7 @@
 /* The library that gives a job its view of the file system: the real files, and over them the job's own changes.
  *
  * It is preloaded into each process, and takes the place of the C library's functions that name a file.
- * docs/architecture.md describes the layer that holds the changes.
+ * layer.c describes the layer that holds the changes.
  *
  * Unless its comment says otherwise, a function here answers as the kernel does: with a negative errno if it fails.
  * Only an EXPORT function sets errno. Nothing on the way to `open` or `exec` allocates memory or takes a lock, since
