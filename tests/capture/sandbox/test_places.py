@@ -32,7 +32,6 @@ def test_only_new_names_in_the_temporary_folder_are_real(box):
         "kept/new.pt": ("created", "diverted"),
         "kept/last.pt": ("deleted", "diverted"),
         "mine/": ("created", "written"),
-        "mine/file": ("created", "written"),
     }
 
 
@@ -97,6 +96,12 @@ def test_the_fence_refuses_a_static_program_and_the_table_names_its_file(box, tm
     assert box.close() == {"out/last.pt": ("changed", "refused"), "out/new.pt": ("created", "refused")}
     box.run([tmp_path / "static", "cache/new"], "--writable=cache")
     assert (box.study / "cache/new").exists()
+
+
+def test_other_denials_are_not_blamed_on_the_fence(box):
+    write(box.study, {"train.sh": ""})
+    box.shell("echo 'git@example.org: Permission denied (publickey).' >&2; ./train.sh", status=126)
+    assert ((box.out / "job.log").read_text().count("Permission denied"), box.close()) == (2, {})
 
 
 def test_small_diverted_files_are_kept_for_their_owner_and_large_ones_removed(box):

@@ -54,7 +54,7 @@ def _run_task(out: Path, command: list[str], is_adopted: bool, words: list[str])
 
     job = Control(out).job()
     if sandboxed_task.must_enter(job):
-        return sandboxed_task.run(out, job, words)
+        return sandboxed_task.run(out, job, is_adopted, words)
     if job.launcher in ("torchrun", "mpi") and not is_adopted:
         from profsweep.capture.launcher_task import LauncherTask
 

@@ -25,9 +25,11 @@ _VARIABLE = "PROFSWEEP_ENTERED"
 
 @dataclass
 class Entered:
-    """What the tasks inside are told. A launcher's ranks inherit it, and on other nodes must enter for themselves."""
+    """What the tasks inside are told. A launcher's ranks inherit it."""
 
     node: str = ""
+    pid: int = 0
+    """That of the process which stays outside."""
     scratch: str = ""
     warnings: list[Notice] = field(default_factory=list)
 
@@ -37,7 +39,11 @@ class Entered:
 
 
 def must_enter(job: Job) -> bool:
-    return job.capture.divert_checkpoints and Entered.load().node != os.uname().nodename
+    """A rank that a daemon has started for its launcher is not behind the launcher's fence."""
+    entered, above = Entered.load(), processes.look_up(os.getppid())
+    while above and above.pid != entered.pid:
+        above = processes.look_up(above.parent)
+    return job.capture.divert_checkpoints and not (above and entered.node == os.uname().nodename)
 
 
 def check_inside(job: Job) -> None:
@@ -45,9 +51,9 @@ def check_inside(job: Job) -> None:
         raise library.cannot_start(f"{sys.executable} did not load its library")
 
 
-def run(out: Path, job: Job, arguments: list[str]) -> int:
+def run(out: Path, job: Job, is_adopted: bool, arguments: list[str]) -> int:
     """`arguments` are this task's own."""
-    entered = Entered(os.uname().nodename, Entered.load().scratch)
+    entered = Entered(os.uname().nodename, os.getpid(), Entered.load().scratch)
     folder = None
     try:
         # A rank on another node can write only where its launcher could.
@@ -55,7 +61,7 @@ def run(out: Path, job: Job, arguments: list[str]) -> int:
         own = [str(folder), *profilers.load(job.profiler).own_folders(job.supervision.options)]
         sandbox = Sandbox(out, job.supervision.study, _writable(job), job.capture.fence, own)
         entered.scratch = str(folder)
-        has_neighbours = sandbox.is_fenced and (job.ranks or 1) > 1 and job.launcher in ("srun", "mpi")
+        has_neighbours = sandbox.is_fenced and (is_adopted or job.launcher == "srun")
         with sandbox.temporary_folder() as temporary:
             variables = {**(fence.BETWEEN_FENCES if has_neighbours else {}), **os.environ, **temporary}
             variables[_VARIABLE] = json.dumps(asdict(entered))

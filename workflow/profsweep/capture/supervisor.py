@@ -81,10 +81,12 @@ class Supervisor:
             for command in job.before:
                 if not self._shell(command):
                     raise CaptureError(f"The site's command before the capture failed: {command}")
-            if job.kind == job_file.AUTO_TRACED and job.capture.divert_checkpoints:
-                layer.take_snapshot(out)
+            may_start_again = job.kind == job_file.AUTO_TRACED
+            if may_start_again and job.capture.divert_checkpoints:
+                may_start_again = layer.take_snapshot(out)
             self._supervise(processes.Child(self._command, os.environ))
-            self._again_if_short()
+            if may_start_again:
+                self._again_if_short()
         except CaptureError as error:
             standing.error = str(error)
         finally:

@@ -27,7 +27,9 @@ def close(out: Path) -> list[Write]:
     layer.unlock(out)
     diverted = writes.diverted(out)
     folders = {row.path for row in diverted if row.path.endswith("/") and row.entry}
-    refused = refusals.find(out / "job.log", folders, *layer.last_entry(out))
+    not_run = {path for letter, path, _ in layer.journals(out) if letter == layer.NOT_RUN}
+    suspects = refusals.find(out / "job.log", folders, *layer.last_entry(out))
+    refused = [path for path in suspects if os.path.realpath(path) not in not_run]
     if not (out / TABLE).exists():
         actions = {path: writes.CHANGED if os.path.lexists(path) else writes.CREATED for path in refused}
         failed = [Write(path, action, None, writes.REFUSED) for path, action in actions.items()]

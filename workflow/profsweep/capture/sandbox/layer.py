@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from profsweep.probe.protocol import read_json, write_json
 
+NOT_RUN = "x"
 _NAME = ".profsweep-layer"
 _STUB = "/proc/profsweep-moved"
 # A larger file is not copied for a snapshot. A change to it in place is then not taken back.
@@ -72,8 +73,8 @@ def hidden(out: Path) -> Iterator[str]:
             yield from (os.path.join(real, name) for name in os.listdir(f"{stand_in}.gone"))
 
 
-def real_writes(out: Path) -> Iterator[tuple[str, str, bool]]:
-    """The journals: an action's letter, a path, and whether that is a path of this node."""
+def journals(out: Path) -> Iterator[tuple[str, str, bool]]:
+    """A letter of preload/sandbox.h's `enum action`, a path, and whether that is a path of this node."""
     for journal in folder(out).glob("written-*"):
         is_here = journal.name == f"written-{os.uname().nodename}"
         for record in os.fsdecode(journal.read_bytes()).split("\0")[:-1]:
@@ -94,22 +95,30 @@ def remove(out: Path) -> None:
         shutil.rmtree(place, ignore_errors=True)
 
 
-def take_snapshot(out: Path) -> None:
+def take_snapshot(out: Path) -> bool:
+    """False if the disk has no room, or no hard links."""
+
     def copy(source: str, target: str) -> None:
         status = os.lstat(source)
         is_small_file = stat.S_ISREG(status.st_mode) and status.st_size <= _SNAPSHOT_BYTES
         (shutil.copy2 if is_small_file else os.link)(source, target)
 
-    shutil.copytree(create(out), _snapshot(out), symlinks=True, copy_function=copy)
+    try:
+        shutil.copytree(create(out), _snapshot(out), symlinks=True, copy_function=copy)
+    except OSError:
+        shutil.rmtree(_snapshot(out), ignore_errors=True)
+    return _snapshot(out).exists()
 
 
 def return_to_snapshot(out: Path) -> None:
     """What was written for real stays, and so do its journals."""
     for journal in folder(out).glob("written-*"):
         journal.replace(_snapshot(out) / journal.name)
+    working_folder = os.getcwd()  # which may be in the layer
     unlock(out)
     shutil.rmtree(folder(out))
     _snapshot(out).rename(folder(out))
+    os.chdir(working_folder)
 
 
 def _snapshot(out: Path) -> Path:

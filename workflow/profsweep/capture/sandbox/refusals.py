@@ -11,7 +11,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 _LOG_BYTES = 1 << 20
-_REFUSED = re.compile(r"permission denied|EACCES|os error 13\b", re.IGNORECASE)
+# Not ssh's "Permission denied (publickey)".
+_REFUSED = re.compile(r"permission denied(?! \((?!os error))|EACCES|os error 13\b", re.IGNORECASE)
 # What such a program is told of a folder that only the layer has.
 _MISSING = re.compile(r"no such file or directory|ENOENT", re.IGNORECASE)
 _QUOTED = re.compile(r"""['"`\u2018]([^'"`\u2018\u2019\n]+)['"`\u2019]""")
@@ -47,7 +48,7 @@ def _paths(line: str, working_folder: str) -> Iterator[str]:
 
 
 def _user_may_write(path: str) -> bool:
-    """If not, the error is the file system's own. So is one for a program that may not be run."""
+    """If not, the error is the file system's own."""
     if os.path.lexists(path):
         return os.access(path, os.W_OK) and not path.startswith(("/dev/", "/proc/", "/sys/"))
     return os.access(os.path.dirname(path), os.W_OK | os.X_OK)

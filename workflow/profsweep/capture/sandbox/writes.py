@@ -48,8 +48,9 @@ def diverted(out: Path) -> list[Write]:
 def written(out: Path) -> Iterator[Write]:
     """Not the temporary files that the job removed itself."""
     letters: dict[tuple[str, bool], str] = {}
-    for letter, path, is_here in layer.real_writes(out):
-        letters[path, is_here] = letters.get((path, is_here), "") + letter
+    for letter, path, is_here in layer.journals(out):
+        if letter != layer.NOT_RUN:
+            letters[path, is_here] = letters.get((path, is_here), "") + letter
     for (path, is_here), done in sorted(letters.items()):
         status = _status(path) if is_here else None
         is_gone = status is None if is_here else done.endswith("d")

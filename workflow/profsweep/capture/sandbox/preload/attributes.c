@@ -8,11 +8,11 @@
 /* What a call is about: a path, or else the descriptor itself. */
 struct subject {
   int fd;
-  const char* path;
+  const char *path;
   bool follow;
 };
 
-static struct subject subject_at(int folder_fd, const char* path, int flags) {
+static struct subject subject_at(int folder_fd, const char *path, int flags) {
   bool is_descriptor = flags & AT_EMPTY_PATH && path && !*path;
   return (struct subject){folder_fd, is_descriptor ? NULL : path, !(flags & AT_SYMLINK_NOFOLLOW)};
 }
@@ -24,7 +24,7 @@ enum target {
 };
 
 /* Says where to make the change. `unless_mode` is a mode with which the change would be none, or -1. */
-static int prepare(char* out, struct subject subject, bool needs_owner, long unless_mode) {
+static int prepare(char *out, struct subject subject, bool needs_owner, long unless_mode) {
   struct place place;
   if (!is_active()) return AS_ASKED;
   if (subject.path) {
@@ -57,18 +57,18 @@ static int change_mode(struct subject subject, mode_t mode) {
   return target == NOWHERE ? 0 : kernel(fchmodat, AT_FDCWD, path, mode);
 }
 
-EXPORT int fchmodat(int folder_fd, const char* path, mode_t mode, int flags) {
+EXPORT int fchmodat(int folder_fd, const char *path, mode_t mode, int flags) {
   if (!is_active()) return NEXT(fchmodat)(folder_fd, path, mode, flags);
   return finish(change_mode(subject_at(folder_fd, path, flags), mode));
 }
-EXPORT int chmod(const char* path, mode_t mode) {
+EXPORT int chmod(const char *path, mode_t mode) {
   return finish(change_mode((struct subject){AT_FDCWD, path, true}, mode));
 }
-EXPORT int lchmod(const char* path, mode_t mode) { return fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW); }
+EXPORT int lchmod(const char *path, mode_t mode) { return fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW); }
 EXPORT int fchmod(int fd, mode_t mode) { return finish(fd < 0 ? -EBADF : change_mode((struct subject){fd}, mode)); }
 
 /* The flag for a path that `prepare` gave. One below /proc stands for an open file, and must be followed. */
-static int link_flag(const char* path) { return is_within(path, "/proc") ? 0 : AT_SYMLINK_NOFOLLOW; }
+static int link_flag(const char *path) { return is_within(path, "/proc") ? 0 : AT_SYMLINK_NOFOLLOW; }
 
 static int change_owner(struct subject subject, uid_t user, gid_t group) {
   char path[PATH_MAX];
@@ -78,11 +78,11 @@ static int change_owner(struct subject subject, uid_t user, gid_t group) {
   return kernel(fchownat, subject.fd, subject.path ?: "", user, group, flags);
 }
 
-EXPORT int fchownat(int folder_fd, const char* path, uid_t user, gid_t group, int flags) {
+EXPORT int fchownat(int folder_fd, const char *path, uid_t user, gid_t group, int flags) {
   return finish(change_owner(subject_at(folder_fd, path, flags), user, group));
 }
-EXPORT int chown(const char* path, uid_t user, gid_t group) { return fchownat(AT_FDCWD, path, user, group, 0); }
-EXPORT int lchown(const char* path, uid_t user, gid_t group) {
+EXPORT int chown(const char *path, uid_t user, gid_t group) { return fchownat(AT_FDCWD, path, user, group, 0); }
+EXPORT int lchown(const char *path, uid_t user, gid_t group) {
   return fchownat(AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
 }
 EXPORT int fchown(int fd, uid_t user, gid_t group) {
@@ -103,21 +103,21 @@ static int change_times_in_microseconds(struct subject subject, const struct tim
   return change_times(subject, exact);
 }
 
-EXPORT int utimensat(int folder_fd, const char* path, const struct timespec times[2], int flags) {
+EXPORT int utimensat(int folder_fd, const char *path, const struct timespec times[2], int flags) {
   return finish(change_times(subject_at(folder_fd, path, flags), times));
 }
 EXPORT int futimens(int fd, const struct timespec times[2]) {
   return finish(fd < 0 ? -EBADF : change_times((struct subject){fd}, times));
 }
-EXPORT int futimesat(int folder_fd, const char* path, const struct timeval times[2]) {
+EXPORT int futimesat(int folder_fd, const char *path, const struct timeval times[2]) {
   return finish(change_times_in_microseconds((struct subject){folder_fd, path, true}, times));
 }
-EXPORT int utimes(const char* path, const struct timeval times[2]) { return futimesat(AT_FDCWD, path, times); }
+EXPORT int utimes(const char *path, const struct timeval times[2]) { return futimesat(AT_FDCWD, path, times); }
 EXPORT int futimes(int fd, const struct timeval times[2]) { return futimesat(fd, NULL, times); }
-EXPORT int lutimes(const char* path, const struct timeval times[2]) {
+EXPORT int lutimes(const char *path, const struct timeval times[2]) {
   return finish(change_times_in_microseconds((struct subject){AT_FDCWD, path, false}, times));
 }
-EXPORT int utime(const char* path, const struct utimbuf* times) {
+EXPORT int utime(const char *path, const struct utimbuf *times) {
   return utimes(path, times ? (struct timeval[]){{times->actime, 0}, {times->modtime, 0}} : NULL);
 }
 
@@ -127,7 +127,7 @@ static long call_for_attribute(long first_call, struct subject subject, long nam
   return system_call(call, subject.path ? (long)subject.path : subject.fd, name, value, size, flags, 0);
 }
 
-static long change_attribute(long first_call, struct subject subject, const char* name, const void* value, size_t size,
+static long change_attribute(long first_call, struct subject subject, const char *name, const void *value, size_t size,
                              int flags) {
   char path[PATH_MAX];
   enum target target = TRY(prepare(path, subject, false, -1));
@@ -149,33 +149,33 @@ static long read_attribute(long first_call, struct subject subject, long name, l
 #define FOR_LINK ((struct subject){AT_FDCWD, path, false})
 #define FOR_DESCRIPTOR ((struct subject){fd})
 
-EXPORT int setxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
+EXPORT int setxattr(const char *path, const char *name, const void *value, size_t size, int flags) {
   return finish(change_attribute(SYS_setxattr, FOR_PATH, name, value, size, flags));
 }
-EXPORT int lsetxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
+EXPORT int lsetxattr(const char *path, const char *name, const void *value, size_t size, int flags) {
   return finish(change_attribute(SYS_setxattr, FOR_LINK, name, value, size, flags));
 }
-EXPORT int fsetxattr(int fd, const char* name, const void* value, size_t size, int flags) {
+EXPORT int fsetxattr(int fd, const char *name, const void *value, size_t size, int flags) {
   return finish(change_attribute(SYS_setxattr, FOR_DESCRIPTOR, name, value, size, flags));
 }
-EXPORT int removexattr(const char* path, const char* name) {
+EXPORT int removexattr(const char *path, const char *name) {
   return finish(change_attribute(SYS_removexattr, FOR_PATH, name, NULL, 0, 0));
 }
-EXPORT int lremovexattr(const char* path, const char* name) {
+EXPORT int lremovexattr(const char *path, const char *name) {
   return finish(change_attribute(SYS_removexattr, FOR_LINK, name, NULL, 0, 0));
 }
-EXPORT int fremovexattr(int fd, const char* name) {
+EXPORT int fremovexattr(int fd, const char *name) {
   return finish(change_attribute(SYS_removexattr, FOR_DESCRIPTOR, name, NULL, 0, 0));
 }
-EXPORT ssize_t getxattr(const char* path, const char* name, void* value, size_t size) {
+EXPORT ssize_t getxattr(const char *path, const char *name, void *value, size_t size) {
   return finish(read_attribute(SYS_getxattr, FOR_PATH, (long)name, (long)value, size));
 }
-EXPORT ssize_t lgetxattr(const char* path, const char* name, void* value, size_t size) {
+EXPORT ssize_t lgetxattr(const char *path, const char *name, void *value, size_t size) {
   return finish(read_attribute(SYS_getxattr, FOR_LINK, (long)name, (long)value, size));
 }
-EXPORT ssize_t listxattr(const char* path, char* names, size_t size) {
+EXPORT ssize_t listxattr(const char *path, char *names, size_t size) {
   return finish(read_attribute(SYS_listxattr, FOR_PATH, (long)names, size, 0));
 }
-EXPORT ssize_t llistxattr(const char* path, char* names, size_t size) {
+EXPORT ssize_t llistxattr(const char *path, char *names, size_t size) {
   return finish(read_attribute(SYS_listxattr, FOR_LINK, (long)names, size, 0));
 }

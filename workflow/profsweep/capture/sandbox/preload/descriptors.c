@@ -9,7 +9,7 @@
 #define AT_POSITION ((off_t)INT64_MIN)
 
 /* Reads or writes at an offset, or at the descriptor's position, which then moves. */
-static ssize_t transfer(struct large_file* file, bool writes, const struct iovec* parts, int count, off_t offset) {
+static ssize_t transfer(struct large_file *file, bool writes, const struct iovec *parts, int count, off_t offset) {
   bool moves = offset == AT_POSITION;
   if (writes && file->flags & O_APPEND) {
     offset = TRY(kernel(lseek, file->content_fd, 0, SEEK_END));
@@ -17,7 +17,7 @@ static ssize_t transfer(struct large_file* file, bool writes, const struct iovec
     offset = TRY(kernel(lseek, file->real_fd, 0, SEEK_CUR));
   }
   ssize_t total = 0, done = 0;
-  for (const struct iovec* part = parts; part < parts + count; part++) {
+  for (const struct iovec *part = parts; part < parts + count; part++) {
     done = writes ? write_large_file(file, part->iov_base, part->iov_len, offset + total)
                   : read_large_file(file, part->iov_base, part->iov_len, offset + total);
     total += done > 0 ? done : 0;
@@ -29,17 +29,17 @@ static ssize_t transfer(struct large_file* file, bool writes, const struct iovec
 
 /* The first line of each function below. */
 #define IF_LARGE(fd, answer)                   \
-  struct large_file* file = large_file_of(fd); \
+  struct large_file *file = large_file_of(fd); \
   if (file) return finish(answer)
-#define ONE_PART (&(struct iovec){(void*)buffer, count}), 1
+#define ONE_PART (&(struct iovec){(void *)buffer, count}), 1
 
-EXPORT ssize_t read(int fd, void* buffer, size_t count) {
+EXPORT ssize_t read(int fd, void *buffer, size_t count) {
   IF_LARGE(fd, transfer(file, false, ONE_PART, AT_POSITION));
   return NEXT(read)(fd, buffer, count);
 }
 ALIAS(read, __read_chk);
 
-EXPORT ssize_t pread(int fd, void* buffer, size_t count, off_t offset) {
+EXPORT ssize_t pread(int fd, void *buffer, size_t count, off_t offset) {
   IF_LARGE(fd, transfer(file, false, ONE_PART, offset));
   return NEXT(pread)(fd, buffer, count, offset);
 }
@@ -47,46 +47,46 @@ ALIAS(pread, pread64);
 ALIAS(pread, __pread_chk);
 ALIAS(pread, __pread64_chk);
 
-EXPORT ssize_t readv(int fd, const struct iovec* parts, int count) {
+EXPORT ssize_t readv(int fd, const struct iovec *parts, int count) {
   IF_LARGE(fd, transfer(file, false, parts, count, AT_POSITION));
   return NEXT(readv)(fd, parts, count);
 }
 
-EXPORT ssize_t preadv(int fd, const struct iovec* parts, int count, off_t offset) {
+EXPORT ssize_t preadv(int fd, const struct iovec *parts, int count, off_t offset) {
   IF_LARGE(fd, transfer(file, false, parts, count, offset));
   return NEXT(preadv)(fd, parts, count, offset);
 }
 ALIAS(preadv, preadv64);
 
-EXPORT ssize_t preadv2(int fd, const struct iovec* parts, int count, off_t offset, int flags) {
+EXPORT ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags) {
   IF_LARGE(fd, transfer(file, false, parts, count, offset == -1 ? AT_POSITION : offset));
   return NEXT(preadv2) ? NEXT(preadv2)(fd, parts, count, offset, flags) : finish(-ENOSYS);
 }
 ALIAS(preadv2, preadv64v2);
 
-EXPORT ssize_t write(int fd, const void* buffer, size_t count) {
+EXPORT ssize_t write(int fd, const void *buffer, size_t count) {
   IF_LARGE(fd, transfer(file, true, ONE_PART, AT_POSITION));
   return NEXT(write)(fd, buffer, count);
 }
 
-EXPORT ssize_t pwrite(int fd, const void* buffer, size_t count, off_t offset) {
+EXPORT ssize_t pwrite(int fd, const void *buffer, size_t count, off_t offset) {
   IF_LARGE(fd, transfer(file, true, ONE_PART, offset));
   return NEXT(pwrite)(fd, buffer, count, offset);
 }
 ALIAS(pwrite, pwrite64);
 
-EXPORT ssize_t writev(int fd, const struct iovec* parts, int count) {
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
   IF_LARGE(fd, transfer(file, true, parts, count, AT_POSITION));
   return NEXT(writev)(fd, parts, count);
 }
 
-EXPORT ssize_t pwritev(int fd, const struct iovec* parts, int count, off_t offset) {
+EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset) {
   IF_LARGE(fd, transfer(file, true, parts, count, offset));
   return NEXT(pwritev)(fd, parts, count, offset);
 }
 ALIAS(pwritev, pwritev64);
 
-EXPORT ssize_t pwritev2(int fd, const struct iovec* parts, int count, off_t offset, int flags) {
+EXPORT ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags) {
   IF_LARGE(fd, transfer(file, true, parts, count, offset == -1 ? AT_POSITION : offset));
   return NEXT(pwritev2) ? NEXT(pwritev2)(fd, parts, count, offset, flags) : finish(-ENOSYS);
 }
@@ -94,23 +94,23 @@ ALIAS(pwritev2, pwritev64v2);
 
 /* With these errors, programs fall back on reading and writing. */
 
-EXPORT ssize_t sendfile(int to, int from, off_t* offset, size_t count) {
+EXPORT ssize_t sendfile(int to, int from, off_t *offset, size_t count) {
   return finish(large_file_of(to) || large_file_of(from) ? -EINVAL : kernel(sendfile, to, from, offset, count));
 }
 ALIAS(sendfile, sendfile64);
 
-EXPORT ssize_t copy_file_range(int from, off_t* from_offset, int to, off_t* to_offset, size_t count, unsigned flags) {
+EXPORT ssize_t copy_file_range(int from, off_t *from_offset, int to, off_t *to_offset, size_t count, unsigned flags) {
   if (large_file_of(to) || large_file_of(from)) return finish(-EXDEV);
   return finish(kernel(copy_file_range, from, from_offset, to, to_offset, count, flags));
 }
 
-EXPORT ssize_t splice(int from, off_t* from_offset, int to, off_t* to_offset, size_t count, unsigned flags) {
+EXPORT ssize_t splice(int from, off_t *from_offset, int to, off_t *to_offset, size_t count, unsigned flags) {
   if (large_file_of(to) || large_file_of(from)) return finish(-EINVAL);
   return NEXT(splice)(from, from_offset, to, to_offset, count, flags);
 }
 
 /* The file is said to have no holes. */
-static off_t seek(struct large_file* file, off_t offset, int whence) {
+static off_t seek(struct large_file *file, off_t offset, int whence) {
   if (whence == SEEK_SET || whence == SEEK_CUR) return kernel(lseek, file->real_fd, offset, whence);
   off_t size = TRY(kernel(lseek, file->content_fd, 0, SEEK_END));
   if (whence != SEEK_END && (offset < 0 || offset >= size)) return -ENXIO;
@@ -134,7 +134,7 @@ EXPORT int ftruncate(int fd, off_t size) {
 ALIAS(ftruncate, ftruncate64);
 
 /* It takes no room, and only makes the file longer. */
-static int allocate(struct large_file* file, off_t size) {
+static int allocate(struct large_file *file, off_t size) {
   if (!can_write(file)) return -EBADF;
   return size > TRY(kernel(lseek, file->content_fd, 0, SEEK_END)) ? truncate_large_file(file, size) : 0;
 }
@@ -146,14 +146,14 @@ EXPORT int fallocate(int fd, int mode, off_t offset, off_t count) {
 ALIAS(fallocate, fallocate64);
 
 EXPORT int posix_fallocate(int fd, off_t offset, off_t count) {
-  struct large_file* file = large_file_of(fd);
+  struct large_file *file = large_file_of(fd);
   return file ? -allocate(file, offset + count) : NEXT(posix_fallocate)(fd, offset, count);
 }
 ALIAS(posix_fallocate, posix_fallocate64);
 
 /* Locks are on the stand-in. On the real file they would keep a real run from opening it. */
 static int lockable(int fd) {
-  struct large_file* file = large_file_of(fd);
+  struct large_file *file = large_file_of(fd);
   return file ? file->content_fd : fd;
 }
 
@@ -164,9 +164,9 @@ ALIAS(lockf, lockf64);
 EXPORT int fcntl(int fd, int command, ...) {
   va_list rest;
   va_start(rest, command);
-  void* argument = va_arg(rest, void*);
+  void *argument = va_arg(rest, void *);
   va_end(rest);
-  struct large_file* file = large_file_of(fd);
+  struct large_file *file = large_file_of(fd);
   if (!file) return NEXT(fcntl)(fd, command, argument);
   switch (command) {
     case F_DUPFD:

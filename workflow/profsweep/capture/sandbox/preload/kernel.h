@@ -24,21 +24,21 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 /* kernel(openat, AT_FDCWD, path, O_RDONLY) */
 #define kernel(name, ...) SIX_ARGUMENTS(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
-static inline int kernel_open(const char* path, int flags, mode_t mode) {
+static inline int kernel_open(const char *path, int flags, mode_t mode) {
   return kernel(openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
 }
 
-static inline int kernel_lstat(const char* path, struct stat* status) {
+static inline int kernel_lstat(const char *path, struct stat *status) {
   return kernel(newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
 }
 
-static inline int kernel_access(const char* path, int mode) { return kernel(faccessat, AT_FDCWD, path, mode); }
+static inline int kernel_access(const char *path, int mode) { return kernel(faccessat, AT_FDCWD, path, mode); }
 
-static inline int kernel_rename(const char* from, const char* to) {
+static inline int kernel_rename(const char *from, const char *to) {
   return kernel(renameat, AT_FDCWD, from, AT_FDCWD, to);
 }
 
-static inline bool kernel_has(const char* path) {
+static inline bool kernel_has(const char *path) {
   struct stat status;
   return kernel_lstat(path, &status) == 0;
 }

@@ -20,22 +20,22 @@
 #define MOST_BYTES_IN_ALL (256 << 20)
 #define WAIT_MS 60000
 
-bool is_in_layer(const char* path) { return is_within(path, settings.layer) && strcmp(path, settings.layer); }
+bool is_in_layer(const char *path) { return is_within(path, settings.layer) && strcmp(path, settings.layer); }
 
-void stand_in_path(char* out, const char* real, const char* part) {
-  char* key = stpcpy(stpcpy(out, settings.layer), "/");
+void stand_in_path(char *out, const char *real, const char *part) {
+  char *key = stpcpy(stpcpy(out, settings.layer), "/");
   write_hex(key, hash_bytes(HASH_START, real, strlen(real)));
   strcat(key, part);
 }
 
-bool has_stand_in(const char* real, const char* part) {
+bool has_stand_in(const char *real, const char *part) {
   char path[PATH_MAX];
   stand_in_path(path, real, part);
   return kernel_has(path);
 }
 
 /* If this is the stand-in of a real folder, changes it into that folder. */
-void real_folder_of(char* folder) {
+void real_folder_of(char *folder) {
   if (!is_in_layer(folder) || last_name(folder) != folder + strlen(settings.layer) + 1) return;
   char link[PATH_MAX];
   struct stat status;
@@ -44,7 +44,7 @@ void real_folder_of(char* folder) {
 }
 
 /* The job owns a stand-in. So the owner's bits must allow what the job may do with the real one. */
-static mode_t mode_for_stand_in(const char* real, const struct stat* status) {
+static mode_t mode_for_stand_in(const char *real, const struct stat *status) {
   mode_t mode = status->st_mode & 07777;
   if (status->st_uid == kernel(geteuid, 0)) return mode;
   mode &= ~S_IRWXU;
@@ -64,7 +64,7 @@ static bool is_worth_copying(off_t size) {
   return is_worth;
 }
 
-static int make_file(const char* path, off_t size) {
+static int make_file(const char *path, off_t size) {
   int fd = TRY(kernel_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600));
   int result = kernel(fchmod, fd, 0600) ?: kernel(ftruncate, fd, size);
   kernel(close, fd);
@@ -72,7 +72,7 @@ static int make_file(const char* path, off_t size) {
 }
 
 /* A large file's stand-in begins as a hole of its size. It has only the last, partial block, so that it can grow. */
-static int fill_content(const char* content, const char* real, off_t size) {
+static int fill_content(const char *content, const char *real, off_t size) {
   off_t start = 0;
   if (!is_worth_copying(size)) {
     char blocks[PATH_MAX];
@@ -90,7 +90,7 @@ static int fill_content(const char* content, const char* real, off_t size) {
   return result;
 }
 
-static int build_stand_in(const char* real, const struct stat* status, bool is_emptied) {
+static int build_stand_in(const char *real, const struct stat *status, bool is_emptied) {
   char unfinished[PATH_MAX], path[PATH_MAX];
   stand_in_path(unfinished, real, ".unfinished");
   stand_in_path(path, real, CONTENT);
@@ -106,7 +106,7 @@ static int build_stand_in(const char* real, const struct stat* status, bool is_e
 }
 
 /* The first to make KEY.path builds the stand-in, and the others wait for it. */
-static int claim_and_build(const char* real, const struct stat* status, bool is_emptied) {
+static int claim_and_build(const char *real, const struct stat *status, bool is_emptied) {
   char claim[PATH_MAX];
   stand_in_path(claim, real, ".path");
   for (int waited_ms = 0; !has_stand_in(real, CONTENT); waited_ms++) {
@@ -124,7 +124,7 @@ static int claim_and_build(const char* real, const struct stat* status, bool is_
   return 0;
 }
 
-static int make_folder_stand_in(const char* real) {
+static int make_folder_stand_in(const char *real) {
   struct stat status;
   if (has_stand_in(real, CONTENT)) return 0;
   TRY(kernel_lstat(real, &status));
@@ -132,7 +132,7 @@ static int make_folder_stand_in(const char* real) {
 }
 
 /* KEY.gone also tells shortcut.c that something real has changed in the folder. */
-static int make_gone_folder(char* out, const char* real) {
+static int make_gone_folder(char *out, const char *real) {
   TRY(make_folder_stand_in(real));
   stand_in_path(out, real, GONE);
   int result = kernel(mkdirat, AT_FDCWD, out, 0700);
@@ -140,7 +140,7 @@ static int make_gone_folder(char* out, const char* real) {
 }
 
 /* For a real file or folder. `is_emptied` says that the content is about to be thrown away. */
-int make_stand_in(const char* real, const struct stat* status, bool is_emptied) {
+int make_stand_in(const char *real, const struct stat *status, bool is_emptied) {
   if (S_ISDIR(status->st_mode)) return make_folder_stand_in(real);
   char folder[PATH_MAX], gone[PATH_MAX];
   cut_last_name(strcpy(folder, real));
@@ -150,7 +150,7 @@ int make_stand_in(const char* real, const struct stat* status, bool is_emptied) 
 }
 
 /* What has the mode, the times and the size of something that exists. Returns 1 if that is a stand-in. */
-int content_path(char* out, const struct place* place) {
+int content_path(char *out, const struct place *place) {
   if (place->kind != NEW && !own_folder(place->path)) {
     stand_in_path(out, place->path, CONTENT);
     if (kernel_has(out)) return 1;
@@ -160,20 +160,20 @@ int content_path(char* out, const struct place* place) {
 }
 
 /* Where the layer has this name, or would have it. */
-int entry_path(char* out, const struct place* place) {
+int entry_path(char *out, const struct place *place) {
   if (is_in_layer(place->folder)) return join(out, place->folder, place->name);
   stand_in_path(out, place->folder, CONTENT);
   return join(out, out, place->name);
 }
 
-int make_stub(const char* entry, const char* real) {
+int make_stub(const char *entry, const char *real) {
   char target[sizeof STUB + PATH_MAX];
   strcat(strcpy(target, STUB), real);
   return kernel(symlinkat, target, AT_FDCWD, entry);
 }
 
 /* Leaves `real` alone if the entry is no stub. */
-bool read_stub(char* real, const char* entry) {
+bool read_stub(char *real, const char *entry) {
   char target[PATH_MAX];
   if (read_link(target, entry) < 0 || !is_within(target, STUB)) return false;
   strcpy(real, target + strlen(STUB));
@@ -181,12 +181,12 @@ bool read_stub(char* real, const char* entry) {
 }
 
 struct search {
-  char* entry;
-  const char* real;
+  char *entry;
+  const char *real;
 };
 
-static int visit_in_search(const char* folder, const char* name, ino_t inode, unsigned char type, void* context) {
-  struct search* search = context;
+static int visit_in_search(const char *folder, const char *name, ino_t inode, unsigned char type, void *context) {
+  struct search *search = context;
   char entry[PATH_MAX], real[PATH_MAX];
   if (type == DT_REG || join(entry, folder, name) < 0) return 0;
   if (read_stub(real, entry) && (!search->real || !strcmp(real, search->real))) return strcpy(search->entry, entry), 1;
@@ -195,12 +195,12 @@ static int visit_in_search(const char* folder, const char* name, ino_t inode, un
 }
 
 /* Looks below a folder of the layer for the stub of `real`, or for any stub if that is NULL. */
-bool find_stub(char* entry, const char* folder, const char* real) {
+bool find_stub(char *entry, const char *folder, const char *real) {
   return for_each_entry(folder, visit_in_search, &(struct search){entry, real}) > 0;
 }
 
 /* The error that a real or new folder would give for a name that is made or removed in it. */
-int check_folder(const char* folder) {
+int check_folder(const char *folder) {
   char stand_in[PATH_MAX];
   int result = kernel_access(folder, W_OK | X_OK);
   stand_in_path(stand_in, folder, CONTENT);
@@ -208,7 +208,7 @@ int check_folder(const char* folder) {
 }
 
 /* Removes a real name from the job's view, for good. */
-int hide(const struct place* place) {
+int hide(const struct place *place) {
   char path[PATH_MAX];
   TRY(make_gone_folder(path, place->folder));
   TRY(join(path, path, place->name));
@@ -219,7 +219,7 @@ int hide(const struct place* place) {
   return result == -EEXIST ? -ENOENT : result;
 }
 
-int unhide(const struct place* place) {
+int unhide(const struct place *place) {
   char path[PATH_MAX];
   stand_in_path(path, place->folder, GONE);
   TRY(join(path, path, place->name));
@@ -228,7 +228,7 @@ int unhide(const struct place* place) {
 }
 
 /* Where to put this name in the layer. */
-int prepare_entry(char* out, const struct place* place) {
+int prepare_entry(char *out, const struct place *place) {
   if (!is_in_layer(place->folder)) {
     TRY(check_folder(place->folder));
     TRY(make_folder_stand_in(place->folder));

@@ -17,15 +17,15 @@
 #define PAGES_AT_ONCE 512
 
 struct mapping {
-  char* address;
+  char *address;
   off_t start, end; /* in the file */
   int protection;
-  struct large_file* file;
-  struct mapping* next;
+  struct large_file *file;
+  struct mapping *next;
 };
 
 /* The shared ones. Nothing is allocated or freed under the lock, since an allocator calls munmap. */
-static struct mapping* mappings;
+static struct mapping *mappings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __typeof__(&mmap) next_mmap;
 static __typeof__(&munmap) next_munmap;
@@ -41,11 +41,11 @@ __attribute__((constructor)) static void find_next_functions(void) {
   next_mremap = NEXT(mremap);
 }
 
-static char* address_of(const struct mapping* mapping, off_t offset) {
+static char *address_of(const struct mapping *mapping, off_t offset) {
   return mapping->address + (offset - mapping->start);
 }
 
-static int map_copied_blocks(const struct mapping* mapping, off_t start, off_t end, int sharing) {
+static int map_copied_blocks(const struct mapping *mapping, off_t start, off_t end, int sharing) {
   while (start < end) {
     bool is_copied;
     off_t stop = end_of_run(mapping->file, start, end, &is_copied);
@@ -57,10 +57,10 @@ static int map_copied_blocks(const struct mapping* mapping, off_t start, off_t e
 }
 
 /* Only the bytes that differ from the real file, since another process may have written the others. */
-static int save_page(const struct mapping* mapping, off_t offset, off_t size) {
+static int save_page(const struct mapping *mapping, off_t offset, off_t size) {
   char real[4096];
   for (off_t end = offset + size; offset < end; offset += sizeof real) {
-    const char* changed = address_of(mapping, offset);
+    const char *changed = address_of(mapping, offset);
     long count = TRY(kernel(pread64, mapping->file->real_fd, real, sizeof real, offset));
     for (long first = 0, last; first < count; first = last + 1) {
       for (last = first; last < count && changed[last] != real[last];) last++;
@@ -73,7 +73,7 @@ static int save_page(const struct mapping* mapping, off_t offset, off_t size) {
 }
 
 /* A page that the program has written is no longer the file's. */
-static int save_written_pages(const struct mapping* mapping, off_t start, off_t end) {
+static int save_written_pages(const struct mapping *mapping, off_t start, off_t end) {
   if (!(mapping->protection & PROT_WRITE)) return 0;
   off_t page = getpagesize(), real_end = mapping->file->blocks * BLOCK_BYTES;
   end = end < real_end ? end : real_end;
@@ -90,7 +90,7 @@ static int save_written_pages(const struct mapping* mapping, off_t start, off_t 
 }
 
 /* Saves what the program has written to these bytes of the file, and shows it what the stand-in has there. */
-static int refresh(const struct mapping* mapping, off_t start, off_t end) {
+static int refresh(const struct mapping *mapping, off_t start, off_t end) {
   start -= start % BLOCK_BYTES;
   end += -end & (BLOCK_BYTES - 1);
   start = start > mapping->start ? start : mapping->start;
@@ -100,26 +100,26 @@ static int refresh(const struct mapping* mapping, off_t start, off_t end) {
   return map_copied_blocks(mapping, start, end, MAP_SHARED);
 }
 
-int refresh_mappings(const struct large_file* file, off_t start, off_t end) {
+int refresh_mappings(const struct large_file *file, off_t start, off_t end) {
   int result = 0;
   if (!mappings || start >= file->blocks * BLOCK_BYTES) return 0;
   pthread_mutex_lock(&lock);
-  for (struct mapping* mapping = mappings; mapping && !result; mapping = mapping->next)
+  for (struct mapping *mapping = mappings; mapping && !result; mapping = mapping->next)
     if (!strcmp(mapping->file->blocks_path, file->blocks_path)) result = refresh(mapping, start, end);
   pthread_mutex_unlock(&lock);
   return result;
 }
 
-static void release(struct mapping* mapping) {
+static void release(struct mapping *mapping) {
   kernel(close, mapping->file->real_fd);
   release_large_file(mapping->file);
   free(mapping);
 }
 
 /* Saves the mappings in this memory. If it is about to be unmapped, they are forgotten. */
-static int save(const char* address, size_t size, bool is_ending) {
+static int save(const char *address, size_t size, bool is_ending) {
   if (!mappings) return 0;
-  struct mapping* ended = NULL;
+  struct mapping *ended = NULL;
   int result = 0;
   pthread_mutex_lock(&lock);
   for (struct mapping **link = &mappings, *mapping; (mapping = *link);) {
@@ -134,16 +134,16 @@ static int save(const char* address, size_t size, bool is_ending) {
     }
   }
   pthread_mutex_unlock(&lock);
-  for (struct mapping* next; ended; ended = next) {
+  for (struct mapping *next; ended; ended = next) {
     next = ended->next;
     release(ended);
   }
   return result;
 }
 
-static int remember(const struct mapping* mapping) {
+static int remember(const struct mapping *mapping) {
   int real_fd = TRY(own_duplicate(mapping->file->real_fd));
-  struct mapping* kept = malloc(sizeof *kept);
+  struct mapping *kept = malloc(sizeof *kept);
   if (kept) *kept = *mapping;
   if (!kept || !(kept->file = duplicate_large_file(mapping->file, real_fd)))
     return free(kept), kernel(close, real_fd), -ENOMEM;
@@ -154,7 +154,7 @@ static int remember(const struct mapping* mapping) {
   return 0;
 }
 
-static long map_large_file(struct large_file* file, void* wanted, size_t size, int protection, int flags,
+static long map_large_file(struct large_file *file, void *wanted, size_t size, int protection, int flags,
                            off_t offset) {
   bool is_shared = (flags & MAP_TYPE) != MAP_PRIVATE;
   if (is_shared && protection & PROT_WRITE) {
@@ -163,7 +163,7 @@ static long map_large_file(struct large_file* file, void* wanted, size_t size, i
     flags = (flags & ~(MAP_TYPE | MAP_POPULATE)) | MAP_PRIVATE | MAP_NORESERVE;
   }
   long address = TRY(kernel(mmap, wanted, size, protection, flags, file->real_fd, offset));
-  struct mapping mapping = {(char*)address, offset, offset + size, protection, file};
+  struct mapping mapping = {(char *)address, offset, offset + size, protection, file};
   int result = map_copied_blocks(&mapping, mapping.start, mapping.end, is_shared ? MAP_SHARED : MAP_PRIVATE);
   if (!result && is_shared) result = remember(&mapping);
   if (result) kernel(munmap, address, size);
@@ -172,31 +172,31 @@ static long map_large_file(struct large_file* file, void* wanted, size_t size, i
 
 /* MPI libraries patch the C library's mmap and munmap to learn which memory has gone, so those must be called. */
 
-EXPORT void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset) {
-  struct large_file* file = flags & MAP_ANONYMOUS ? NULL : large_file_of(fd);
+EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
+  struct large_file *file = flags & MAP_ANONYMOUS ? NULL : large_file_of(fd);
   if (flags & MAP_FIXED) save(address, size, true);
-  if (file) return (void*)finish(map_large_file(file, address, size, protection, flags, offset));
-  if (!next_mmap) return (void*)finish(kernel(mmap, address, size, protection, flags, fd, offset));
+  if (file) return (void *)finish(map_large_file(file, address, size, protection, flags, offset));
+  if (!next_mmap) return (void *)finish(kernel(mmap, address, size, protection, flags, fd, offset));
   return next_mmap(address, size, protection, flags, fd, offset);
 }
 ALIAS(mmap, mmap64);
 
-EXPORT int munmap(void* address, size_t size) {
+EXPORT int munmap(void *address, size_t size) {
   save(address, size, true);
   return next_munmap ? next_munmap(address, size) : finish(kernel(munmap, address, size));
 }
 
-EXPORT void* mremap(void* address, size_t size, size_t new_size, int flags, ...) {
+EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
-  void* new_address = flags & MREMAP_FIXED ? va_arg(rest, void*) : NULL;
+  void *new_address = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
   va_end(rest);
   save(address, size, true);
-  if (!next_mremap) return (void*)finish(kernel(mremap, address, size, new_size, flags, new_address));
+  if (!next_mremap) return (void *)finish(kernel(mremap, address, size, new_size, flags, new_address));
   return next_mremap(address, size, new_size, flags, new_address);
 }
 
-EXPORT int msync(void* address, size_t size, int flags) {
+EXPORT int msync(void *address, size_t size, int flags) {
   return finish(save(address, size, false)) ?: NEXT(msync)(address, size, flags);
 }
 

@@ -2,20 +2,20 @@
 #include "sandbox.h"
 
 /* The checks that come before every call that makes a name. */
-static int resolve_absent(struct place* place, int folder_fd, const char* path, bool is_folder) {
+static int resolve_absent(struct place *place, int folder_fd, const char *path, bool is_folder) {
   TRY(resolve(place, folder_fd, path, false));
   if (place->kind != ABSENT) return -EEXIST;
   return place->ends_in_slash && !is_folder ? -ENOENT : 0;
 }
 
 /* Where to create it. */
-int prepare_name(char* out, int folder_fd, const char* path) {
+int prepare_name(char *out, int folder_fd, const char *path) {
   struct place place;
   TRY(resolve_absent(&place, folder_fd, path, false));
   return prepare_creation(out, &place, false);
 }
 
-int make_folder(int folder_fd, const char* path, mode_t mode) {
+int make_folder(int folder_fd, const char *path, mode_t mode) {
   if (!is_active()) return kernel(mkdirat, folder_fd, path, mode);
   struct place place;
   char target[PATH_MAX];
@@ -26,48 +26,48 @@ int make_folder(int folder_fd, const char* path, mode_t mode) {
   return kernel(mkdirat, AT_FDCWD, target, mode);
 }
 
-EXPORT int mkdirat(int folder_fd, const char* path, mode_t mode) { return finish(make_folder(folder_fd, path, mode)); }
-EXPORT int mkdir(const char* path, mode_t mode) { return finish(make_folder(AT_FDCWD, path, mode)); }
+EXPORT int mkdirat(int folder_fd, const char *path, mode_t mode) { return finish(make_folder(folder_fd, path, mode)); }
+EXPORT int mkdir(const char *path, mode_t mode) { return finish(make_folder(AT_FDCWD, path, mode)); }
 
-static int make_node(int folder_fd, const char* path, mode_t mode, dev_t device) {
+static int make_node(int folder_fd, const char *path, mode_t mode, dev_t device) {
   if (!is_active()) return kernel(mknodat, folder_fd, path, mode, device);
   char target[PATH_MAX];
   TRY(prepare_name(target, folder_fd, path));
   return kernel(mknodat, AT_FDCWD, target, mode, device);
 }
 
-EXPORT int mknodat(int folder_fd, const char* path, mode_t mode, dev_t device) {
+EXPORT int mknodat(int folder_fd, const char *path, mode_t mode, dev_t device) {
   return finish(make_node(folder_fd, path, mode, device));
 }
-EXPORT int mknod(const char* path, mode_t mode, dev_t device) {
+EXPORT int mknod(const char *path, mode_t mode, dev_t device) {
   return finish(make_node(AT_FDCWD, path, mode, device));
 }
-EXPORT int mkfifoat(int folder_fd, const char* path, mode_t mode) {
+EXPORT int mkfifoat(int folder_fd, const char *path, mode_t mode) {
   return finish(make_node(folder_fd, path, mode | S_IFIFO, 0));
 }
-EXPORT int mkfifo(const char* path, mode_t mode) { return finish(make_node(AT_FDCWD, path, mode | S_IFIFO, 0)); }
+EXPORT int mkfifo(const char *path, mode_t mode) { return finish(make_node(AT_FDCWD, path, mode | S_IFIFO, 0)); }
 
 /* Programs that were built before glibc 2.33 call these two. */
-EXPORT int __xmknodat(int version, int folder_fd, const char* path, mode_t mode, dev_t* device) {
+EXPORT int __xmknodat(int version, int folder_fd, const char *path, mode_t mode, dev_t *device) {
   return finish(make_node(folder_fd, path, mode, *device));
 }
-EXPORT int __xmknod(int version, const char* path, mode_t mode, dev_t* device) {
+EXPORT int __xmknod(int version, const char *path, mode_t mode, dev_t *device) {
   return finish(make_node(AT_FDCWD, path, mode, *device));
 }
 
-static int make_symbolic_link(const char* text, int folder_fd, const char* path) {
+static int make_symbolic_link(const char *text, int folder_fd, const char *path) {
   if (!is_active()) return kernel(symlinkat, text, folder_fd, path);
   char target[PATH_MAX];
   TRY(prepare_name(target, folder_fd, path));
   return kernel(symlinkat, text, AT_FDCWD, target);
 }
 
-EXPORT int symlinkat(const char* text, int folder_fd, const char* path) {
+EXPORT int symlinkat(const char *text, int folder_fd, const char *path) {
   return finish(make_symbolic_link(text, folder_fd, path));
 }
-EXPORT int symlink(const char* text, const char* path) { return finish(make_symbolic_link(text, AT_FDCWD, path)); }
+EXPORT int symlink(const char *text, const char *path) { return finish(make_symbolic_link(text, AT_FDCWD, path)); }
 
-static int make_hard_link(int old_folder_fd, const char* old_path, int folder_fd, const char* path, int flags) {
+static int make_hard_link(int old_folder_fd, const char *old_path, int folder_fd, const char *path, int flags) {
   if (!is_active()) return kernel(linkat, old_folder_fd, old_path, folder_fd, path, flags);
   struct place old, new;
   char target[PATH_MAX], link[32];
@@ -81,6 +81,7 @@ static int make_hard_link(int old_folder_fd, const char* old_path, int folder_fd
   TRY(check_folder(new.folder));
   if (S_ISDIR(old.status.st_mode)) return -EPERM;
   if (!may_go_to(&old, creates_for_real(&new, false))) {
+    if (!is_in_layer(new.folder) && own_folder(new.folder)) return -EXDEV; /* as for a rename */
     /* A real link would let the job write to the user's file through its other name. */
     TRY(prepare_entry(target, &new));
     return make_stub(target, old.path);
@@ -90,14 +91,14 @@ static int make_hard_link(int old_folder_fd, const char* old_path, int folder_fd
   return result == -EXDEV && (old.kind == NEW || is_in_layer(target)) ? copy_tree(old.path, target) : result;
 }
 
-EXPORT int linkat(int old_folder_fd, const char* old_path, int folder_fd, const char* path, int flags) {
+EXPORT int linkat(int old_folder_fd, const char *old_path, int folder_fd, const char *path, int flags) {
   return finish(make_hard_link(old_folder_fd, old_path, folder_fd, path, flags));
 }
-EXPORT int link(const char* old_path, const char* path) {
+EXPORT int link(const char *old_path, const char *path) {
   return finish(make_hard_link(AT_FDCWD, old_path, AT_FDCWD, path, 0));
 }
 
-static int check_removal(const struct place* place, bool as_folder) {
+static int check_removal(const struct place *place, bool as_folder) {
   if (!has_plain_name(place)) {
     if (!as_folder) return -EISDIR;
     return !*place->name ? -EBUSY : strcmp(place->name, ".") ? -ENOTEMPTY : -EINVAL;
@@ -110,7 +111,7 @@ static int check_removal(const struct place* place, bool as_folder) {
   return is_empty_folder(place->path) == 0 ? -ENOTEMPTY : 0;
 }
 
-static int remove_name(int folder_fd, const char* path, int flags) {
+static int remove_name(int folder_fd, const char *path, int flags) {
   if (!is_active()) return kernel(unlinkat, folder_fd, path, flags);
   struct place place;
   TRY(resolve(&place, folder_fd, path, false));
@@ -125,11 +126,11 @@ static int remove_name(int folder_fd, const char* path, int flags) {
   return kernel(unlinkat, AT_FDCWD, entry, place.kind == MOVED ? 0 : flags);
 }
 
-EXPORT int unlinkat(int folder_fd, const char* path, int flags) { return finish(remove_name(folder_fd, path, flags)); }
-EXPORT int unlink(const char* path) { return finish(remove_name(AT_FDCWD, path, 0)); }
-EXPORT int rmdir(const char* path) { return finish(remove_name(AT_FDCWD, path, AT_REMOVEDIR)); }
+EXPORT int unlinkat(int folder_fd, const char *path, int flags) { return finish(remove_name(folder_fd, path, flags)); }
+EXPORT int unlink(const char *path) { return finish(remove_name(AT_FDCWD, path, 0)); }
+EXPORT int rmdir(const char *path) { return finish(remove_name(AT_FDCWD, path, AT_REMOVEDIR)); }
 
-EXPORT int remove(const char* path) {
+EXPORT int remove(const char *path) {
   int result = remove_name(AT_FDCWD, path, 0);
   return finish(result == -EISDIR ? remove_name(AT_FDCWD, path, AT_REMOVEDIR) : result);
 }

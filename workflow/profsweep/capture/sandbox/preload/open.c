@@ -7,18 +7,18 @@ static bool writes(int flags) { return !(flags & O_PATH) && ((flags & O_ACCMODE)
 
 static bool is_nameless(int flags) { return (flags & O_TMPFILE) == O_TMPFILE; }
 
-static int open_at_path(const char* path, int flags, mode_t mode) {
+static int open_at_path(const char *path, int flags, mode_t mode) {
   return kernel(openat, AT_FDCWD, path, flags, mode);
 }
 
-static int create(const struct place* place, int flags, mode_t mode) {
+static int create(const struct place *place, int flags, mode_t mode) {
   char path[PATH_MAX];
   TRY(prepare_creation(path, place, false));
   return open_at_path(path, flags, mode);
 }
 
 /* It is made where a file with a name would be, so that it can be given one. */
-static int create_nameless(struct place* place, int flags, mode_t mode) {
+static int create_nameless(struct place *place, int flags, mode_t mode) {
   if (!S_ISDIR(place->status.st_mode)) return -ENOTDIR;
   strcpy(place->folder, place->path);
   write_hex(place->name, random_number());
@@ -30,7 +30,7 @@ static int create_nameless(struct place* place, int flags, mode_t mode) {
   return open_at_path(path, flags, mode);
 }
 
-static int open_real_file(const struct place* place, int flags) {
+static int open_real_file(const struct place *place, int flags) {
   char content[PATH_MAX];
   if (!content_path(content, place)) {
     if (!writes(flags)) return open_at_path(place->path, flags, 0);
@@ -57,7 +57,7 @@ static int open_real_file(const struct place* place, int flags) {
   return result < 0 && result != -ENOENT ? result : open_at_path(content, flags, 0);
 }
 
-__attribute__((noinline)) static int open_by_walking(int folder_fd, const char* path, int flags, mode_t mode) {
+__attribute__((noinline)) static int open_by_walking(int folder_fd, const char *path, int flags, mode_t mode) {
   struct place place;
   bool creates = flags & O_CREAT && !(flags & O_PATH), must_be_new = creates && flags & O_EXCL;
   bool follow = !(flags & O_NOFOLLOW) && !must_be_new && !(creates && path && !*last_name(path));
@@ -72,12 +72,12 @@ __attribute__((noinline)) static int open_by_walking(int folder_fd, const char* 
   return S_ISREG(place.status.st_mode) ? open_real_file(&place, flags) : open_at_path(place.path, flags, 0);
 }
 
-__attribute__((noinline)) static int open_through_link(const char* path, int flags) {
+__attribute__((noinline)) static int open_through_link(const char *path, int flags) {
   char target[PATH_MAX];
   return links_to_untouched(target, path) ? open_at_path(target, flags | O_NOFOLLOW, 0) : -ELOOP;
 }
 
-int open_file(int folder_fd, const char* path, int flags, mode_t mode) {
+int open_file(int folder_fd, const char *path, int flags, mode_t mode) {
   if (!is_active()) return kernel(openat, folder_fd, path, flags, mode);
   if (!writes(flags) && !(flags & (O_CREAT | O_PATH)) && is_untouched(folder_fd, path)) {
     int fd = open_at_path(path, flags | O_NOFOLLOW, 0);
@@ -96,14 +96,14 @@ int open_file(int folder_fd, const char* path, int flags, mode_t mode) {
     mode;                                                                           \
   })
 
-EXPORT int openat(int folder_fd, const char* path, int flags, ...) {
+EXPORT int openat(int folder_fd, const char *path, int flags, ...) {
   return finish(open_file(folder_fd, path, flags, MODE_AFTER(flags)));
 }
 ALIAS(openat, openat64);
 ALIAS(openat, __openat_2);
 ALIAS(openat, __openat64_2);
 
-EXPORT int open(const char* path, int flags, ...) {
+EXPORT int open(const char *path, int flags, ...) {
   return finish(open_file(AT_FDCWD, path, flags, MODE_AFTER(flags)));
 }
 ALIAS(open, open64);
@@ -112,16 +112,16 @@ ALIAS(open, __open64);
 ALIAS(open, __open_2);
 ALIAS(open, __open64_2);
 
-EXPORT int creat(const char* path, mode_t mode) {
+EXPORT int creat(const char *path, mode_t mode) {
   return finish(open_file(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode));
 }
 ALIAS(creat, creat64);
 
-EXPORT int truncate(const char* path, off_t size) {
+EXPORT int truncate(const char *path, off_t size) {
   if (size < 0) return finish(-EINVAL);
   int fd = open_file(AT_FDCWD, path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | (size ? 0 : O_TRUNC), 0);
   if (fd < 0) return finish(fd);
-  struct large_file* file = large_file_of(fd);
+  struct large_file *file = large_file_of(fd);
   int result = file ? truncate_large_file(file, size) : kernel(ftruncate, fd, size);
   forget_descriptor(fd);
   kernel(close, fd);

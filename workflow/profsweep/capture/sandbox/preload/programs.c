@@ -12,63 +12,63 @@
 
 /* For exec, all is NULL but the environment. */
 struct launch {
-  char* const* environment;
+  char *const *environment;
   bool spawns;
-  pid_t* pid;
-  const posix_spawn_file_actions_t* actions;
-  const posix_spawnattr_t* attributes;
+  pid_t *pid;
+  const posix_spawn_file_actions_t *actions;
+  const posix_spawnattr_t *attributes;
 };
 
-static size_t count_words(char* const* words) {
+static size_t count_words(char *const *words) {
   size_t count = 0;
   while (words && words[count]) count++;
   return count;
 }
 
-static const char* value_in(char* const* environment, const char* start) {
+static const char *value_in(char *const *environment, const char *start) {
   for (; environment && *environment; environment++)
     if (!strncmp(*environment, start, strlen(start))) return *environment + strlen(start);
   return NULL;
 }
 
-static bool is_preloaded_in(char* const* environment) {
+static bool is_preloaded_in(char *const *environment) {
   return strstr(value_in(environment, PRELOAD) ?: "", settings.library);
 }
 
 /* Calls `start` with an environment that has the library and its settings. Libraries that the user preloads come first,
  * so that their calls reach this one. */
-static int with_sandbox(char* const* environment, int (*start)(char* const* environment, void* context),
-                        void* context) {
+static int with_sandbox(char *const *environment, int (*start)(char *const *environment, void *context),
+                        void *context) {
   if (!is_active()) return start(environment, context);
-  const char* others = value_in(environment, PRELOAD) ?: "";
+  const char *others = value_in(environment, PRELOAD) ?: "";
   char preload[sizeof PRELOAD + strlen(others) + strlen(settings.library) + 1], *complete[count_words(environment) + 3];
-  char** next = complete;
+  char **next = complete;
   bool is_preloaded = is_preloaded_in(environment);
-  for (char* const* variable = environment; variable && *variable; variable++)
+  for (char *const *variable = environment; variable && *variable; variable++)
     if (is_preloaded || strncmp(*variable, PRELOAD, strlen(PRELOAD))) *next++ = *variable;
   stpcpy(stpcpy(stpcpy(stpcpy(preload, PRELOAD), others), *others ? ":" : ""), settings.library);
   if (!is_preloaded) *next++ = preload;
-  if (!value_in(environment, SETTINGS_VARIABLE "=")) *next++ = (char*)settings.variable;
+  if (!value_in(environment, SETTINGS_VARIABLE "=")) *next++ = (char *)settings.variable;
   *next = NULL;
   return start(complete, context);
 }
 
 struct program {
-  const struct launch* launch;
-  const char* path;
-  char* const* arguments;
+  const struct launch *launch;
+  const char *path;
+  char *const *arguments;
 };
 
-static int start_program(char* const* environment, void* context) {
-  const struct program* program = context;
-  const struct launch* launch = program->launch;
+static int start_program(char *const *environment, void *context) {
+  const struct program *program = context;
+  const struct launch *launch = program->launch;
   if (!launch->spawns) return kernel(execve, program->path, program->arguments, environment);
   return -NEXT(posix_spawn)(launch->pid, program->path, launch->actions, launch->attributes, program->arguments,
                             environment);
 }
 
 /* Where the kernel finds a program or library. Returns 1 if the path itself would not lead there. */
-static int locate_code(char* out, const char* path) {
+static int locate_code(char *out, const char *path) {
   struct place place;
   place.is_detoured = false;
   int result = resolve_existing(&place, AT_FDCWD, path, true);
@@ -79,13 +79,13 @@ static int locate_code(char* out, const char* path) {
 }
 
 /* Splits the first line of a script, for which `line` has room, into its interpreter and at most one option. */
-static char* read_interpreter(char line[static 256], const char* script, char** option) {
+static char *read_interpreter(char line[static 256], const char *script, char **option) {
   int fd = kernel_open(script, O_RDONLY | O_NONBLOCK, 0);
   long length = kernel(read, fd, line, 255);
   kernel(close, fd);
   if (length < 3 || strncmp(line, "#!", 2)) return NULL;
   line[length] = '\0';
-  char* end = strchrnul(line, '\n');
+  char *end = strchrnul(line, '\n');
   while (strchr(" \t", end[-1])) end--;
   *end = '\0';
   char *rest = line + 2 + strspn(line + 2, " \t"), *interpreter = strsep(&rest, " \t");
@@ -93,41 +93,50 @@ static char* read_interpreter(char line[static 256], const char* script, char** 
   return interpreter;
 }
 
-static int run(const struct launch* launch, const char* path, char* const* arguments, int interpreters) {
+/* So that "Permission denied" in the log is not taken for a write that the fence refused. */
+__attribute__((noinline)) static void note_not_run(const char *path) {
+  struct place place;
+  if (resolve_existing(&place, AT_FDCWD, path, true) == 0) note_real_write(NOT_RUN, place.path);
+}
+
+static int run(const struct launch *launch, const char *path, char *const *arguments, int interpreters) {
   char found[PATH_MAX], interpreter_found[PATH_MAX], line[256], *option;
   bool is_elsewhere = is_active() && TRY(locate_code(found, path));
   struct program program = {launch, is_elsewhere ? found : path, arguments};
 
   /* The kernel would look for the interpreter among the real files, and tell it the script's path in the layer. */
-  char* interpreter = is_active() ? read_interpreter(line, program.path, &option) : NULL;
-  if (!interpreter || !(is_elsewhere || locate_code(interpreter_found, interpreter)))
-    return with_sandbox(launch->environment, start_program, &program);
+  char *interpreter = is_active() ? read_interpreter(line, program.path, &option) : NULL;
+  if (!interpreter || !(is_elsewhere || locate_code(interpreter_found, interpreter))) {
+    int result = with_sandbox(launch->environment, start_program, &program);
+    if (result == -EACCES && is_active()) note_not_run(path);
+    return result;
+  }
   if (interpreters == MOST_INTERPRETERS) return -ELOOP;
   TRY(kernel_access(program.path, X_OK));
   size_t count = count_words(arguments);
   char *longer[count + 4], **next = longer;
   *next++ = interpreter;
   if (option) *next++ = option;
-  *next++ = (char*)path;
+  *next++ = (char *)path;
   for (size_t i = 1; i < count; i++) *next++ = arguments[i];
   *next = NULL;
   return run(launch, interpreter, longer, interpreters + 1);
 }
 
 /* execvp hands a file that the kernel does not recognise to the shell. */
-static int run_or_interpret(const struct launch* launch, const char* path, char* const* arguments) {
+static int run_or_interpret(const struct launch *launch, const char *path, char *const *arguments) {
   int result = run(launch, path, arguments, 0);
   if (result != -ENOEXEC || launch->spawns) return result;
   size_t count = count_words(arguments);
   char *longer[count + 3], **next = longer;
   *next++ = "/bin/sh";
-  *next++ = (char*)path;
+  *next++ = (char *)path;
   for (size_t i = 1; i < count; i++) *next++ = arguments[i];
   *next = NULL;
   return run(launch, longer[0], longer, 0);
 }
 
-static int search_and_run(const struct launch* launch, const char* name, char* const* arguments) {
+static int search_and_run(const struct launch *launch, const char *name, char *const *arguments) {
   if (!*name || strchr(name, '/')) return run_or_interpret(launch, name, arguments);
   int failure = -ENOENT;
   for (const char *rest = value_in(environ, "PATH=") ?: "/bin:/usr/bin", *end = rest; *end || end == rest;
@@ -144,61 +153,61 @@ static int search_and_run(const struct launch* launch, const char* name, char* c
   return failure;
 }
 
-EXPORT int execve(const char* path, char* const arguments[], char* const environment[]) {
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[]) {
   return finish(run(&(struct launch){environment}, path, arguments, 0));
 }
-EXPORT int execvpe(const char* name, char* const arguments[], char* const environment[]) {
+EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[]) {
   return finish(search_and_run(&(struct launch){environment}, name, arguments));
 }
-EXPORT int execv(const char* path, char* const arguments[]) { return execve(path, arguments, environ); }
-EXPORT int execvp(const char* name, char* const arguments[]) { return execvpe(name, arguments, environ); }
+EXPORT int execv(const char *path, char *const arguments[]) { return execve(path, arguments, environ); }
+EXPORT int execvp(const char *name, char *const arguments[]) { return execvpe(name, arguments, environ); }
 
-EXPORT int execveat(int folder_fd, const char* path, char* const arguments[], char* const environment[], int flags) {
+EXPORT int execveat(int folder_fd, const char *path, char *const arguments[], char *const environment[], int flags) {
   char link[32], whole[PATH_MAX];
   if (folder_fd == AT_FDCWD || path[0] == '/') return execve(path, arguments, environment);
   descriptor_link(link, folder_fd);
   return *path && finish(join(whole, link, path)) < 0 ? -1 : execve(*path ? whole : link, arguments, environment);
 }
-EXPORT int fexecve(int fd, char* const arguments[], char* const environment[]) {
+EXPORT int fexecve(int fd, char *const arguments[], char *const environment[]) {
   return execveat(fd, "", arguments, environment, AT_EMPTY_PATH);
 }
 
 /* Declares `arguments`, and leaves `rest` just after their closing NULL. */
-#define COLLECT_ARGUMENTS(first)                \
-  va_list rest;                                 \
-  size_t count = 1;                             \
-  va_start(rest, first);                        \
-  while (first && va_arg(rest, char*)) count++; \
-  va_end(rest);                                 \
-  char* arguments[count + 1];                   \
-  arguments[0] = (char*)first;                  \
-  va_start(rest, first);                        \
-  for (size_t i = 1; first && i <= count; i++) arguments[i] = va_arg(rest, char*)
+#define COLLECT_ARGUMENTS(first)                 \
+  va_list rest;                                  \
+  size_t count = 1;                              \
+  va_start(rest, first);                         \
+  while (first && va_arg(rest, char *)) count++; \
+  va_end(rest);                                  \
+  char *arguments[count + 1];                    \
+  arguments[0] = (char *)first;                  \
+  va_start(rest, first);                         \
+  for (size_t i = 1; first && i <= count; i++) arguments[i] = va_arg(rest, char *)
 
-EXPORT int execl(const char* path, const char* first, ...) {
+EXPORT int execl(const char *path, const char *first, ...) {
   COLLECT_ARGUMENTS(first);
   return execve(path, arguments, environ);
 }
-EXPORT int execlp(const char* name, const char* first, ...) {
+EXPORT int execlp(const char *name, const char *first, ...) {
   COLLECT_ARGUMENTS(first);
   return execvpe(name, arguments, environ);
 }
-EXPORT int execle(const char* path, const char* first, ...) {
+EXPORT int execle(const char *path, const char *first, ...) {
   COLLECT_ARGUMENTS(first);
-  return execve(path, arguments, va_arg(rest, char**));
+  return execve(path, arguments, va_arg(rest, char **));
 }
 
-EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
-                       const posix_spawnattr_t* attributes, char* const arguments[], char* const environment[]) {
+EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                       const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) {
   return -run(&(struct launch){environment, true, pid, actions, attributes}, path, arguments, 0);
 }
-EXPORT int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
-                        const posix_spawnattr_t* attributes, char* const arguments[], char* const environment[]) {
+EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) {
   return -search_and_run(&(struct launch){environment, true, pid, actions, attributes}, name, arguments);
 }
 
 /* The child would open it behind this library's back. So it is opened now, and the child opens what that gave. */
-EXPORT int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t* actions, int fd, const char* path, int flags,
+EXPORT int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t *actions, int fd, const char *path, int flags,
                                             mode_t mode) {
   struct place place;
   char found[PATH_MAX];
@@ -214,9 +223,9 @@ EXPORT int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t* actions,
                     : NEXT(posix_spawn_file_actions_addopen)(actions, fd, strdup(found), flags & ~O_EXCL, mode);
 }
 
-extern int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions, const char* path) __THROW;
+extern int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *actions, const char *path) __THROW;
 
-EXPORT int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions, const char* path) {
+EXPORT int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *actions, const char *path) {
   struct place place;
   __auto_type next = NEXT(posix_spawn_file_actions_addchdir_np);
   if (is_active() && resolve_existing(&place, AT_FDCWD, path, true) == 0) path = place.path;
@@ -224,7 +233,7 @@ EXPORT int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* acti
 }
 ALIAS(posix_spawn_file_actions_addchdir_np, posix_spawn_file_actions_addchdir);
 
-static int put_back(char* const* environment, void* context) {
+static int put_back(char *const *environment, void *context) {
   setenv("LD_PRELOAD", value_in(environment, PRELOAD), true);
   return setenv(SETTINGS_VARIABLE, value_in(environment, SETTINGS_VARIABLE "="), true);
 }
@@ -235,24 +244,24 @@ static void keep_in_environment(void) {
   if (!is_there) with_sandbox(environ, put_back, NULL);
 }
 
-EXPORT int system(const char* command) {
+EXPORT int system(const char *command) {
   keep_in_environment();
   return NEXT(system)(command);
 }
 
-EXPORT FILE* popen(const char* command, const char* mode) {
+EXPORT FILE *popen(const char *command, const char *mode) {
   keep_in_environment();
   return NEXT(popen)(command, mode);
 }
 
-__attribute__((noinline)) static const char* library_path(const char* path) {
+__attribute__((noinline)) static const char *library_path(const char *path) {
   char found[PATH_MAX];
   if (!is_active() || !path || !strchr(path, '/') || locate_code(found, path) != 1) return path;
   return strdup(found) ?: path;
 }
 
 /* dlopen searches the paths of the library that calls it, which it knows by the return address. Hence the tail call. */
-EXPORT void* dlopen(const char* path, int flags) {
-  void* (*next)(const char*, int) = NEXT(dlopen);
+EXPORT void *dlopen(const char *path, int flags) {
+  void *(*next)(const char *, int) = NEXT(dlopen);
   __attribute__((musttail)) return next(library_path(path), flags);
 }

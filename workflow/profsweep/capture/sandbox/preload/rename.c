@@ -1,10 +1,10 @@
 /* Renaming. Something real is never moved or copied: a stub is moved in its place. */
 #include "sandbox.h"
 
-static bool is_folder(const struct place* place) { return place->kind != ABSENT && S_ISDIR(place->status.st_mode); }
+static bool is_folder(const struct place *place) { return place->kind != ABSENT && S_ISDIR(place->status.st_mode); }
 
 /* Whether `outer` is a folder that holds the name `inner`, at any depth. */
-static bool holds(const struct place* outer, const struct place* inner) {
+static bool holds(const struct place *outer, const struct place *inner) {
   if (!is_folder(outer)) return false;
   char folder[PATH_MAX], name[NAME_MAX + 1];
   strcpy(folder, inner->folder);
@@ -14,7 +14,7 @@ static bool holds(const struct place* outer, const struct place* inner) {
 }
 
 /* The kernel cannot make these checks, since to it a stub is a link. Returns 1 if there is nothing to do. */
-static int check(const struct place* old, const struct place* new, unsigned flags) {
+static int check(const struct place *old, const struct place *new, unsigned flags) {
   if (!has_plain_name(old)) return -EBUSY;
   if (!has_plain_name(new)) return flags & RENAME_NOREPLACE ? -EEXIST : -EBUSY;
   if (old->kind == ABSENT || (flags & RENAME_EXCHANGE && new->kind == ABSENT)) return -ENOENT;
@@ -33,7 +33,7 @@ static int check(const struct place* old, const struct place* new, unsigned flag
 }
 
 /* Has the layer hold this name, and says where. The job sees no change. */
-static int take_into_layer(char* entry, const struct place* place) {
+static int take_into_layer(char *entry, const struct place *place) {
   TRY(prepare_entry(entry, place));
   if (place->kind != REAL) return 0;
   int result = make_stub(entry, place->path);
@@ -43,7 +43,7 @@ static int take_into_layer(char* entry, const struct place* place) {
 }
 
 /* It would have worked outside the sandbox, where the layer's file system has no part in it. */
-static int move_by_copying(const char* from, const char* to) {
+static int move_by_copying(const char *from, const char *to) {
   char unfinished[PATH_MAX], name[32] = ".profsweep-";
   write_hex(name + strlen(name), random_number());
   cut_last_name(strcpy(unfinished, to));
@@ -53,7 +53,7 @@ static int move_by_copying(const char* from, const char* to) {
   return result ?: remove_tree(from);
 }
 
-static int move(const char* from, const char* to, unsigned flags) {
+static int move(const char *from, const char *to, unsigned flags) {
   int result = flags ? kernel(renameat2, AT_FDCWD, from, AT_FDCWD, to, flags) : kernel_rename(from, to);
   if (!is_in_layer(from) && !is_in_layer(to)) return result;
   /* Lustre and NFS know no flags, and `check` has seen that the name is free. */
@@ -61,14 +61,14 @@ static int move(const char* from, const char* to, unsigned flags) {
   return result == -EXDEV && !(flags & RENAME_EXCHANGE) ? move_by_copying(from, to) : result;
 }
 
-static bool ends_in_real_place(const struct place* old, const struct place* new, unsigned flags) {
+static bool ends_in_real_place(const struct place *old, const struct place *new, unsigned flags) {
   char stub[PATH_MAX];
   if (!(new->kind == ABSENT ? creates_for_real(new, false) : unlinks_for_real(new))) return false;
   if (old->kind != NEW) return may_go_to(old, true);
   return !(flags & RENAME_EXCHANGE) && !(is_folder(old) && find_stub(stub, old->path, NULL));
 }
 
-int rename_in_view(int old_folder_fd, const char* old_path, int folder_fd, const char* path, unsigned flags) {
+int rename_in_view(int old_folder_fd, const char *old_path, int folder_fd, const char *path, unsigned flags) {
   if (!is_active() && !flags) return kernel(renameat, old_folder_fd, old_path, folder_fd, path);
   if (!is_active()) return kernel(renameat2, old_folder_fd, old_path, folder_fd, path, flags);
   if (flags && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) return -EINVAL;
@@ -100,12 +100,12 @@ int rename_in_view(int old_folder_fd, const char* old_path, int folder_fd, const
   return move(from, to, flags);
 }
 
-EXPORT int renameat2(int old_folder_fd, const char* old_path, int folder_fd, const char* path, unsigned flags) {
+EXPORT int renameat2(int old_folder_fd, const char *old_path, int folder_fd, const char *path, unsigned flags) {
   return finish(rename_in_view(old_folder_fd, old_path, folder_fd, path, flags));
 }
-EXPORT int renameat(int old_folder_fd, const char* old_path, int folder_fd, const char* path) {
+EXPORT int renameat(int old_folder_fd, const char *old_path, int folder_fd, const char *path) {
   return finish(rename_in_view(old_folder_fd, old_path, folder_fd, path, 0));
 }
-EXPORT int rename(const char* old_path, const char* path) {
+EXPORT int rename(const char *old_path, const char *path) {
   return finish(rename_in_view(AT_FDCWD, old_path, AT_FDCWD, path, 0));
 }

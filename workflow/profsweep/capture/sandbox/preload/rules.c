@@ -12,19 +12,19 @@ enum { OWN = 'o', WRITABLE = 'w', TEMPORARY = 't', PROTECTED = 'p' };
 #define MOST_BYTES (1 << 16)
 
 struct settings settings;
-static const char* rules[MOST_RULES];
+static const char *rules[MOST_RULES];
 static size_t path_lengths[MOST_RULES];
 static int rule_count;
 static char journal[PATH_MAX];
 
-static void read_settings(const char* variable) {
+static void read_settings(const char *variable) {
   static char whole[MOST_BYTES], lines[MOST_BYTES];
   strncpy(whole, variable, MOST_BYTES - 1);
   strncpy(lines, strchr(whole, '=') + 1, MOST_BYTES - 1);
-  char* rest = lines;
+  char *rest = lines;
   settings.variable = whole;
   settings.library = strsep(&rest, "\n");
-  const char* layer = strsep(&rest, "\n");
+  const char *layer = strsep(&rest, "\n");
   for (; rest && rule_count < MOST_RULES; rule_count++) {
     rules[rule_count] = strsep(&rest, "\n");
     path_lengths[rule_count] = strlen(rules[rule_count] + 1);
@@ -42,7 +42,7 @@ static void read_settings(const char* variable) {
 bool read_settings_once(void) {
   static bool is_read;
   if (!is_read && environ) {
-    for (char** variable = environ; *variable && !settings.variable; variable++)
+    for (char **variable = environ; *variable && !settings.variable; variable++)
       if (!strncmp(*variable, SETTINGS_VARIABLE "=", sizeof SETTINGS_VARIABLE)) read_settings(*variable);
     is_read = true;
   }
@@ -51,8 +51,8 @@ bool read_settings_once(void) {
 
 __attribute__((constructor)) static void read_before_the_program_changes_its_environment(void) { is_active(); }
 
-static const char* rule_of(const char* path) {
-  const char* best = "p/";
+static const char *rule_of(const char *path) {
+  const char *best = "p/";
   size_t length = strlen(path), best_length = 0;
   for (int i = 0; i < rule_count; i++) {
     size_t end = path_lengths[i];
@@ -65,14 +65,18 @@ static const char* rule_of(const char* path) {
   return best;
 }
 
-const char* own_folder(const char* path) {
-  const char* rule = rule_of(path);
+static bool is_directly_in(const char *path, const char *rule) {
+  return last_name(path) == path + strlen(rule + 1) + 1;
+}
+
+const char *own_folder(const char *path) {
+  const char *rule = rule_of(path);
   return rule[0] == OWN ? rule + 1 : NULL;
 }
 
 /* The fence does not let such a folder itself be removed or renamed, only what is in it. */
-bool is_writable_root(const char* path) {
-  const char* rule = rule_of(path);
+bool is_writable_root(const char *path) {
+  const char *rule = rule_of(path);
   return rule[0] != PROTECTED && !strcmp(path, rule + 1);
 }
 
@@ -80,7 +84,7 @@ bool is_writable_root(const char* path) {
 #define KNOWN_RECORDS 4096
 static uint64_t known[KNOWN_RECORDS];
 
-static uint64_t record_hash(char action, const char* path, size_t length) {
+static uint64_t record_hash(char action, const char *path, size_t length) {
   return hash_bytes(hash_bytes(HASH_START, &action, 1), path, length);
 }
 
@@ -103,10 +107,13 @@ static bool is_in_journal(uint64_t wanted) {
 }
 
 /* Call it before the write. A record is the action's letter, the path and a NUL. */
-int note_real_write(enum action action, const char* path) {
+int note_real_write(enum action action, const char *path) {
   size_t length = strlen(path);
   uint64_t hash = record_hash(action, path, length);
-  if (own_folder(path) || known[hash % KNOWN_RECORDS] == hash) return 0;
+  /* A data set that is unpacked in the temporary folder must not cost a write to the journal for each file. */
+  const char *rule = rule_of(path);
+  bool is_below_new_name = rule[0] == TEMPORARY && !is_directly_in(path, rule);
+  if (rule[0] == OWN || is_below_new_name || known[hash % KNOWN_RECORDS] == hash) return 0;
   char record[PATH_MAX + 1] = {action};
   strcpy(record + 1, path);
   int fd = TRY(kernel_open(journal, O_WRONLY | O_CREAT | O_APPEND, 0600));
@@ -118,20 +125,19 @@ int note_real_write(enum action action, const char* path) {
 }
 
 /* In the temporary folder, that is whatever is below a name that the job has put there. */
-bool was_created_by_job(const char* path) {
-  const char* rule = rule_of(path);
+bool was_created_by_job(const char *path) {
+  const char *rule = rule_of(path);
   if (rule[0] == OWN || rule[0] == PROTECTED) return rule[0] == OWN;
-  const char* below = path + strlen(rule + 1);
+  const char *below = path + strlen(rule + 1);
   size_t length = rule[0] == TEMPORARY && *below ? (size_t)(strchrnul(below + 1, '/') - path) : strlen(path);
   return is_in_journal(record_hash(CREATED, path, length));
 }
 
-bool may_change_for_real(const char* path) { return rule_of(path)[0] == WRITABLE || was_created_by_job(path); }
+bool may_change_for_real(const char *path) { return rule_of(path)[0] == WRITABLE || was_created_by_job(path); }
 
-bool may_create_for_real(const char* path, bool is_folder) {
-  const char* rule = rule_of(path);
-  bool is_in_temporary_folder = rule[0] == TEMPORARY && last_name(path) == path + strlen(rule + 1) + 1;
-  if (is_in_temporary_folder || may_change_for_real(path)) return true;
+bool may_create_for_real(const char *path, bool is_folder) {
+  const char *rule = rule_of(path);
+  if ((rule[0] == TEMPORARY && is_directly_in(path, rule)) || may_change_for_real(path)) return true;
   /* A writable place that does not exist yet needs the folders above it. */
   for (int i = 0; i < rule_count && is_folder; i++)
     if (rules[i][0] != PROTECTED && is_within(rules[i] + 1, path)) return true;

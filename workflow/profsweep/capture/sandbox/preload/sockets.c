@@ -5,17 +5,17 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-static bool path_of(char* out, const struct sockaddr* address, socklen_t size) {
-  const struct sockaddr_un* local = (const struct sockaddr_un*)address;
+static bool path_of(char *out, const struct sockaddr *address, socklen_t size) {
+  const struct sockaddr_un *local = (const struct sockaddr_un *)address;
   size_t start = offsetof(struct sockaddr_un, sun_path);
   if (!is_active() || !address || size <= start || size > sizeof *local || address->sa_family != AF_UNIX) return false;
-  *(char*)mempcpy(out, local->sun_path, size - start) = '\0';
+  *(char *)mempcpy(out, local->sun_path, size - start) = '\0';
   return *out; /* an abstract address starts with a NUL */
 }
 
 /* An address has about 100 bytes, too few for a path in the layer. So that is reached through a descriptor of its
  * folder, which is returned. */
-static int short_address(struct sockaddr_un* address, char* path) {
+static int short_address(struct sockaddr_un *address, char *path) {
   char name[NAME_MAX + 1];
   strcpy(name, last_name(path));
   cut_last_name(path);

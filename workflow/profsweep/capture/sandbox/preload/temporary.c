@@ -6,7 +6,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define TRIES 1000
 
-static int create_unique(char* pattern, int suffix_length, int flags, bool is_folder) {
+static int create_unique(char *pattern, int suffix_length, int flags, bool is_folder) {
   long start = (long)strlen(pattern) - suffix_length - 6;
   if (suffix_length < 0 || start < 0 || strncmp(pattern + start, "XXXXXX", 6)) return -EINVAL;
   int result = -EEXIST;
@@ -22,20 +22,20 @@ static int create_unique(char* pattern, int suffix_length, int flags, bool is_fo
   return result;
 }
 
-EXPORT int mkostemps(char* pattern, int suffix_length, int flags) {
+EXPORT int mkostemps(char *pattern, int suffix_length, int flags) {
   return finish(create_unique(pattern, suffix_length, flags, false));
 }
 ALIAS(mkostemps, mkostemps64);
 
-EXPORT int mkstemps(char* pattern, int suffix_length) {
+EXPORT int mkstemps(char *pattern, int suffix_length) {
   return finish(create_unique(pattern, suffix_length, 0, false));
 }
 ALIAS(mkstemps, mkstemps64);
 
-EXPORT int mkostemp(char* pattern, int flags) { return finish(create_unique(pattern, 0, flags, false)); }
+EXPORT int mkostemp(char *pattern, int flags) { return finish(create_unique(pattern, 0, flags, false)); }
 ALIAS(mkostemp, mkostemp64);
 
-EXPORT int mkstemp(char* pattern) { return finish(create_unique(pattern, 0, 0, false)); }
+EXPORT int mkstemp(char *pattern) { return finish(create_unique(pattern, 0, 0, false)); }
 ALIAS(mkstemp, mkstemp64);
 
-EXPORT char* mkdtemp(char* pattern) { return finish(create_unique(pattern, 0, 0, true)) < 0 ? NULL : pattern; }
+EXPORT char *mkdtemp(char *pattern) { return finish(create_unique(pattern, 0, 0, true)) < 0 ? NULL : pattern; }

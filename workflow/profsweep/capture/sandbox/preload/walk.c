@@ -4,7 +4,7 @@
 #define MOST_LINKS 40
 
 /* Returns 1 if the layer says what the name stands for, and 0 if the real folder does. */
-static int look_in_layer(struct place* place) {
+static int look_in_layer(struct place *place) {
   char entry[PATH_MAX];
   bool is_new_folder = is_in_layer(place->folder);
   if (!is_new_folder) {
@@ -28,7 +28,7 @@ static int look_in_layer(struct place* place) {
 }
 
 /* Fills in `place` from its `folder` and `name`. */
-int look_up(struct place* place) {
+int look_up(struct place *place) {
   place->kind = ABSENT;
   place->is_hidden = false;
   TRY(join(place->path, place->folder, place->name));
@@ -42,7 +42,7 @@ int look_up(struct place* place) {
 }
 
 /* Changes a real or new folder into the one that holds it now, and gives its name there. */
-int parent_folder(char* folder, char* name) {
+int parent_folder(char *folder, char *name) {
   struct place place;
   strcpy(place.name, last_name(folder));
   strcpy(place.folder, folder);
@@ -62,7 +62,7 @@ int parent_folder(char* folder, char* name) {
 }
 
 /* The path by which the job reaches a real or new folder. */
-int visible_path(char* out, const char* folder) {
+int visible_path(char *out, const char *folder) {
   char above[PATH_MAX], name[NAME_MAX + 1], *start = out + PATH_MAX - 1;
   *start = '\0';
   strcpy(above, folder);
@@ -81,7 +81,7 @@ int visible_path(char* out, const char* folder) {
 }
 
 /* For something that is known by where the kernel has it, which is in `place->path`, and not by a name. */
-static int arrive(struct place* place) {
+static int arrive(struct place *place) {
   real_folder_of(place->path);
   TRY(kernel_lstat(place->path, &place->status));
   place->kind = is_in_layer(place->path) ? NEW : REAL;
@@ -91,7 +91,7 @@ static int arrive(struct place* place) {
   return 0;
 }
 
-int resolve_descriptor(struct place* place, int fd) {
+int resolve_descriptor(struct place *place, int fd) {
   place->name[0] = '\0';
   place->ends_in_slash = place->is_detoured = false;
   TRY(descriptor_path(place->path, fd));
@@ -100,7 +100,7 @@ int resolve_descriptor(struct place* place, int fd) {
 
 /* A link such as /proc/self/fd/3 leads to an open file, whatever has become of its name. `place` stays the link itself
  * where the kernel must follow it: to a pipe, a deleted file, or a file that the job was given for writing. */
-static int follow_process_link(struct place* place, const char* target) {
+static int follow_process_link(struct place *place, const char *target) {
   struct stat status;
   bool is_open_for_writing = (place->status.st_mode & 0277) == 0200;
   place->is_detoured = true;
@@ -113,12 +113,12 @@ static int follow_process_link(struct place* place, const char* target) {
   return arrive(place);
 }
 
-static bool is_process_link(const struct place* place, const char* target) {
+static bool is_process_link(const struct place *place, const char *target) {
   return is_within(place->path, "/proc") && (target[0] == '/' || strchr(target, ':'));
 }
 
 /* Goes from the folder in `place->path` to the name in it. */
-static int step(struct place* place) {
+static int step(struct place *place) {
   if (place->kind == ABSENT) return -ENOENT;
   if (!S_ISDIR(place->status.st_mode)) return -ENOTDIR;
   if (!strcmp(place->name, ".")) return 0;
@@ -136,8 +136,8 @@ static int step(struct place* place) {
 }
 
 /* Where an absolute path starts. The run's own folders stay in reach when the job removes a folder above them. */
-static int start_of(struct place* place, char** path) {
-  const char* folder = own_folder(*path) ?: "/";
+static int start_of(struct place *place, char **path) {
+  const char *folder = own_folder(*path) ?: "/";
   *path += strlen(folder);
   strcpy(place->path, folder);
   if (arrive(place) == 0 && S_ISDIR(place->status.st_mode)) return 0;
@@ -147,13 +147,13 @@ static int start_of(struct place* place, char** path) {
 }
 
 /* It is no error if only the last name is missing. `follow` says whether that is followed if it is a link. */
-int resolve(struct place* place, int folder_fd, const char* path, bool follow) {
+int resolve(struct place *place, int folder_fd, const char *path, bool follow) {
   if (!path) return -EFAULT;
   if (!*path) return -ENOENT;
   if (strlen(path) >= PATH_MAX) return -ENAMETOOLONG;
   /* What is still to be walked ends where the buffer does, so that a link's target can be put in front of it. */
   char buffer[2 * PATH_MAX], target[PATH_MAX];
-  char* rest = strcpy(buffer + sizeof buffer - strlen(path) - 1, path);
+  char *rest = strcpy(buffer + sizeof buffer - strlen(path) - 1, path);
   place->name[0] = '\0';
   place->is_detoured = false;
   if (*rest == '/') {
@@ -169,7 +169,7 @@ int resolve(struct place* place, int folder_fd, const char* path, bool follow) {
     if (!*rest) return 0;
     size_t length = strcspn(rest, "/");
     if (length > NAME_MAX) return -ENAMETOOLONG;
-    *(char*)mempcpy(place->name, rest, length) = '\0';
+    *(char *)mempcpy(place->name, rest, length) = '\0';
     rest += length;
     TRY(step(place));
 
@@ -190,12 +190,12 @@ int resolve(struct place* place, int folder_fd, const char* path, bool follow) {
 }
 
 /* For a call that neither makes nor removes a name. There, a closing slash asks for a folder, through a link too. */
-int resolve_existing(struct place* place, int folder_fd, const char* path, bool follow) {
+int resolve_existing(struct place *place, int folder_fd, const char *path, bool follow) {
   TRY(resolve(place, folder_fd, path, follow || (path && *path && !*last_name(path))));
   if (place->kind == ABSENT) return -ENOENT;
   return place->ends_in_slash && !S_ISDIR(place->status.st_mode) ? -ENOTDIR : 0;
 }
 
-bool has_plain_name(const struct place* place) {
+bool has_plain_name(const struct place *place) {
   return *place->name && strcmp(place->name, ".") && strcmp(place->name, "..");
 }
