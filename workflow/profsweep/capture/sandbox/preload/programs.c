@@ -32,11 +32,22 @@ static const char *value_in(char *const *environment, const char *start) {
 }
 
 static bool is_preloaded_in(char *const *environment) {
-  return strstr(value_in(environment, PRELOAD) ?: "", settings.library);
+  const char *found = strstr(value_in(environment, PRELOAD) ?: "", settings.library);
+  return found && !found[strlen(settings.library)];
+}
+
+/* Appends each other library and a colon, and returns the end. */
+static char *append_others(char *out, const char *libraries) {
+  for (size_t length; *(libraries += strspn(libraries, ": ")); libraries += length) {
+    length = strcspn(libraries, ": ");
+    bool is_ours = length == strlen(settings.library) && !strncmp(libraries, settings.library, length);
+    if (!is_ours) out = stpcpy(mempcpy(out, libraries, length), ":");
+  }
+  return out;
 }
 
 /* Calls `start` with an environment that has the library and its settings. Libraries that the user preloads come first,
- * so that their calls reach this one. */
+ * so that their calls reach this one. nsys, too, recurses without end if its own come after it. */
 static int with_sandbox(char *const *environment, int (*start)(char *const *environment, void *context),
                         void *context) {
   if (!is_active()) return start(environment, context);
@@ -46,7 +57,7 @@ static int with_sandbox(char *const *environment, int (*start)(char *const *envi
   bool is_preloaded = is_preloaded_in(environment);
   for (char *const *variable = environment; variable && *variable; variable++)
     if (is_preloaded || strncmp(*variable, PRELOAD, strlen(PRELOAD))) *next++ = *variable;
-  stpcpy(stpcpy(stpcpy(stpcpy(preload, PRELOAD), others), *others ? ":" : ""), settings.library);
+  strcpy(append_others(stpcpy(preload, PRELOAD), others), settings.library);
   if (!is_preloaded) *next++ = preload;
   if (!value_in(environment, SETTINGS_VARIABLE "=")) *next++ = (char *)settings.variable;
   *next = NULL;
