@@ -118,6 +118,7 @@ def test_a_kind_of_run_takes_one_file_and_an_option_one_line(tmp_path):
     env = os.environ | {"PYTHONPATH": str(tmp_path / "workflow"), "PROFSWEEP_OUT": str(tmp_path / "out")}
     job = subprocess.check_output(["python", "-c", script], cwd=tmp_path, env=env, text=True)
     job = re.sub(r"(?m)^profsweep_runtime=.*$", f"profsweep_runtime={probe.parent}", job)
-    subprocess.run(["bash", "-c", job], env=env, check=True)
+    (tmp_path / "job.sh").write_text(job)
+    subprocess.run(["bash", tmp_path / "job.sh"], env=env, check=True)
 
     assert [step[0] for step in json.loads((tmp_path / "out/probe/rank0.json").read_text())["steps"]] == [7, 8, 9]

@@ -1,4 +1,4 @@
-"""Each way of getting profsweep runs a point of the example. benchmarks/long_runs has the whole example."""
+"""Each way of getting profsweep runs a point of the example. benchmarks/long_runs has all of it, and the wheel."""
 
 import csv
 import shutil
@@ -32,16 +32,24 @@ def clone(tmp_path):
     if not (shutil.which("git") and (CHECKOUT / ".git").exists()):
         pytest.skip("needs a git checkout")
     call("git", "clone", "--quiet", CHECKOUT, "clone", cwd=tmp_path)
+    # As installing it would.
+    for library in CHECKOUT.glob("workflow/**/*.so"):
+        shutil.copy(library, tmp_path / "clone" / library.relative_to(CHECKOUT))
     return tmp_path / "clone"
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_runs_the_example_outside_the_checkout(tmp_path, clone, way):
+def test_a_copy_installed_from_git_runs_the_example_outside_the_checkout(tmp_path, clone):
+    install_and_run(tmp_path, clone, "git")
+
+
+def install_and_run(tmp_path, clone, way):
     # The new environment borrows this one's dependencies. A borrowed folder's .pth files are not read, so it cannot
     # see an editable profsweep.
     venv.create(tmp_path / "env", symlinks=True)
     python = tmp_path / "env/bin/python"
     (next(tmp_path.glob("env/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    for library in clone.glob("workflow/**/*.so"):
+        library.unlink()
     source = f"git+{clone.as_uri()}"
     if way == "wheel":
         call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=clone)

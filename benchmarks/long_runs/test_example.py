@@ -1,6 +1,6 @@
 """The whole example as the README starts it, with the windows that its runs choose for themselves."""
 
-from tests.test_install import call, clone, statuses  # noqa: F401
+from tests.test_install import call, clone, install_and_run, statuses  # noqa: F401
 
 
 def test_a_fresh_clone_runs_the_example_with_either_profile(clone, slurm):  # noqa: F811
@@ -8,3 +8,7 @@ def test_a_fresh_clone_runs_the_example_with_either_profile(clone, slurm):  # no
     assert [status for status, _ in statuses(clone / "results")] == ["ok"] * 4
     assert "batch-32_workers-4_none" in call("snakemake", "--profile", "local", cwd=clone, env=slurm.env)
     assert call("git", "status", "--porcelain", cwd=clone) == ""
+
+
+def test_a_wheel_built_from_the_source_archive_runs_outside_the_checkout(tmp_path, clone):  # noqa: F811
+    install_and_run(tmp_path, clone, "wheel")

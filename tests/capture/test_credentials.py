@@ -70,7 +70,7 @@ def test_a_wrapper_script_and_a_subprocess_get_the_key_and_the_report_does_not(t
 
 def test_an_executable_that_is_not_python_gets_the_key(tmp_path, nsys, key):
     program = 'BEGIN { print ENVIRON["HF_TOKEN"] > "seen"; close("seen"); system("sleep 600") }'
-    run = Capture(tmp_path, ["awk", program], "nsys", "duration=1", env={"HF_TOKEN": key}).expect()
+    run = Capture(tmp_path, ["awk", program], "nsys", "duration=1 writable=[seen]", env={"HF_TOKEN": key}).expect()
 
     assert (tmp_path / "seen").read_text() == f"{key}\n"
     assert key.encode() not in exported(run.out / "raw/rank0.nsys-rep", tmp_path)

@@ -11,6 +11,7 @@ import profsweep
 from tests.rig import dlprof
 from tests.rig.captures import Capture, script
 from tests.rig.notices import ids, told
+from tests.rig.sandbox import let_through
 from tests.rig.studies import Study
 
 pytestmark = pytest.mark.slow
@@ -85,6 +86,8 @@ def calls(analysis):
 
 def test_an_endless_program_gives_its_steps_its_operators_and_dlprofs_files(capture, tmp_path):
     arguments = ["two words", "$(touch hit)", "it's", "", "--reports=mine"]
+    let_through(tmp_path / "starts.jsonl")
+    let_through(tmp_path / "checkpoint")
     run = capture(GRAPH, *arguments, MY_TOKEN=TOKEN, TMPDIR=str(tmp_path)).expect()
     seen = {"TF_ENABLE_NVTX_RANGES": "1", "MY_TOKEN": TOKEN, "TMPDIR": str(tmp_path)}
     assert lines(tmp_path / "starts.jsonl") == [{"argv": arguments, "env": seen}]

@@ -14,6 +14,7 @@ from profsweep.capture.profilers.ncu import Ncu, name_pattern
 from profsweep.results.tables import read_table
 from tests.rig.captures import Capture, script
 from tests.rig.made_traces import TorchTrace
+from tests.rig.sandbox import let_through
 from tests.rig.studies import Study
 
 REPORT = "traces/ncu/a40-julia.ncu-rep"
@@ -143,6 +144,7 @@ def test_a_study_measures_its_traces_costliest_kernels_and_gives_that_run_the_co
         study.folder,
         "\n    import shutil; shutil.copy('made.json', 'own.trace')" + STEPS.replace("itertools.count()", "range(20)"),
     )
+    let_through(tmp_path / "words")
     study.call("profsweep", "run")
 
     assert ")((?=(.*13)?julia_bb_4477))\n--launch-count=300\n" in (tmp_path / "words").read_text()

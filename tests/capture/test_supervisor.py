@@ -70,7 +70,7 @@ def test_an_endless_program_without_steps_is_told_to_name_one(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_cancelled_capture_runs_the_sites_last_command_and_no_handler_of_the_programs(tmp_path, number):
     code = "import signal; signal.signal(15, lambda *_: open('requeued', 'w')); open('started', 'w')"
-    run = Capture(tmp_path, loop(code), settings=f"{MARKED} record=1000000 after='[touch resumed]'")
+    run = Capture(tmp_path, loop(code), settings=f"{MARKED} record=1000000 writable=[.] after='[touch resumed]'")
     wait_for((tmp_path / "started").exists, "the program")
     run.process.send_signal(number)
 
@@ -79,7 +79,7 @@ def test_a_cancelled_capture_runs_the_sites_last_command_and_no_handler_of_the_p
 
 
 def test_the_program_does_not_outlive_a_killed_supervisor(tmp_path):
-    run = Capture(tmp_path, loop("open('started', 'w')"), settings=f"{MARKED} record=1000000")
+    run = Capture(tmp_path, loop("open('started', 'w')"), settings=f"{MARKED} record=1000000 writable=[.]")
     wait_for((tmp_path / "started").exists, "the program")
     run.process.kill()
 

@@ -148,7 +148,7 @@ def test_a_set_up_line_that_ends_the_job_is_named_once_for_all_profilers(examine
 
 def test_a_set_up_that_hangs_is_ended(examine, tmp_path, monkeypatch):
     monkeypatch.setattr(trial, "_SECONDS", 3)
-    [row] = examine(f"{PLAIN}setup: ['echo $$ >pid', sleep 600]")
+    [row] = examine(f"{PLAIN}capture: {{writable: [pid]}}\nsetup: ['echo $$ >pid', sleep 600]")
     assert (row["status"], row["detail"].startswith("`sleep 600` did not end")) == ("warning", True)
     pid = int((tmp_path / "pid").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -162,7 +162,7 @@ def test_a_template_that_starts_the_program_its_own_way_is_not_run(examine, tmp_
 
 def test_a_thousand_runs_are_set_up_once_for_each_kind(examine, tmp_path):
     config = f"""command: python train.py {{{{ a }}}} {{{{ b }}}}\n{CPU}env: {{SEED: '{{{{ a }}}}'}}
-sweep: {{a: {list(range(50))}, b: {list(range(10))}}}\nsetup: ['echo >>set-ups']"""
+sweep: {{a: {list(range(50))}, b: {list(range(10))}}}\nsetup: ['echo >>set-ups']\ncapture: {{writable: [set-ups]}}"""
     rows = examine(config, every=True)
     assert {row["status"] for row in rows} == {"ok"}
     assert [len(row["runs"]) for row in rows if row["check"] == "set-up"] == [1000]

@@ -133,6 +133,7 @@ def failures(slurm, lmod, tmp_path_factory):
         sweep: {fault: [crash, hang, limit, scancel, module, leak]}
         setup: ["test {{ fault }} != module || module load no-such-module"]
         profilers: [none]
+        capture: {writable: [job]}
         resources: {cpus: 1, mem_gb: 1, minutes: "{{ 1 if fault in ('hang', 'limit') else 10 }}"}
     """
     study = study_of(folder, config, {**slurm.env, "WANDB_API_KEY": KEY})

@@ -32,7 +32,7 @@ while True:
 
 @pytest.fixture(scope="module")
 def captured(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("edits") / "study", SMALL + "command: bash go.sh")
+    study = Study(tmp_path_factory.mktemp("edits") / "study", SMALL + "command: bash go.sh\ncapture: {writable: [.]}")
     for name, text in FILES.items():
         (study.folder / name).parent.mkdir(exist_ok=True)
         (study.folder / name).write_text(text)
@@ -43,7 +43,7 @@ def captured(tmp_path_factory):
 @pytest.fixture
 def study(captured, tmp_path):
     study = Study(tmp_path / "moved", "")
-    shutil.copytree(captured, study.folder, dirs_exist_ok=True)
+    shutil.copytree(captured, study.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("starts.jsonl"))
     return study
 
 

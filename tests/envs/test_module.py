@@ -64,7 +64,7 @@ def test_the_module_gives_profsweep_and_the_sites_recipe_and_leaves_python_alone
 
 def test_a_study_runs_on_slurm_from_the_module_with_the_users_own_python(prefix, user, lmod, slurm, tmp_path):
     env = without_modules(slurm.env) | user | {"PATH": f"{slurm.folder}/bin:{user['PATH']}"}
-    study = Study(tmp_path / "study", f"command: python own.py\n{SMALL}", env)
+    study = Study(tmp_path / "study", f"command: python own.py\ncapture: {{writable: [seen]}}\n{SMALL}", env)
     (study.folder / "own.py").write_text(
         "import os, sys\n"
         "with open('seen', 'w') as file:\n"

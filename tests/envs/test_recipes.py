@@ -156,6 +156,7 @@ def test_a_guessed_module_is_tried_until_there_is_an_nsys_and_may_be_missing(lmo
         write_module(tmp_path / "modules", name, f"prepend-path PATH {tmp_path}")
     set_up = script(site, "nsys").partition("# Options of")[0] + 'echo "$LOADED_BY_TEST"'
     env = {"PATH": "/usr/bin:/bin", "MODULEPATH": f"{tmp_path}/modules", "MODULESHOME": str(lmod.parents[1])}
+    env["PROFSWEEP_SET_UP"] = "as if in the sandbox"
     done = subprocess.run(["bash", "-c", set_up], env=env | {"PROFSWEEP_OUT": tmp_path}, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, loaded, "")
 

@@ -1,6 +1,5 @@
 """Reaching the program wherever it runs, and keeping out of what is not the program."""
 
-import os
 import subprocess
 import sys
 import venv
@@ -193,7 +192,7 @@ def test_a_framework_that_the_probe_does_not_understand_is_still_imported(tmp_pa
 
 
 def test_a_run_gets_its_own_folder_and_stays_off_the_teams_dashboard(tmp_path):
-    check = "print(os.environ['PROFSWEEP_RUN_DIR'], os.environ['WANDB_MODE'], os.environ.get('TMPDIR'))"
+    check = "print(os.environ['PROFSWEEP_RUN_DIR'], os.environ['WANDB_MODE'], os.environ['WANDB_DIR'])"
     run = Capture(tmp_path, ["python", "loop.py", check], settings=f"{WINDOW} marker=loop:work").expect()
 
-    assert f"{run.out}/output offline {os.environ.get('TMPDIR')}" in run.log
+    assert f"{run.out}/output offline {run.out}/output" in run.log

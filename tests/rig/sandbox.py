@@ -1,5 +1,6 @@
 """Runs commands in the sandbox, without a capture around them."""
 
+import atexit
 import csv
 import hashlib
 import os
@@ -7,6 +8,7 @@ import stat
 import subprocess
 import sys
 import textwrap
+import uuid
 from pathlib import Path
 
 from profsweep import capture
@@ -45,6 +47,14 @@ class Sandboxed:
     def close(self):
         closing.close(self.out)
         return writes_in(self.out, self.study)
+
+
+def let_through(path):
+    """Makes it a link to shared memory, so that a job can tell the test something through it."""
+    real = Path("/dev/shm", f"profsweep-test-{uuid.uuid4().hex}")
+    atexit.register(real.unlink, missing_ok=True)
+    if not path.is_symlink():
+        path.symlink_to(real)
 
 
 def writes_in(run_folder, study):

@@ -1,15 +1,12 @@
 """Study folders for tests, driven as a user would drive them."""
 
-import atexit
 import csv
 import json
 import os
 import signal
 import subprocess
 import textwrap
-import uuid
 from contextlib import chdir, contextmanager
-from pathlib import Path
 from unittest import mock
 
 from click.testing import CliRunner
@@ -17,6 +14,7 @@ from click.testing import CliRunner
 import profsweep
 from profsweep.cli.main import main
 from profsweep.engine import execute, job
+from tests.rig.sandbox import let_through
 from tests.rig.waiting import wait_for
 
 # Starts in a moment, since it needs no framework. `--hold FILE` keeps it waiting until that file is gone.
@@ -50,10 +48,7 @@ class Study:
         self.env = {key: value for key, value in (env or os.environ).items() if not key.endswith("_NUM_THREADS")}
         profsweep.init(folder)
         (folder / "work.py").write_text(PROGRAM)
-        # Shared memory is one of the few places that a job writes for real.
-        log = Path("/dev/shm", f"profsweep-test-{uuid.uuid4().hex}")
-        atexit.register(log.unlink, missing_ok=True)
-        (folder / "starts.jsonl").symlink_to(log)
+        let_through(folder / "starts.jsonl")
         self.configure(config)
 
     def configure(self, config):

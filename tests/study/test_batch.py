@@ -38,6 +38,7 @@ def convert(tmp_path, write, capsys):
             head, _, launch = self.run.script.partition("\ncapture=(")
             code = head + "\nexec env " + launch.rpartition('task "$profsweep_out" -- \\\n')[2]
             env = {"PATH": "/usr/bin:/bin", "PROFSWEEP_OUT": str(tmp_path / "out")}
+            env["PROFSWEEP_SET_UP"] = "as if in the sandbox"
             return subprocess.run(["bash", "-c", code], env=env, capture_output=True, text=True, check=True).stdout
 
     return Converted
@@ -154,6 +155,7 @@ def test_whatever_is_left_out_is_named_with_its_line(convert):
     """)
     assert made.config["setup"][2:] == [
         "export SLURM_ARRAY_TASK_ID={{ task }} SLURM_ARRAY_JOB_ID=$SLURM_JOB_ID",
+        "set +e +o pipefail; trap - ERR",
         "rm -rf checkpoints",
     ]
     expected = [

@@ -61,7 +61,7 @@ def test_a_run_that_the_fence_has_failed_names_the_path_and_the_remedy(tmp_path)
     if not is_available():
         pytest.skip("needs Landlock")
     number = {"x86_64": 257, "aarch64": 56}[platform.machine()]
-    write_raw = f"""if __import__("ctypes").CDLL(None).syscall({number}, -100, b"last.pt", os.O_WRONLY | os.O_TRUNC) < 0:
+    write_raw = f"""import ctypes\nif ctypes.CDLL(None).syscall({number}, -100, b"last.pt", os.O_WRONLY | os.O_TRUNC) < 0:
         raise PermissionError(13, os.strerror(13), "last.pt")"""
     write(tmp_path, {"last.pt": "real"})
 
@@ -139,7 +139,8 @@ TRACKERS = {
 }
 TRACKS = """if step == 0:
     import json, mlflow, wandb
-    uris = [mlflow.set_tracking_uri("https://team"), mlflow.tracking.MlflowClient().uri, mlflow.set_tracking_uri("runs")]
+    uris = [mlflow.set_tracking_uri("https://team"), mlflow.tracking.MlflowClient().uri]
+    uris.append(mlflow.set_tracking_uri("runs"))
     print(json.dumps([os.environ["WANDB_MODE"], *wandb.init(dir=".", mode="online"), *uris]))"""
 
 

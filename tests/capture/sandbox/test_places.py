@@ -107,8 +107,8 @@ def test_other_denials_are_not_blamed_on_the_fence(box):
 def test_small_diverted_files_are_kept_for_their_owner_and_large_ones_removed(box):
     write(box.study, {"runs/1/log": "real", "best.pt": "real", "same": "real"})
     box.shell("""
-        mv runs old; echo 0.9 >old/1/accuracy; truncate --size=11M best.pt; mkdir -m 0 locked; mv same other; mv other same
-        echo >$'=odd,\\nname'
+        mv runs old; echo 0.9 >old/1/accuracy; truncate --size=11M best.pt; mkdir -m 0 locked
+        mv same other; mv other same; echo >$'=odd,\\nname'
     """)
     assert box.close() == {
         "runs/": ("renamed", "diverted"),

@@ -46,7 +46,8 @@ SCRIPTS = {
     """,
     "a working folder that is new or renamed": """
         mkdir -p new/deep; cd new/deep; /bin/pwd; ls ../../out; echo x >../../out/old.txt; cd -P ../..
-        mv data new/; cd new/data/a; /bin/pwd; realpath 1.txt ../../../out/old.txt; ls .. ../..; cat ../../../out/old.txt
+        mv data new/; cd new/data/a; /bin/pwd; realpath 1.txt ../../../out/old.txt; ls .. ../..
+        cat ../../../out/old.txt
     """,
     "programs that the job has made": """
         mkdir bin; cp /bin/bash bin/shell; printf '#!%s/bin/shell -e\\necho $0 $1; rm -r out' "$PWD" >bin/tool
@@ -110,7 +111,12 @@ def test_a_rank_that_has_read_a_folder_sees_another_ranks_change_at_once(box):
         for number in range(30):
             path = f"data/{{number}}/file"
             reader.stdin.write(f"{{path}}\\n".encode()), reader.stdout.readline()
-            [lambda: open(path, "w").write("new"), lambda: os.remove(path), lambda: os.rename(path[:-5], path[5:-5])][number % 3]()
+            if number % 3 == 0:
+                open(path, "w").write("new")
+            elif number % 3 == 1:
+                os.remove(path)
+            else:
+                os.rename(f"data/{{number}}", str(number))
             reader.stdin.write(f"{{path}}\\n".encode())
             print(reader.stdout.readline().decode().strip())
     """

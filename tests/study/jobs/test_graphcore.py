@@ -87,6 +87,7 @@ def test_each_layout_of_the_sdk_is_sourced_once(planned, write, tmp_path, script
         "HOME": str(tmp_path),
         "PATH": "/usr/bin:/bin",
         "PROFSWEEP_OUT": str(tmp_path),
+        "PROFSWEEP_SET_UP": "as if in the sandbox",
         "POPLAR_SDK_ENABLED": already,
     }
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True).splitlines() == sourced

@@ -24,7 +24,7 @@ def set_up(planned, init, tmp_path):
         script = planned(f"command: x\n{config}").runs[0].script.partition("\ncapture=")[0]
         env = {"PATH": "/usr/bin:/bin", "HOME": tmp_path, "MODULEPATH": tmp_path / "modules", "PROFSWEEP_OUT": tmp_path}
         code = f'{first}\n{script}\necho "reached $LOADED_BY_TEST"'
-        env |= {"MODULESHOME": init.parents[1]} | more
+        env |= {"MODULESHOME": init.parents[1], "PROFSWEEP_SET_UP": "as if in the sandbox"} | more
         return subprocess.run(
             ["bash", "-c", code], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
