@@ -7,6 +7,7 @@ from profsweep.analysis.compare.matching import compare_studies
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.load_side import load_side
 from profsweep.report.comparison import Comparison
+from profsweep.results.redaction.learning import redactor_for
 
 
 def compare(
@@ -29,5 +30,7 @@ def compare(
     given = {"key_node": key_node, "iter_start": iter_start, "iter_stop": iter_stop}
     options = {name: value for name, value in given.items() if value is not None}
     names = os.fspath(base), os.fspath(new)
-    points, warnings = compare_studies(load_side(names[0], options), load_side(names[1], options), fail_over)
-    return Comparison(*names, fail_over, any(point.regression for point in points), points, warnings)
+    sides = load_side(names[0], options), load_side(names[1], options)
+    points, warnings = compare_studies(*sides, fail_over)
+    comparison = Comparison(*names, fail_over, any(point.regression for point in points), points, warnings)
+    return redactor_for(*(run.folder for side in sides for run in side.runs)).data(comparison)

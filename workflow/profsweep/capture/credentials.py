@@ -15,25 +15,25 @@ from pathlib import Path
 from profsweep.probe.protocol import Notice
 
 # Whole words of a name, so that TOKENIZERS_PARALLELISM and MAX_TOKENS are not taken for tokens.
-_NAME = re.compile(
-    r"(^|_)(KEY|PASS|PWD|PAT|AUTH|JWT|COOKIE|DSN|WEBHOOK|CREDENTIALS?|CREDS)(_|$)"
-    r"|(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY|ACCESSKEY|SECRETKEY|CONNECTION_STRING)(_|$)",
-    re.IGNORECASE,
-)
+_WORDS = "KEY|PASS|PWD|PAT|AUTH|JWT|COOKIE|DSN|WEBHOOK|CREDENTIALS?|CREDS"
+_ENDINGS = "TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY|ACCESSKEY|SECRETKEY|CONNECTION_STRING"
+_NAME = re.compile(f"(^|_)({_WORDS})(_|$)|({_ENDINGS})(_|$)", re.IGNORECASE)
+ANY_WORD = f"{_WORDS}|{_ENDINGS}"
+"""A pattern that is found in every name of a credential, and in many others."""
 # The place of a credential is none; and launchers and Python need theirs before the probe could restore them.
 _HARMLESS = re.compile(
     r"^PWD$|_(FILE|PATH|DIR|SOCK)$|^(OMPI|PMIX?|PRTE|SLURM|I_MPI|NCCL|UCX|FI|HYDRA)_(?!JWT)|^BASH_FUNC_", re.IGNORECASE
 )
 _URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 # Shorter values, such as `true`, turn up in any file by chance.
-_SHORTEST = 8
+SHORTEST = 8
 
 
 def find_secrets(
     environment: Mapping[str, str], also: Collection[str] = (), never: Collection[str] = ()
 ) -> dict[str, str]:
     def is_secret(name: str, value: str) -> bool:
-        named = _NAME.search(name) and not _HARMLESS.search(name) and not _is_setting(value)
+        named = is_suspect(name) and not _is_setting(value)
         return bool(named or _URL_WITH_PASSWORD.search(value))
 
     return {
@@ -43,13 +43,17 @@ def find_secrets(
     }
 
 
+def is_suspect(name: str) -> bool:
+    return bool(_NAME.search(name)) and not _HARMLESS.search(name)
+
+
 def _is_setting(value: str) -> bool:
     is_switch = value.lower() in ("0", "1", "true", "false", "yes", "no", "on", "off")
     return is_switch or (value.startswith("/") and os.path.exists(value))
 
 
 def searchable(secrets: Mapping[str, str]) -> dict[str, bytes]:
-    return {name: os.fsencode(value) for name, value in secrets.items() if len(value) >= _SHORTEST}
+    return {name: os.fsencode(value) for name, value in secrets.items() if len(value) >= SHORTEST}
 
 
 def scan(path: Path, needles: Mapping[str, bytes], blot_out: bool = False) -> list[str]:

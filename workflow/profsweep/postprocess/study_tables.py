@@ -21,7 +21,9 @@ from profsweep.results.files import read_record
 from profsweep.results.layout import Results
 from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, StudyRecord
-from profsweep.results.tables import read_table, write_table
+from profsweep.results.redaction.learning import redactor_for
+from profsweep.results.redaction.redactor import Redactor
+from profsweep.results.tables import read_table, redact_table, write_table
 
 TUNING = "tuning.json"
 """What a finished search has to say."""
@@ -29,7 +31,7 @@ TUNING = "tuning.json"
 
 @dataclass(frozen=True, eq=False)
 class Collected:
-    """A study's results."""
+    """A study's results. Credentials are redacted, except in the names of runs, which are those of their folders."""
 
     folder: Path
     summary: pd.DataFrame = field(repr=False)
@@ -77,19 +79,21 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
     ranked = rankings(study)
     add_study_figures(study, ranked)
     summary, points = summary_table(study), points_table(study, ranked)
-    write_table(results / "summary.csv", summary)
-    write_table(results / "points.csv", points)
+    redactor = redactor_for(results)
+    shared_summary, shared_points = redact_table(summary, redactor), redact_table(points, redactor)
+    write_table(results / "summary.csv", shared_summary, redactor)
+    write_table(results / "points.csv", shared_points, redactor)
     said, notes = answers(study, ranked), cautions(study, ranked)
-    data = study_data(study, said, notes, summary, points)
+    data = study_data(study, said, notes, shared_summary, shared_points)
     if any(run.record.trial for run in study.runs) and (results / TUNING).exists():
         data["tuning"] = tuning_data(*read_tuning(results))
-    write_page(results / "report.html", study, data, templates)
+    write_page(results / "report.html", study, data, redactor, templates)
     before = Results(results).before
-    return Collected(
+    collected = Collected(
         results,
-        summary,
-        points,
-        findings_table(study),
+        _redacted_but_for_names(summary, redactor),
+        _redacted_but_for_names(points, redactor),
+        _redacted_but_for_names(findings_table(study), redactor),
         [f"{answer.headline} {answer.certainty}".strip() for answer in said]
         or [without_answer(study)] * study.several_traces,
         notes,
@@ -98,3 +102,8 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
         [row for runs in study.settings.values() for row in fixes(runs)[:1]],
     )
+    return redactor.data(collected)
+
+
+def _redacted_but_for_names(table: pd.DataFrame, redactor: Redactor) -> pd.DataFrame:
+    return redact_table(table, redactor).assign(**{name: table[name] for name in ("run", "point") if name in table})

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +19,10 @@ def packed(data: Any) -> str:
         return _encoded(msgspec.json.encode(data, enc_hook=_plain), level=4)
     except UnicodeEncodeError:
         return packed(_readable(data))
+
+
+def unpacked(block: str) -> Any:
+    return json.loads(gzip.decompress(base64.b64decode(block)))
 
 
 @cache

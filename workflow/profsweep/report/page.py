@@ -14,18 +14,22 @@ from profsweep.report.packing import packed, packed_plotly
 from profsweep.report.run_data import run_block
 from profsweep.results import columns
 from profsweep.results.files import write_text
+from profsweep.results.redaction.redactor import Redactor
 
 # The runs share this much of the page, which keeps it under the 25 MB that mail servers commonly allow.
 RUNS_BYTES = 16_000_000
 MOST_RUN_BYTES = 1_000_000
 
 
-def write_page(path: Path, study: Study, data: dict[str, Any], templates: Path | None = None) -> None:
+def write_page(
+    path: Path, study: Study, data: dict[str, Any], redactor: Redactor, templates: Path | None = None
+) -> None:
     """A file in `templates`/report takes the place of ours of the same name, or is added to them."""
     folders = [TEMPLATES / "report", *([templates / "report"] if templates else [])]
     budget = min(MOST_RUN_BYTES, RUNS_BYTES // max(sum(bool(run.metrics) for run in study.runs), 1))
+    data = redactor.data(data)
     blocks = {"study": packed(data), "plotly": packed_plotly()}
-    blocks |= {f"run-{index}": run_block(run, path.parent, budget) for index, run in enumerate(study.runs)}
+    blocks |= {f"run-{index}": run_block(run, path.parent, budget, redactor) for index, run in enumerate(study.runs)}
     # Each panel gets a scope of its own, so that two of them may use one name.
     panels = [f"{{\n{text}}}" for kind in ("study", "run") for text in _texts(folders, f"{kind}/*.js")]
     defined = {name: [column.label, column.meaning, column.unit] for name, column in columns.every().items()}
@@ -34,7 +38,7 @@ def write_page(path: Path, study: Study, data: dict[str, Any], templates: Path |
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(folders[::-1]), autoescape=True)
     try:
         page = environment.get_template("page.html.j2").render(
-            name=study.record.name,
+            name=data["name"],
             version=__version__,
             answer=[f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]]
             or [data["withoutAnswer"]],

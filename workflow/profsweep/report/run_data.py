@@ -9,7 +9,9 @@ from profsweep.analysis.study.model import Run
 from profsweep.analysis.tables import timeline
 from profsweep.report.packing import packed
 from profsweep.results import columns
+from profsweep.results.redaction.redactor import Redactor
 from profsweep.results.rows import Rows, read_rows
+from profsweep.results.tables import redact_rows
 from profsweep.wording import shortened
 
 # Tables come sorted by time, so their first rows are the ones that matter. These are the most that a page holds.
@@ -28,9 +30,9 @@ LOG_BYTES = 6000
 _PRIVATE = ("sources", "fingerprint", "files")
 
 
-def run_block(run: Run, results: Path, budget: int) -> str:
+def run_block(run: Run, results: Path, budget: int, redactor: Redactor) -> str:
     record = {key: value for key, value in asdict(run.record).items() if key not in _PRIVATE}
-    # A log or script that is known to hold a credential stays out of a file that is made to be passed on.
+    # The job met a credential whose value may not be known here, so its log and script cannot be vouched for.
     shareable = not run.record.leaked_secrets
     data: dict[str, Any] = {
         "record": record,
@@ -42,6 +44,7 @@ def run_block(run: Run, results: Path, budget: int) -> str:
         "script": _text(run.folder / "job.sh") if shareable else "",
         "log": _text(run.folder / "job.log", LOG_BYTES) if shareable and not run.good else "",
     }
+    data = redactor.data(data)
     # A row takes some tens of bytes when packed, and a run has about five long tables.
     rows, charted = min(MOST_ROWS, max(budget // 300, 20)), MOST_CHARTED_ROWS
 
@@ -51,7 +54,7 @@ def run_block(run: Run, results: Path, budget: int) -> str:
         return charted if name in CHARTED else rows * _TIMES_AS_MANY.get(name, 1)
 
     paths = [path for path in sorted(run.folder.glob("*.csv")) if run.metrics and path.stem != "findings"]
-    tables = {path.stem: _with_short_names(path.stem, read_rows(path, most(path.stem) + 1)) for path in paths}
+    tables = {path.stem: _read(path, most(path.stem) + 1, redactor) for path in paths}
     while True:
         data["tables"] = {name: _cut(name, table, most(name)) for name, table in tables.items()}
         block = packed(data)
@@ -61,6 +64,13 @@ def run_block(run: Run, results: Path, budget: int) -> str:
         longest = max((len(tables[name].cells) for name in CHARTED if name in tables), default=0)
         rows = max(int(rows * shrink), 20)
         charted = max(int(min(charted, longest) * shrink), 20) if rows <= 100 else charted
+
+
+def _read(path: Path, most: int, redactor: Redactor) -> Rows:
+    """A table may be older than what is now known of the study's credentials."""
+    table = read_rows(path, most)
+    cells = redact_rows(path.stem, table.columns, table.cells, redactor)
+    return _with_short_names(path.stem, table._replace(cells=cells))
 
 
 def _with_short_names(name: str, table: Rows) -> Rows:

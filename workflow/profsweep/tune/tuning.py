@@ -15,6 +15,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import TUNING
 from profsweep.results import notices
 from profsweep.results.files import write_record, write_text
+from profsweep.results.redaction.learning import redactor_for
 from profsweep.results.tables import write_table
 from profsweep.study.settings.config import Study
 from profsweep.study.settings.layers import merge
@@ -79,20 +80,22 @@ class Tuning(one_allocation.Job):
         search = Search(runs, space, 60 * self.budget_minutes, say).carry_out()
         assert runs.plan
         with controller.holding(runs.plan, False, say, wait_for_lock=on_slurm):
-            self._publish(search, runs.plan.results)
             controller.list_runs(runs.plan)
+            self._publish(search, runs.plan.results)
             controller.conclude(runs.plan, say)
 
     def _publish(self, search: Search, folder: Path) -> None:
         edits, is_confirmed = outcome.edits_table(search), bool(search.proof and search.proof.verdict == "confirmed")
-        write_table(folder / "tuning.csv", outcome.trials_table(search))
-        write_table(folder / "tuning_edits.csv", edits)
+        redactor = redactor_for(folder)
+        write_table(folder / "tuning.csv", outcome.trials_table(search), redactor)
+        write_table(folder / "tuning_edits.csv", edits, redactor)
         (folder / CONFIG).unlink(missing_ok=True)
-        if is_confirmed:
+        if is_confirmed:  # it must run, so like job.sh it is redacted only in a bundle
             write_text(folder / CONFIG, self._config(search.setting, folder))
         said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(edits)}
         about = {"failed": bool(search.baseline[0].error), "minutes": round(search.spent_s / 60, 2)}
-        write_record(folder / TUNING, said | {"cautions": notices.to_json(outcome.cautions(search))} | about)
+        cautions = {"cautions": notices.to_json(outcome.cautions(search))}
+        write_record(folder / TUNING, redactor.data(said | cautions | about))
 
     def _config(self, setting: Setting, folder: Path) -> str:
         own = merge([*self.study.layers[-2:], as_scalars({"apply": setting.remedies}, "tune")])

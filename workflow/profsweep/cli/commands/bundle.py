@@ -1,5 +1,7 @@
 import click
 
+from profsweep.wording import listed
+
 
 @click.command("bundle")
 @click.argument("results", default=".", type=click.Path(exists=True, file_okay=False))
@@ -15,5 +17,7 @@ def command(results: str, out: str | None, raw: bool) -> None:
     made = bundle(results, out, raw=raw)
     for run, reason in made["withheld"].items():
         click.echo(f"Left out of {run}: {reason}.", err=True)
+    if made["redacted"]:
+        click.echo(f"Credentials are replaced by *** in the archive's {listed(made['redacted'])}.", err=True)
     click.echo(f"Wrote {made['archive']} ({made['archive'].stat().st_size / 2**20:.1f} MB). On your own machine, run:")
     click.echo(f"  {made['copy_command']}")
