@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 
 import profsweep
+from profsweep import paths
+from profsweep.postprocess.run_tables import analyse_run
 from profsweep.postprocess.study_tables import collect
 from profsweep.report.packing import unpacked
 from profsweep.results.files import write_text
@@ -29,8 +32,8 @@ def content(path):
     return path.name.encode() + data + json.dumps([unpacked(block) for block in blocks]).encode()
 
 
-def leaking(paths):
-    files = [path for path in paths if path.is_file()]
+def leaking(places):
+    files = [path for path in places if path.is_file()]
     assert files
     return [path.name for path in files if any(key[4:20].encode() in content(path) for key in (KEY, OTHER))]
 
@@ -83,6 +86,18 @@ def test_any_table_is_redacted_with_what_its_run_knows_and_keeps_its_figures(tmp
     write_table(folder / "writes.csv", pd.DataFrame({"path": [f"cache/{KEY}.json", "key.pt"], "bytes": [12345678, 2]}))
 
     assert read_table(folder / "writes.csv").to_numpy().tolist() == [["cache/***.json", 12345678], ["key.pt", 2]]
+
+
+def test_the_analysis_takes_a_credential_out_of_the_probes_records(tmp_path):
+    folder = shutil.copytree(paths.ROOT / "tests/released/v0_2_0/study/results/runs/ms-50_none", tmp_path / "run")
+    record = folder / "probe/rank0.json"
+    record.write_text(record.read_text().replace("sleep(", f"sleep(api_key='{KEY}', "))
+    assert leaking([record])
+
+    analyse_run(folder, {})
+
+    assert leaking(folder.rglob("*")) == []
+    assert read_table(folder / "lines.csv")["text"].str.contains("api_key='***'", regex=False).any()
 
 
 def test_swept_credentials_stay_distinct_in_tables_comparison_and_bundle(tmp_path):

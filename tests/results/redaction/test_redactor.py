@@ -105,6 +105,8 @@ def test_a_well_known_shape_needs_no_name(key):
         "GOOGLE_APPLICATION_CREDENTIALS=/home/me/project-1a2b3c4d5e6f7a8b.json",
         'login(token=token, password=args.password, api_key=os.environ["API_KEY"], secret=read())',
         "self.password = password",
+        'run(command, env={"API_KEY": given})',
+        "commits(model, token=token2024)[0].id",
         "token = tokenizer.decode(next_token)",
         'headers = {"Authorization": f"Bearer {token}"}',
         'print("password:", given, "is wrong")',

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from profsweep.analysis.result import Analysis
+from profsweep.capture import nsys_report
 from profsweep.capture.credentials import searchable
 from profsweep.postprocess.raw_reports import NSYS_SUFFIXES, nsys_texts
 from profsweep.postprocess.redacted_files import redact_file
@@ -40,8 +41,15 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
 def _redact_source_lines(run: Path) -> None:
     """The probe's records quote the program, and the probe cannot tell which of its lines hold a credential."""
     redactor = redactor_for(run)
-    for path in run.glob("probe/*.json"):
-        redact_file(path, path, redactor)
+    redacted = [path for path in run.glob("probe/*.json") if redact_file(path, path, redactor)]
+    if redacted:
+        # Such a line may hand its credential to a subprocess, whose arguments and environment nsys records.
+        for report in _nsys_reports(run):
+            nsys_report.blot_out(report, {value: value for value in redactor.values}, lambda variables: {})
+
+
+def _nsys_reports(run: Path) -> list[Path]:
+    return [path for path in sorted(run.glob("raw/*")) if path.suffix in NSYS_SUFFIXES]
 
 
 def find_leaks(folder: Path, names: Collection[str], nsys: str, scratch: Path | None = None) -> list[str]:
@@ -52,7 +60,7 @@ def find_leaks(folder: Path, names: Collection[str], nsys: str, scratch: Path | 
     # One that was set in the job's own set-up is not known here, but shows as an assignment that was not blotted out.
     assigned = re.compile(rb"(?<!\w)(%b)=[^\0\s*]{8,}(?![^\0\s])" % b"|".join(re.escape(n.encode()) for n in names))
     leaked: set[str] = set()
-    for report in (path for path in sorted(folder.glob("raw/*")) if path.suffix in NSYS_SUFFIXES):
+    for report in _nsys_reports(folder):
         for text in nsys_texts(report, nsys, scratch):
             leaked.update(name for name, value in values.items() if value in text)
             leaked.update(name.decode() for name in assigned.findall(text))

@@ -20,12 +20,13 @@ class Found(NamedTuple):
 
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _LONGEST_NAME = 80
+_LONGEST_VALUE = 4096
 _END_OF_NAME = re.compile(rf"(?:{credentials.ANY_WORD.lower()})[\w.-]{{,40}}+(?=[\s=:'\"\\])".encode())
 # As it is typed, escaped in JSON, or nested in a shell's single quotes.
 _QUOTE = r"""(?:'"'"'|\\*["'])"""
 _VALUE = rf"""
-    (?: [bfru]? (?P<quote>{_QUOTE}) (?![\s,)+]) (?P<quoted>(?:\\.|[^\n\0]){{,4096}}?) (?:(?P=quote)|$)
-      | (?![-=]) (?P<bare>(?: [^\s\0'"`;|,&\\] | \\[^\s"nrt] | [,&](?![\s,&'"]|[\w.-]+=|$) ){{1,4096}}+)
+    (?: [bfru]? (?P<quote>{_QUOTE}) (?![\s,)+]) (?P<quoted>(?:\\.|[^\n\0]){{,{_LONGEST_VALUE}}}?) (?:(?P=quote)|$)
+      | (?![-=]) (?P<bare>(?: [^\s\0'"`;|,&\\] | \\[^\s"nrt] | [,&](?![\s,&'"]|[\w.-]+=|$) ){{1,{_LONGEST_VALUE}}}+)
     )"""
 _AFTER_NAME = re.compile(
     rf"""
@@ -36,7 +37,7 @@ _AFTER_NAME = re.compile(
     ) {_VALUE}""",
     re.VERBOSE | re.MULTILINE,
 )
-_CALL_OR_INDEX = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[(\[{].*")
+_CALL_OR_INDEX = re.compile(r"[A-Za-z_][\w.]*\)*[(\[].*|[(\[{].*")
 _WORDS = re.compile(r"[A-Za-z_.-]+")
 
 # Each with the variable's name, and how little its value need look like a credential.
@@ -78,6 +79,8 @@ def _by_name(text: str) -> Iterator[Found]:
             if is_credential(text[found.start : found.end], _suspicion_here(name, before, match)):
                 end = found.end
                 yield found
+            elif found.end - found.start >= _LONGEST_VALUE:
+                end = found.end  # to read it again for each name in it would take quadratic time
 
 
 def _suspicion_here(name: str, before: str, match: re.Match[str]) -> Suspicion:
@@ -96,6 +99,7 @@ def _suspicion_here(name: str, before: str, match: re.Match[str]) -> Suspicion:
     if _WORDS.fullmatch(bare.rstrip(")]},:")):
         ends_line = match.string[match.end() : match.end() + 1] in ("", "\r", "\n")
         is_argument = before.rstrip().endswith(("(", ",")) or match.string.startswith(",", match.end())
+        is_argument = is_argument or (bare[-1] in ")]}" and not is_option and not match["equals"])
         if match["spaced"] or is_argument or name.startswith("self.") or (match["colon"] and not ends_line):
             return Suspicion.WEAK
     return level

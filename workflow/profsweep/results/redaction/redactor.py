@@ -29,6 +29,10 @@ class Redactor:
         self._clean: set[str] = set()
         """Texts that are known to need no change. The runs of a study share most of theirs."""
 
+    @property
+    def values(self) -> set[str]:
+        return set(self._spellings.values())
+
     def learn(self, value: str) -> None:
         if value not in self._spellings and is_distinctive(value):
             self._spellings |= {spelling: value for spelling in _spellings(value) if is_distinctive(spelling)}
