@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -87,13 +88,24 @@ def _page(path: Path, copy: Path, redactor: Redactor) -> bool:
         if not re.search(r'id="(study|run-\d+)"', opening):
             return part[0]
         data = unpacked(block)
-        return part[0] if (clean := redactor.data(data)) == data else f"{opening}{packed(clean)}{closing}"
+        return part[0] if (clean := _block(data, redactor)) == data else f"{opening}{packed(clean)}{closing}"
 
     page = path.read_text(encoding="utf-8")
     if (clean_page := _SCRIPT_OR_TEXT.sub(redacted, page)) == page:
         return False
     write_text(copy, clean_page)
     return True
+
+
+def _block(data: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
+    """A run's tables are nearly all figures, which need not be looked at one by one."""
+    if "tables" not in data:
+        return redactor.data(data)
+    tables = {
+        name: table | {"data": redact_rows(name, table["columns"], table["data"], redactor)}
+        for name, table in data["tables"].items()
+    }
+    return redactor.data(data | {"tables": {}}) | {"tables": tables}
 
 
 def _trace(path: Path, copy: Path, redactor: Redactor) -> bool:
