@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from profsweep.engine import edits
 from profsweep.engine.controller import Say
 from profsweep.engine.work import Work
+from profsweep.results.redaction.learning import redactor_for
 from profsweep.study.spec import Plan
 
 
@@ -39,6 +40,8 @@ def following(plan: Plan, work: Work, say: Say) -> Iterator[None]:
         for name in sorted(names, key=lambda name: (work.folder / "events" / name).stat().st_mtime_ns):
             run, _, event = name.rpartition(".")
             detail = (work.folder / "events" / name).read_text(encoding="utf-8")
+            if event == "failed":
+                detail = redactor_for(work.results.run(run)).text(detail)
             if event in ("analysed", "failed"):
                 ended.add(run)
             text = {"queued": f"queued as job {detail}", "failed": f"failed: {detail}", "analysed": "done"}
