@@ -59,7 +59,8 @@ def test_a_password_in_an_address_and_the_users_own_lists_count():
 def test_a_wrapper_script_and_a_subprocess_get_the_key_and_the_report_does_not(tmp_path, nsys, key):
     child = "subprocess.run(['sh', '-c', 'printenv HF_TOKEN > seen-by-child; sleep 0.3'])"
     wrapper = f'set -u; echo "$HF_TOKEN" > seen-by-wrapper; python loop.py "{child}"; true'
-    run = Capture(tmp_path, ["bash", "-c", wrapper], "nsys", f"{MARKED} option=--stats=true", env={"HF_TOKEN": key})
+    settings = f"{MARKED} option=--stats=true writable=[.]"
+    run = Capture(tmp_path, ["bash", "-c", wrapper], "nsys", settings, env={"HF_TOKEN": key})
 
     assert run.expect().raw == ["rank0.nsys-rep"]
     assert [(tmp_path / f"seen-by-{who}").read_text() for who in ("wrapper", "child")] == [f"{key}\n"] * 2

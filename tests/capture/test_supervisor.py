@@ -114,6 +114,7 @@ def test_raw_files_are_written_to_scratch_and_then_moved(tmp_path, nsys):
         "raw",
         "samples",
         "window.json",
+        "writes.csv",
     ]
 
 

@@ -61,7 +61,8 @@ def test_a_run_that_the_fence_has_failed_names_the_path_and_the_remedy(tmp_path)
     if not is_available():
         pytest.skip("needs Landlock")
     number = {"x86_64": 257, "aarch64": 56}[platform.machine()]
-    write_raw = f"""import ctypes\nif ctypes.CDLL(None).syscall({number}, -100, b"last.pt", os.O_WRONLY | os.O_TRUNC) < 0:
+    call = f'syscall({number}, -100, b"last.pt", os.O_WRONLY | os.O_TRUNC)'
+    write_raw = f"""import ctypes\nif ctypes.CDLL(None).{call} < 0:
         raise PermissionError(13, os.strerror(13), "last.pt")"""
     write(tmp_path, {"last.pt": "real"})
 
