@@ -65,7 +65,9 @@ def run(out: Path, job: Job, is_adopted: bool, arguments: list[str]) -> int:
         with sandbox.temporary_folder() as temporary:
             variables = {**(fence.BETWEEN_FENCES if has_neighbours else {}), **os.environ, **temporary}
             variables[_VARIABLE] = json.dumps(asdict(entered))
-            status = sandbox.run([sys.executable, "-I", os.path.dirname(__file__), *arguments], variables)
+            status = sandbox.run(
+                [sys.executable, "-I", os.path.dirname(__file__), *arguments], variables, ends_with_parent=True
+            )
             processes.kill_descendants()
             return status
     except (CaptureError, OSError) as problem:

@@ -29,8 +29,9 @@ class Sandbox:
         self._own = [str(out), *own, *(str(_RUNTIME / name) for name in ("capture", "probe", "__pycache__"))]
         self.is_fenced = use_fence and fence.is_available()
 
-    def run(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
-        """Its exit status. A signal that asks this process to end is passed on."""
+    def run(self, command: Sequence[str], variables: Mapping[str, str], ends_with_parent: bool = False) -> int:
+        """Its exit status. It is asked to end when this process is, or optionally when this one's parent has gone."""
+        parent = os.getppid()
         try:
             chosen = rules.make(self._study, self._own, self._writable, variables)
             inside = library.with_library(variables, library.find(), layer.create(self._out), chosen)
@@ -48,6 +49,9 @@ class Sandbox:
         for number in _ENDING_SIGNALS:
             if earlier[number] != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda received, _: child.send_signal(received))
+        if ends_with_parent:
+            processes.wait_until(lambda: child.poll() is not None or os.getppid() != parent, float("inf"), 0.05)
+            child.terminate()
         status = child.wait()
         for number, handler in earlier.items():
             signal.signal(number, handler)
