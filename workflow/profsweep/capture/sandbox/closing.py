@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from profsweep.capture.sandbox import layer, refusals, writes
+from profsweep.capture.sandbox import layer, refusals, rules, writes
 from profsweep.capture.sandbox.writes import Write
 from profsweep.probe.protocol import Notice, notice
 
@@ -71,11 +71,11 @@ def cache_notices(diverted: Iterable[Write], started_unix: float, first_step_uni
 
 def file_system(path: Path) -> str:
     """Its type and where it is mounted, such as `lustre at /scratch`."""
-    found = ("", "")
+    found, resolved = ("", ""), str(path.resolve())
     for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines():
         _, place, kind = line.split()[:3]
         place = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place)
-        if f"{path.resolve()}/".startswith(os.path.join(place, "")) and len(place) >= len(found[1]):
+        if rules.is_within(resolved, place) and len(place) >= len(found[1]):
             found = kind, place
     return " at ".join(found)
 
