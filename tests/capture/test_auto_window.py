@@ -5,9 +5,8 @@ import random
 from statistics import fmean
 
 import pytest
-from scipy import stats
 
-from profsweep.capture import steady
+from profsweep.capture import mean_error, steady
 from profsweep.capture.auto_window import timed_window, traced_window
 from profsweep.capture.steady import Loader, doubt_about_steps
 from profsweep.probe.protocol import notice
@@ -50,22 +49,17 @@ def test_a_steady_program_is_timed_for_ten_seconds_and_a_noisy_one_for_a_minute(
     assert drive(jittered(lambda step: 0.05), timed_window)[2][-1].ended_s < 11
     _, steps, made = drive(of_times(lambda step: 0.05 * noise.lognormvariate(0, 0.6)), timed_window)
     assert 60 < made[-1].ended_s < 63
-    assert 2 < steady.error_pct([step.seconds for step in steps]) < 5
+    assert 2 < mean_error.spread([step.seconds for step in steps]).pct < 5
 
 
-def test_the_stated_interval_holds_the_true_mean_as_often_as_it_says():
-    noise, held = random.Random(2), 0
-    for _ in range(400):
-        times = [noise.lognormvariate(-0.18, 0.6) for _ in range(1000)]
-        held += abs(fmean(times) - 1) < steady.error_pct(times) / 100 * fmean(times)
-    assert 0.93 < held / 400 < 0.99
+def test_a_rare_stall_keeps_the_window_open_until_its_period_is_known():
+    window, steps, made = drive(jittered(lambda step: 0.03 + 6 * (step % 1000 == 278)), timed_window)
+    assert (fmean(step.seconds for step in steps), window.period) == (pytest.approx(0.036, rel=0.005), 1000)
+    assert made[-1].ended_s < 100
 
 
-@pytest.mark.parametrize("count", [3, 4, 6, 10, 30])
-def test_the_interval_of_few_steps_is_about_students(count):
-    times = [100 + (-1) ** step for step in range(count)]
-    variance, freedom = steady.uncertainty(times, 1)
-    assert steady.error_pct(times, 1) == pytest.approx(100 * stats.t.ppf(0.975, freedom) * variance**0.5, rel=0.03)
+def test_steps_that_grow_slowly_are_not_called_settled():
+    assert drive(jittered(lambda step: 0.03 + 3e-6 * step), timed_window)[0].doubt == notice("still_changing")
 
 
 def test_long_steps_get_ten_and_a_short_warm_up():

@@ -98,6 +98,10 @@ OF_OTHERS = {
         **dict.fromkeys(("EPOCH_LOOP", "IS_LAST_BATCH", "FIT_LOOP"), (LIGHTNING, "", "epochs")),
         "EVALUATION_LOOP": (LIGHTNING, "", "validation"),
         "FETCHER": (LIGHTNING, "", "data_wait"),
+        **dict.fromkeys(
+            ("SHOULD_VALIDATE", "SAVE", "SAVE_STEPS", "SAVE_TIME", "SAVES_AT_EPOCHS_END"),
+            (LIGHTNING, "epoch=true skip_ahead=true", "trainers_plan"),
+        ),
     },
     "transformers": {
         "SAVE_CHECKPOINT": (TRAINER, "", "checkpoint_time"),

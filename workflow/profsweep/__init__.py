@@ -27,6 +27,8 @@ _HOMES = {
     "profile": "api.profile",
     "plan": "api.run",
     "run": "api.run",
+    "scale": "api.scale",
+    "Scaled": "api.scale",
     "selftest": "api.selftest",
     "sites": "api.sites",
     "status": "api.status",

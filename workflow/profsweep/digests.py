@@ -19,6 +19,6 @@ def of_code(*packages: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
 
 
-def of_analysis(options: dict[str, Any], samples_per_step: float | None) -> str:
+def of_analysis(options: dict[str, Any], samples_per_step: float | None, total: dict[str, float]) -> str:
     """A release that analyses differently gives another, and so redoes the tables of stored runs."""
-    return of(options, samples_per_step, of_code("trace", "analysis", "postprocess", "results"))
+    return of(options, samples_per_step, total, of_code("trace", "analysis", "postprocess", "results"))

@@ -15,6 +15,22 @@ def milliseconds(value: float) -> str:
     return f"{number(value / 1000)} s" if abs(value) >= 10_000 else f"{number(value)} ms"
 
 
+def duration(seconds: float) -> str:
+    """To about three digits: 45.2 s, 12 min 05 s, 9 h 40 min, 3 d 14 h."""
+    if seconds < 179.5:
+        return f"{number(seconds)} s"
+    for large, small, in_large, unit_s, until in (("min", "s", 60, 1, 60), ("h", "min", 60, 60, 100)):
+        whole, rest = divmod(round(seconds / unit_s), in_large)
+        if whole < until:
+            return f"{whole} {large} {rest:02} {small}"
+    days, hours = divmod(round(seconds / 3600), 24)
+    return f"{days:,} d {hours} h"
+
+
+def megabytes(value: float) -> str:
+    return f"{number(value / 1024)} GB" if value >= 1024 else f"{number(value)} MB"
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 

@@ -22,6 +22,8 @@ class Analysis:
     """What the probe saw the program set and accept, which advice must heed."""
     details: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Frames that are finer than any table, and are not written."""
+    caveats: list[Notice] = field(default_factory=list)
+    """What to know of the epoch's and the whole training's figures, such as why they are lower bounds."""
 
     @property
     def traced(self) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from profsweep.capture import steady
+from profsweep.capture import growth, mean_error, steady
 from profsweep.capture.steady import Loader, Step, times_of
-from profsweep.probe.protocol import Notice
+from profsweep.probe.protocol import Notice, notice
 
 WARM_UP_CAP_S, _COMPILING_CAP_S = 70, 600
 SHORTEST_S, LONGEST_S = 10, 60
@@ -17,6 +17,8 @@ SHORTEST_S, LONGEST_S = 10, 60
 _LONGEST_TRIAL_S = 15
 FEWEST_STEPS, MOST_STEPS = 10, 50_000
 GOAL_PCT = 2
+# Where a few stalls leave the mean this uncertain, the window may be twice as long.
+_STALLED_PCT = 10
 # A tracer's window is a few steps, so it needs less proof, and takes in a whole period only if that is short.
 _TRACER_WAITS_S, _MOST_TRACED = 1, 32
 # A trial is given up once its steps have taken this many times as long as its rival's, for so many seconds.
@@ -50,10 +52,24 @@ def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False, is_tr
     if not (now or doubt):
         if len(chosen) < FEWEST_STEPS or _span(chosen) < SHORTEST_S:
             return None
-        patience_s = _LONGEST_TRIAL_S if is_trial else LONGEST_S
-        if _span(steps[start:]) < patience_s and steady.error_pct(times_of(chosen), period) > GOAL_PCT:
+        if _needs_more(steps[start:], times_of(chosen), period, is_trial):
+            return None
+    if not (doubt or is_trial) and (line := growth.of_steps(_numbers(steps), times_of(steps), period)):
+        if line.is_clear:
+            doubt = notice("still_changing")
+        elif not now and _span(steps) < LONGEST_S:
             return None
     return Window(chosen[0].number, chosen[-1].number, period, doubt)
+
+
+def _needs_more(settled: Sequence[Step], times: Sequence[float], period: int, is_trial: bool) -> bool:
+    """More steps would not lessen a drift, so that does not count here."""
+    stalls = mean_error.of_stalls(times, period)
+    patience_s = _LONGEST_TRIAL_S if is_trial else LONGEST_S
+    if stalls.pct > _STALLED_PCT and not is_trial:
+        patience_s *= 2
+    error = mean_error.together([mean_error.of_scatter(times, period), stalls])
+    return _span(settled) < patience_s and error.pct > GOAL_PCT
 
 
 def traced_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> Window | None:
@@ -95,6 +111,10 @@ def _epoch(steps: Sequence[Step], loader: Loader) -> int:
     each = steady.batches_per_step(steps)
     epoch = round(loader.epoch_batches / each) if each else 0
     return epoch if epoch * fmean(times_of(steps)) <= LONGEST_S / 2 else 0
+
+
+def _numbers(steps: Sequence[Step]) -> list[int]:
+    return [step.number for step in steps]
 
 
 def _span(steps: Sequence[Step]) -> float:

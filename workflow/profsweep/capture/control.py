@@ -51,6 +51,8 @@ class Report:
     """Names of those that may be in its files all the same."""
     is_unsettled: bool = False
     """The program had not settled in an automatic window."""
+    looks_ahead: bool = False
+    """The program is to go on after its window."""
     files: dict[str, Any] = field(default_factory=dict)
     """The user's files that were read, each with its digest and time; None for one that was written."""
     processes: list[dict[str, Any]] = field(default_factory=list)
@@ -64,7 +66,8 @@ class Control:
         """For the programs that a batch script may start: see script/meeting.py."""
         self._name = uuid.uuid4().hex[:12]
         self._sent: dict[str, Any] = {}
-        self._serial = 0
+        self._serial = self._orders = 0
+        self._latest = (0, "")
         self._seen: dict[str, tuple[int, Report]] = {}
 
     def create(self, job: Job) -> None:
@@ -95,6 +98,18 @@ class Control:
         """None until it is shared."""
         with suppress(FileNotFoundError):
             return read_json(self.folder / name) if name in os.listdir(self.folder) else None
+
+    def give_order(self, order: str) -> None:
+        """For the probes of every rank. Only one task gives orders."""
+        self._orders += 1
+        self.share(f"order.{self._orders}", order)
+
+    def latest_order(self) -> str:
+        with suppress(FileNotFoundError):
+            numbers = [int(name[6:]) for name in os.listdir(self.folder) if name.startswith("order.")]
+            if numbers and max(numbers) != self._latest[0]:
+                self._latest = max(numbers), read_json(self.folder / f"order.{max(numbers)}")
+        return self._latest[1]
 
     def claim(self, name: str) -> bool:
         """True for the first task to ask."""

@@ -12,6 +12,11 @@ def adapt(job: Job, profiler: type[Profiler]) -> None:
     capture = job.capture
     if job.collect or job.trial.kind or profiler.replays:
         capture.lines = capture.inspect = False
+    if capture.skip_ahead is None:
+        # After an epoch that was cut short, a program would write a false checkpoint, or call half a cache complete.
+        capture.skip_ahead = capture.divert_checkpoints and not capture.writable
+    if job.kind not in (AUTO_TIMED, EPOCH) or job.collect or job.trial.kind or not profiler.can_wait:
+        capture.skip_ahead = False
     if not profiler.can_wait:
         capture.inspect = False
     if profiler.replays:

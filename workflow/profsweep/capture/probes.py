@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.capture import processes
-from profsweep.capture.steady import Step
+from profsweep.capture.course import Course
 from profsweep.probe import protocol
 from profsweep.probe.job import FILE, Job
 
@@ -28,8 +28,8 @@ class Probes:
         """By process id, in the order in which they last changed."""
         self._stamps: dict[str, tuple[int, int]] = {}
         self._told: dict[int, str] = {}
-        self._steps: dict[int, tuple[int, list[Step]]] = {}
-        for name in ("processes", "stacks", "steps", "raw", protocol.INSPECTION):
+        self._courses: dict[int, tuple[int, Course]] = {}
+        for name in ("processes", "stacks", "steps", "data", "raw", protocol.INSPECTION):
             (folder / name).mkdir(exist_ok=True)
         protocol.write_json(folder / FILE, job.to_json())
 
@@ -63,18 +63,31 @@ class Probes:
         """The `warnings` or the `lost` features of all processes, loaders' workers among them."""
         return [entry for record in self.records.values() for entry in record[field]]
 
-    def steps(self) -> list[Step]:
-        """Those of rank 0 so far, if it is below this task."""
+    def course(self) -> Course:
+        """That of rank 0 so far, if it is below this task."""
         pid = self.pids().get(0, 0)
-        offset, steps = self._steps.get(pid, (0, []))
-        with suppress(FileNotFoundError), (self._folder / "steps" / str(pid)).open("rb") as file:
+        offset, course = self._courses.get(pid, (0, Course()))
+        entries, length = self._entries(offset)
+        course.extend(entries)
+        self._courses[pid] = offset + length, course
+        return course
+
+    def course_entries(self) -> list[Any]:
+        return self._entries(0)[0]
+
+    def _entries(self, offset: int) -> tuple[list[Any], int]:
+        """The whole lines from there on, and their length in bytes."""
+        with suppress(FileNotFoundError), (self._folder / "steps" / str(self.pids().get(0, 0))).open("rb") as file:
             file.seek(offset)
             text = file.read()
             text = text[: text.rfind(b"\n") + 1]
-            for number, seconds, ended, *counts in map(bytes.split, text.splitlines()):
-                steps.append(Step(int(number), float(seconds) or 1e-7, float(ended), *map(int, counts)))
-            self._steps[pid] = offset + len(text), steps
-        return steps
+            return json.loads(b"[%s]" % b",".join(text.splitlines())), len(text)
+        return [], 0
+
+    def data_files(self) -> set[str]:
+        """Those that the program has opened in Python since it began to train."""
+        lists = (file.read_bytes().split(b"\0")[:-1] for file in (self._folder / "data").iterdir())
+        return {os.fsdecode(name) for names in lists for name in names}
 
     def files(self) -> dict[str, Any]:
         """As `Report.files`."""

@@ -29,7 +29,6 @@ class Process(NamedTuple):
     alive: bool
     cpu_ticks: int
     """Its own and those of the children it has waited for."""
-    resident_pages: int
 
     def read(self, file: str) -> str:
         try:
@@ -48,7 +47,7 @@ def look_up(pid: int) -> Process | None:
     if not fields:
         return None
     name = os.fsdecode(head.partition(b"(")[2])
-    return Process(pid, int(fields[1]), name, fields[0] not in b"ZX", sum(map(int, fields[11:15])), int(fields[21]))
+    return Process(pid, int(fields[1]), name, fields[0] not in b"ZX", sum(map(int, fields[11:15])))
 
 
 def descendants(root: int = 0) -> list[Process]:

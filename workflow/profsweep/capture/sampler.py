@@ -14,6 +14,7 @@ from profsweep.capture import processes
 from profsweep.capture.control import Control
 from profsweep.capture.environment import host_name
 from profsweep.capture.gpus import Reading, open_gpus
+from profsweep.capture.host_use import HostUse, Use
 from profsweep.probe.protocol import Notice, notice
 
 # Listing all of a busy node's processes is too slow to do for each sample.
@@ -36,6 +37,7 @@ class Sampler:
     ) -> None:
         self._folder, self._control, self._ranks, self._seconds, self._ignore = folder, control, ranks, seconds, ignore
         self.warnings: list[Notice] = []
+        self.uses: dict[int, HostUse] = {}
         self._done = threading.Event()
         jobs = (self._sample_host, self._sample_gpus) if seconds > 0 else ()
         self._threads = [threading.Thread(target=self._run, args=(job,), daemon=True) for job in jobs]
@@ -74,22 +76,20 @@ class Sampler:
         return file
 
     def _sample_host(self, stack: ExitStack) -> None:
-        host, tick, page = host_name(), os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
         files: dict[int, IO[str]] = {}
-        used: dict[int, int] = {}
         trees: dict[int, list[int]] = {}
-        listed = 0.0
+        host, listed = host_name(), 0.0
         for count, _ in enumerate(self._ticks(self._seconds)):
             if count < 10 or time.monotonic() > listed + _LISTING_SECONDS:
                 trees, listed = self._list(), time.monotonic()
             for rank, pids in trees.items():
                 if rank not in files:
-                    files[rank] = self._open(stack, f"host-rank{rank}", ("cpu_s", "memory_mb"))
+                    files[rank] = self._open(stack, f"host-rank{rank}", Use._fields)
                 tree = [process for process in map(processes.look_up, pids) if process and not self._ignore(process)]
                 if tree:
-                    used[rank] = max(used.get(rank, 0), sum(process.cpu_ticks for process in tree))
-                    resident = sum(process.resident_pages for process in tree) * page
-                    _write(files[rank], (time.time(), host, used[rank] / tick, resident / 2**20))
+                    use = self.uses.get(rank) or HostUse()
+                    _write(files[rank], (time.time(), host, *use.sample(tree, is_last=self._done.is_set())))
+                    self.uses[rank] = use
 
     def _list(self) -> dict[int, list[int]]:
         """The processes of each rank. Where one rank has started another, they count for the nearer one."""

@@ -1,4 +1,4 @@
-"""The one definition of warm-up, of a program that has settled, and of how well the mean of its steps is known.
+"""The one definition of warm-up, and of a program that has settled.
 
 The job uses these to choose a window, and the analysis to judge one, so they need only the standard library.
 """
@@ -26,6 +26,10 @@ _LEVEL, _LEVEL_ERRORS = 0.03, 3
 _ROUGHLY_LEVEL = 0.10
 # A queue that loses fewer batches than this share of those taken flatters by less than that.
 _DRAINING = 0.02
+# A rare stall takes so many times as long as all but this share of the steps.
+_STALL, _RARE = 2.5, 0.03
+# Stalls recur evenly if their gaps differ by less than this share.
+_EVEN = 0.05
 _SEARCHED = 4096
 _BATCHES = 32
 # A short series cannot tell a stronger correlation from a drift, and the interval would have no bound.
@@ -41,8 +45,10 @@ class Step(NamedTuple):
     queued: int = 0
     """Batches that the loader's workers have ready."""
     compilations: int = 0
-    """This and the next are counted from the program's start."""
+    """This and the next two are counted from the program's start."""
     batches: int = 0
+    waited_s: float = 0
+    """For those batches."""
 
 
 class Loader(NamedTuple):
@@ -95,7 +101,7 @@ def settled(steps: Sequence[Step], loader: Loader, epoch: int) -> Settled:
     if 0 < 2 * epoch <= count - start:
         repeats_after = epoch
     elif repeats_after == 1:
-        repeats_after = round_of_workers(steps, loader)
+        repeats_after = gap_of_stalls(times[start:]) or round_of_workers(steps, loader)
     for skipped in range(5):
         first = start + (count - start) * skipped // 8
         if count - first >= FEWEST and is_level(times[first:], repeats_after):
@@ -179,6 +185,30 @@ def period(times: Sequence[float]) -> int:
     return lag
 
 
+def rare_stalls(times: Sequence[float]) -> list[int]:
+    """The places of the few steps that are far longer than all others."""
+    if len(times) < FEWEST:
+        return []
+    ceiling = _STALL * sorted(times)[int((1 - _RARE) * (len(times) - 1))]
+    return [place for place, time in enumerate(times) if time > ceiling]
+
+
+def longest_stalls(times: Sequence[float]) -> list[int]:
+    """Those of them that are of the size of the longest."""
+    longest = max(times)
+    return [place for place in rare_stalls(times) if times[place] > longest / 3]
+
+
+def gap_of_stalls(times: Sequence[float], expected: int = 0) -> int:
+    """The steps after which the longest stalls recur, or 0. That takes three of them, or two at the `expected` gap."""
+    places = longest_stalls(times)
+    gaps = [later - earlier for earlier, later in zip(places, places[1:])]
+    known = [*gaps, expected] if gaps and expected > 1 else gaps
+    if len(known) < 2 or max(*known, places[0], len(times) - places[-1]) > (1 + _EVEN) * min(known):
+        return 0
+    return round(fmean(gaps))
+
+
 def _lagged_products(values: list[int]) -> Sequence[int]:
     """For each lag, the sum of products. One multiplication of long integers works out all of them."""
     forward, backward = (int.from_bytes(array("Q", order).tobytes(), "little") for order in (values, values[::-1]))
@@ -186,7 +216,7 @@ def _lagged_products(values: list[int]) -> Sequence[int]:
 
 
 def uncertainty(times: Sequence[float], repeats_after: int = 0) -> tuple[float, float]:
-    """The relative variance of the mean, and its degrees of freedom. Needs three steps.
+    """The relative variance of the mean from the steps' scatter, and its degrees of freedom. Needs three steps.
 
     Steps are taken in batches of whole periods, and the batches as a first-order autoregressive series.
     """
@@ -203,13 +233,6 @@ def uncertainty(times: Sequence[float], repeats_after: int = 0) -> tuple[float, 
     correlation = min(max(measured + (1 + 3 * measured) / count, 0.0), max(_MOST_CORRELATION, 1 - 10 / count))
     worth = count / (1 + 2 * sum((1 - lag / count) * correlation**lag for lag in range(1, count)))
     return power / count / (worth - 1), min(worth, count - 1)
-
-
-def error_pct(times: Sequence[float], repeats_after: int = 0) -> float:
-    """Half the width of the mean's 95% interval."""
-    variance, freedom = uncertainty(times, repeats_after)
-    student = 1.96 + sum(part / freedom**power for power, part in enumerate((2.37, 2.82, 2.56, 3), 1))  # within 2%
-    return float(100 * student * variance**0.5)
 
 
 def is_level(times: Sequence[float], repeats_after: int = 1, within: float = _LEVEL) -> bool:

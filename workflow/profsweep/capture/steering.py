@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import math
 import time
+from statistics import median
 from typing import Any
 
 from profsweep.capture import auto_window, steady
 from profsweep.capture.control import Control, Report
+from profsweep.capture.epochs import Epochs
+from profsweep.capture.look_ahead import LONG_VALIDATION_S, LookAhead
 from profsweep.capture.probes import Probes
 from profsweep.capture.profilers import Profiler
 from profsweep.probe import protocol
-from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, SECONDS, Job
+from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, EPOCH, SECONDS, Job
 
 # The window is closed this long before the job must stop, and a tracer's is opened with time for its steps besides.
 _SPARE_SECONDS = 5
+# Choosing how to skip ahead takes no more than this share of a core.
+_THINKING = 0.05
 
 
 class Steering:
@@ -31,14 +36,15 @@ class Steering:
 
     def conclude(self) -> dict[str, Any] | None:
         """In the task of rank 0, window.json: which steps count, what came before them, and what is in doubt."""
-        record, steps = self._probes.ranks().get(0, {}), self._probes.steps()
+        record, steps = self._probes.ranks().get(0, {}), self._probes.course().steps
         if not record.get("steps") or not steps:
             return None
         first, last = self._choose(steps, record["steps"][0][0], record["steps"][-1][0])
         doubt = self._window.doubt if self._window else None
         self._report.is_unsettled = bool(doubt)
         # With no optimizer or marker to show where it began, the first step holds the program's start.
-        hidden = 0 if record["saw_beginning"] else max(steps[0].seconds - steps[-1].seconds, 0)
+        usual_s = median(step.seconds for step in steps)
+        hidden = 0 if record["saw_beginning"] else max(steps[0].seconds - usual_s, 0)
         return {
             "chosen": self._job.supervision.chose_window,
             "first": first,
@@ -81,24 +87,68 @@ class _ByClock(Steering):
             self._report.clock_done = True
 
 
-class _Automatic(Steering):
-    """The task of rank 0 follows its steps, and chooses the window for all. The others hear of it through a file, some
+class _ByRankZero(Steering):
+    """The task of rank 0 follows its steps, and gives the orders for all. The others hear them through a file, some
     steps ahead, so that ranks never wait for each other."""
 
-    steps_needed = 0
-    """After the choice, within the time limit."""
     _order = ""
-    _steps_at_last_try = 0
+    _look_ahead: LookAhead | None = None
+    _has_seen_enough = False
+    _next_look = 0.0
 
     def steer(self) -> None:
-        if not self._order and 0 in self._probes.ranks():
-            self._decide()
-        self._order = self._order or self._control.shared("window") or ""
+        record = self._probes.ranks().get(0)
+        if record and not self._order:
+            self._steer_window()
+        if record and self._job.capture.skip_ahead and not self._has_seen_enough:
+            self._skip_ahead(record)
+            self._report.looks_ahead = not self._has_seen_enough
+        self._order = self._control.latest_order() or self._order
         if self._order:
             self._probes.order(self._order)
 
-    def _decide(self) -> None:
-        steps = self._probes.steps()[1:]
+    def _steer_window(self) -> None:
+        """Called until there is an order."""
+
+    def _give(self, order: str) -> None:
+        if order != self._order:
+            self._order = order
+            self._control.give_order(order)
+
+    def _lead_s(self) -> float:
+        """A shared file system may take some seconds to show an order to other nodes."""
+        return 0 if self._probes.ranks()[0].get("world") == 1 else 4 * self._job.poll_seconds + 1
+
+    def _skip_ahead(self, record: dict[str, Any]) -> None:
+        course, began = self._probes.course(), time.monotonic()
+        if not (record.get("world") and course.steps) or began < self._next_look:
+            return
+        # Twice the lead, since what rank 0 has reported is a little old too.
+        ahead = self._look_ahead = self._look_ahead or LookAhead(self._job, course, 2 * self._lead_s())
+        if record["state"] not in protocol.FINAL_STATES:
+            if self._may_close_for_validation():
+                ahead.limit_validation()
+        elif record["state"] != protocol.DONE or not record["steps"] or "left_off" in record:
+            self._has_seen_enough = True
+        else:
+            first, last = self._choose(course.steps, record["steps"][0][0], record["steps"][-1][0])
+            epochs = Epochs(course, self._loader(), first, last, record.get("feed", {}).get("batches_per_step", 0))
+            self._has_seen_enough = not ahead.goes_on(epochs, began)
+        if any(ahead.order):
+            self._give(" ".join(map(str, [protocol.AHEAD, *ahead.order])))
+        self._next_look = began + (time.monotonic() - began) / _THINKING
+
+    def _may_close_for_validation(self) -> bool:
+        return False
+
+
+class _Automatic(_ByRankZero):
+    steps_needed = 0
+    """After the choice, within the time limit."""
+    _steps_at_last_try = 0
+
+    def _steer_window(self) -> None:
+        steps = self._probes.course().steps[1:]
         if len(steps) < 3:
             return
         step_s = (steps[-1].ended_s - steps[len(steps) // 2 - 1].ended_s) / (len(steps) - len(steps) // 2)
@@ -106,9 +156,8 @@ class _Automatic(Steering):
         if len(steps) < 1.03 * self._steps_at_last_try and not now:
             return
         self._steps_at_last_try = len(steps)
-        self._order = self._order_for(steps, step_s, now)
-        if self._order:
-            self._control.share("window", self._order)
+        if order := self._order_for(steps, step_s, now):
+            self._give(order)
 
     def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
         """Nothing while more steps are needed, unless it must be `now`."""
@@ -124,9 +173,20 @@ class _AutoTimed(_Automatic):
         self._window = auto_window.timed_window(steps, self._loader(), now or has_lost, is_trial=bool(trial.kind))
         return f"{protocol.CLOSE} {self._window.last + 1}" if self._window else ""
 
+    def _may_close_for_validation(self) -> bool:
+        course = self._probes.course()
+        pause, steps = course.pause_in_progress, course.steps[1:]
+        if self._order or not pause:  # the window closes with this step anyway
+            return bool(pause)
+        if pause.seconds < LONG_VALIDATION_S or len(steps) < auto_window.FEWEST_STEPS:
+            return False
+        window = auto_window.timed_window(steps, self._loader(), now=True)
+        return window is not None and window.doubt is None
+
     def _choose(self, steps: list[steady.Step], first: int, last: int) -> tuple[int, int]:
-        if self._window is None and len(steps) > 1:  # the program has ended by itself
-            self._window = auto_window.timed_window(steps[1:], self._loader(), now=True)
+        recorded = [step for step in steps[1:] if step.number <= last] if self._window is None else []
+        if recorded:  # the program has ended by itself, or has begun a long validation
+            self._window = auto_window.timed_window(recorded, self._loader(), now=True)
         if self._window is None:
             return first, last
         return min(max(first, self._window.first), last), min(last, self._window.last)
@@ -144,11 +204,10 @@ class _AutoTraced(_Automatic):
         window = self._window = auto_window.traced_window(steps, self._loader(), now)
         if window is None:
             return ""
-        # A shared file system may take some seconds to show the order to other nodes.
-        is_alone = self._probes.ranks()[0].get("world") == 1
-        lead = 0 if is_alone else math.ceil((4 * self._job.poll_seconds + 1) / step_s)
+        lead = math.ceil(self._lead_s() / step_s)
         return f"{protocol.OPEN} {window.first + 2 + lead} {window.last - window.first + 1}"
 
 
 def steering_of(kind: str) -> type[Steering]:
-    return {SECONDS: _ByClock, AUTO_TIMED: _AutoTimed, AUTO_TRACED: _AutoTraced}.get(kind, Steering)
+    kinds = {SECONDS: _ByClock, EPOCH: _ByRankZero, AUTO_TIMED: _AutoTimed, AUTO_TRACED: _AutoTraced}
+    return kinds.get(kind, Steering)

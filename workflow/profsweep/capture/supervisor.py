@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from profsweep.capture import credentials, environment, kinds, processes, profilers, verdict
+from profsweep.capture import credentials, environment, job_limit, kinds, processes, profilers, verdict
 from profsweep.capture.collector import Collector
 from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.sandbox import closing, layer
@@ -168,7 +168,8 @@ class Supervisor:
         is_late = time.monotonic() > self._end - self._reserve
         if self._collector.settled() if self._collector else verdict.is_complete(self._standing):
             self._completed = self._completed or time.monotonic()
-            if is_late or time.monotonic() >= self._completed + verdict.inspection_seconds(self._standing):
+            is_inspected = time.monotonic() >= self._completed + verdict.inspection_seconds(self._standing)
+            if is_late or (is_inspected and not verdict.looks_ahead(self._standing)):
                 return COMPLETE
         elif is_late:
             return DEADLINE
@@ -195,6 +196,8 @@ class Supervisor:
             "hidden_variables": sorted({name for report in reports for name in report.hidden}),
             "files": _read_only(reports, diverted, self._job.supervision.study),
         }
+        if limit := job_limit.longest_job():
+            account["job_limit"] = limit
         if self._job.capture.divert_checkpoints:
             count = sum(row.is_of_files for row in diverted)
             account["sandbox"] = {"diverted_files": count, "file_system": closing.file_system(self._out)}

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from profsweep.capture import credentials, environment, processes, profilers, sandboxed_task, scratch
+from profsweep.capture import credentials, environment, page_cache, processes, profilers, sandboxed_task, scratch
 from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
@@ -34,6 +34,7 @@ class ProgramTask:
         self._published: dict[int, dict[str, Any]] = {}
         self._unreached: set[int] = set()
         self._looping_since = 0.0
+        self._read_before_steps_mb: float | None = None
 
     def run(self) -> int:
         report, self._interrupted = self._report, processes.Interruption()
@@ -105,6 +106,8 @@ class ProgramTask:
         out, report, profiler = self._out, self._report, self._profiler
         if window := self._steering.conclude():
             protocol.write_json(out / protocol.WINDOW_FILE, {"format_version": protocol.FORMAT_VERSION, **window})
+            if self._job.capture.skip_ahead:
+                self._save_course()
         report.files = self._probes.files()
         report.warnings += self._sampler.warnings
         report.versions, report.tools = profiler.versions(), profiler.tools()
@@ -114,6 +117,19 @@ class ProgramTask:
         report.warnings += profiler.publish(out / "raw")
         for trace in (folder / protocol.INSPECTION).glob("rank*.json"):
             profilers.put(trace, out / "probe" / f"{protocol.INSPECTION}.json.gz", profilers.compress)
+        self._release_data()
+
+    def _save_course(self) -> None:
+        about = {"format_version": protocol.FORMAT_VERSION, "clock_to_unix_s": time.time() - time.monotonic()}
+        protocol.write_json(self._out / protocol.COURSE_FILE, {**about, "entries": self._probes.course_entries()})
+
+    def _read_mb(self) -> float:
+        return sum(use.read_mb for use in list(self._sampler.uses.values()))
+
+    def _release_data(self) -> None:
+        if self._read_before_steps_mb is not None:
+            held = {file for use in self._sampler.uses.values() for file in use.held_files}
+            page_cache.release(self._probes.data_files() | held, self._read_mb() - self._read_before_steps_mb)
 
     def _make_profiler(self, folder: Path) -> profilers.Profiler:
         job, tasks = self._job, int(self._rank_variables.get("WORLD_SIZE", 1))
@@ -247,6 +263,8 @@ class ProgramTask:
         probes, report = self._probes, self._report
         probes.refresh()
         report.attached = probes.attached
+        if self._read_before_steps_mb is None and probes.ranks() and self._sampler.uses:
+            self._read_before_steps_mb = self._read_mb()
         report.warnings = distinct([*report.warnings, *probes.gathered("warnings")])
         report.processes = []
         for rank, record in sorted(probes.ranks().items()):

@@ -126,6 +126,13 @@ def inspection_seconds(standing: Standing) -> float:
     return 60 + 10 * protocol.INSPECTED_STEPS * (first.get("last_step_s") or 0) if first.get("inspecting") else 0
 
 
+def looks_ahead(standing: Standing) -> bool:
+    """A rank that has failed or is held would keep the others waiting."""
+    left_off = {process.get("left_off", protocol.FINISHED) for process in standing.processes.values()}
+    is_wanted = any(report.looks_ahead and not report.finished for report in standing.reports)
+    return is_wanted and left_off <= {protocol.FINISHED}
+
+
 def has_failed(standing: Standing) -> bool:
     # A launcher deals with its own ranks' exits.
     return bool(_known_error(standing)) or any(report.exit_code and not report.adopted for report in standing.reports)

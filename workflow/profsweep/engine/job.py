@@ -95,7 +95,8 @@ def _analyse_one(work: Work, spec: RunSpec, lock: int | None) -> str:
     folder = work.results.run(spec.name)
     # Written first, because a process that is killed cannot say so afterwards.
     record = replace(RunRecord.load(folder), analysis_key="", analysis_error=ANALYSIS_UNFINISHED)
-    replace(record, samples_per_step=spec.record.samples_per_step, analysis=spec.analysis).save(folder)
+    record = replace(record, samples_per_step=spec.record.samples_per_step, total=spec.record.total)
+    replace(record, analysis=spec.analysis).save(folder)
     raw_mb = sum(path.stat().st_size for path in folder.glob("raw/**/*") if path.is_file()) / 2**20
     if work.orders.on_slurm and raw_mb > spec.settings.get("slurm", {}).get("analyse_here_mb", raw_mb):
         return _analyse_in_cpu_job(work, spec)

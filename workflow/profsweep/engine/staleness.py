@@ -56,7 +56,7 @@ def outdated_beside(plan: Plan) -> Iterator[RunSpec]:
         folder, options = Results(plan.results).run(record.run), record.analysis
         if record.analysis_error not in ("", ANALYSIS_UNFINISHED) or options is None:
             continue  # it would fail again, or nothing says which options it had
-        key = digests.of_analysis(options, record.samples_per_step)
+        key = digests.of_analysis(options, record.samples_per_step, record.total)
         spec = replace(plan.runs[0], record=record, analysis=options, analysis_key=key)
         if record.status in GOOD and _lacks_tables(folder, record, spec):
             yield spec

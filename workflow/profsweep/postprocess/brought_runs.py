@@ -64,7 +64,7 @@ def _prepare(run: _Run, options: dict[str, Any], earlier: Path) -> bool:
     """Whether it has to be analysed. With other options, the traces that were stored spare reading it."""
     record, stamp = run.record, run.inputs.stamp()
     record.sources = [str(file.absolute()) for file in run.inputs.files]
-    record.analysis_key = f"{stamp}-{of_analysis(options, record.samples_per_step)}"
+    record.analysis_key = f"{stamp}-{of_analysis(options, record.samples_per_step, record.total)}"
     with suppress(OSError, ProfsweepError):
         last = RunRecord.load(earlier)
         if last.status == "ok" and last.analysis_key == record.analysis_key and analysed.is_whole(earlier):

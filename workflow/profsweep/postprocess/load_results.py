@@ -11,7 +11,7 @@ import pandas as pd
 
 from profsweep.analysis.study.model import Run, Study
 from profsweep.errors import ProfsweepError
-from profsweep.results import analysed
+from profsweep.results import analysed, notices
 from profsweep.results.layout import latest, standing
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 from profsweep.results.rows import read_rows
@@ -40,6 +40,7 @@ def load_run(folder: Path) -> Run:
     analysis = analysed.read(folder)
     run.metrics, run.system = analysis["metrics"], analysis.get("system", {})
     run.warnings = list(dict.fromkeys([*run.warnings, *analysis.get("warnings", [])]))
+    run.caveats = notices.from_json(analysis.get("caveats", []))
     with _reading(folder / "steps.csv") as rows:
         rows = [row for row in rows if row["selected"] == "True"]
         times = np.array([float(row["step_ms"]) for row in rows])

@@ -13,7 +13,7 @@ from profsweep.analysis.supplements import roofline
 from profsweep.postprocess import supplements
 from profsweep.postprocess.inputs import Inputs, brought, captured
 from profsweep.postprocess.timelines import UnreadError, analyse_timelines
-from profsweep.results import analysed
+from profsweep.results import analysed, notices
 from profsweep.results.notices import notice
 from profsweep.results.record import RunRecord
 from profsweep.results.tables import write_table
@@ -47,7 +47,8 @@ def analyse_into(
     analysis = _analyse(inputs or captured(folder), options, record, folder, tick)
     for name, table in analysis.tables.items():
         write_table(folder / f"{name}.csv", table)
-    about = {"metrics": analysis.metrics, "warnings": analysis.warnings, "system": analysis.system}
+    about: dict[str, Any] = {"metrics": analysis.metrics, "warnings": analysis.warnings, "system": analysis.system}
+    about |= {"caveats": notices.to_json(analysis.caveats)}
     analysed.seal(folder, about | {"options": asdict(Options.of(options))}, analysis.tables)
     return analysis
 
@@ -63,8 +64,7 @@ def _analyse(
     earlier = analysed.last(inputs.capture) if inputs.capture else {}
     tools = Tools(options.get("nsys") or "nsys", keep, tick)
     context = supplements.Context(Options.of(options), record.samples_per_step, tools, inputs.capture, earlier)
-    context.gpus = record.resources.get("gpus", 0) * record.resources.get("nodes", 1)
-    context.in_job = bool(record.slurm_job)
+    context.resources, context.total, context.in_job = record.resources, record.total, bool(record.slurm_job)
     for supplement, files in inputs.claimed.items():
         if hasattr(supplement, "prepare"):
             supplement.prepare(files, context)

@@ -15,7 +15,10 @@ from profsweep.results.record import RunRecord, StudyRecord
 from profsweep.results.redaction.learning import redactor_for
 from profsweep.wording import listed
 
-_OF_THE_STUDY = ("report.html", "summary.csv", "points.csv", "selftest.csv", "tuning*.*", "tuned.yaml", "study.json")
+_OF_THE_STUDY = (
+    *("report.html", "summary.csv", "points.csv", "study.json"),
+    *("selftest.csv", "tuning*.*", "tuned.yaml", "scaling.*"),
+)
 
 
 class Shareable:

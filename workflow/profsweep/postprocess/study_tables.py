@@ -12,6 +12,7 @@ from profsweep.analysis.study.answer import answers, cautions, without_answer
 from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
+from profsweep.analysis.study.whole import Whole, wholes_of
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.load_results import load_study
 from profsweep.report.page import write_page
@@ -52,6 +53,8 @@ class Collected:
     """For a study of one setting: where a step's time goes, by phase, module and line."""
     first_fixes: list[dict[str, Any]] = field(default_factory=list, repr=False)
     """Each setting's first finding, with the `run` that it is from: an unprofiled one where that can see it."""
+    whole: list[Whole] = field(default_factory=list)
+    """How long the whole training will take and what to ask for, in words: for the fastest setting of each answer."""
 
     @property
     def report(self) -> Path:
@@ -84,7 +87,8 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
     write_table(results / "summary.csv", shared_summary, redactor)
     write_table(results / "points.csv", shared_points, redactor)
     said, notes = answers(study, ranked), cautions(study, ranked)
-    data = study_data(study, said, notes, shared_summary, shared_points)
+    wholes = wholes_of(study, ranked)
+    data = study_data(study, said, wholes, notes, shared_summary, shared_points)
     if any(run.record.trial for run in study.runs) and (results / TUNING).exists():
         data["tuning"] = tuning_data(*read_tuning(results))
     write_page(results / "report.html", study, data, redactor, templates)
@@ -101,6 +105,7 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],
         breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
         [row for runs in study.settings.values() for row in fixes(runs)[:1]],
+        wholes,
     )
     return redactor.data(collected)
 

@@ -54,6 +54,21 @@ class Counts:
     queued = 0
     """Batches that the loader's workers have ready."""
     compilations = 0
+    waited_s = 0.0
+    """For the batches, from the program's start."""
+
+
+class ValidationPass:
+    """One loader, as a validation reads it."""
+
+    def __init__(self, length: int, workers: int) -> None:
+        self.length, self.workers = length, workers
+        self.fetched = 0
+        self.ordered = 0
+        """Batches that the workers have been asked for, and that have not been fetched."""
+        self.runs_to_its_end = False
+        """Nothing but the loader ends the loop, so its length says how long that is."""
+        self.is_cut = False
 
 
 class Events:
@@ -71,6 +86,14 @@ class Events:
         """The framework whose word on epochs counts: one that wraps another knows better."""
         self.epoch_batches: Callable[[], float] = lambda: 0
         """That framework's own number of batches in an epoch, or 0."""
+        self.validation_batches: Callable[[], list[float]] = list
+        """That framework's limit for each of a validation's loaders."""
+        self.is_within_epoch: Callable[[], bool] = lambda: True
+        """False from an epoch's last batch until the next one's first."""
+        self.is_loading: Callable[[], bool] = lambda: False
+        """Whether the thread that asks is inside a loader."""
+        self.pause_source = ""
+        """The part of a trainer that began the last pause. Empty if it was the program's own code."""
         self.wants_beginning = False
         """The window opens with the first step, so it matters just when that begins."""
         self._phases = [""]
@@ -85,8 +108,15 @@ class Events:
         self.optimizer_made = topic()
         self.training_began = topic()
         self.boundary = topic()  # whether the time since the last boundary was a whole step
+        self.cycle_changed = topic()  # a step ends with another update from now on
         self.epoch_ended = topic()
+        self.epoch_began = topic()  # not the first; the count of steps before it, and the batches that it replays
         self.phase_changed = topic()  # from which, and to which; "" is none
+        self.pause_began = topic()  # which
+        self.pause_ended = topic()
+        self.validation_fetched = topic()  # the ValidationPass
+        self.trainer_described = topic()  # the fields of capture.course.Trainer
+        self.skipped = topic()  # the program is about to do something sooner than it would have; whether an epoch ends
         self.backward_began = topic()  # the tensors that it starts from
         self.wait_began = topic()  # whether the collective is on the stream in use, or on that of the steps
         self.wait_ended = topic()  # the same
@@ -105,6 +135,10 @@ class Events:
         self.window_opened = topic()  # its timeline
         self.window_closing = topic()
         self.window_closed = topic()  # whether the device has finished the window's work
+        self.program_ended = topic()
+        self.going_on = topic()  # the window and the inspection are over, and the steps are the program's own again
+        self.skipping = topic()  # protocol.Ahead, at its step
+        self.limiting_validation = topic()  # to how many batches
 
     def _on_error(self, error: Exception) -> None:
         self.failed.tell(error)
@@ -133,6 +167,8 @@ class Events:
         if verdict != cycle.IGNORE:
             if verdict == cycle.STEP:
                 self.count += 1
+            else:
+                self.cycle_changed.tell()
             self.boundary.tell(verdict == cycle.STEP)
 
     def marked_step(self) -> None:
@@ -154,13 +190,20 @@ class Events:
     def is_training_thread(self) -> bool:
         return get_ident() == self._thread
 
-    def enter(self, phase: str) -> bool:
+    @property
+    def phase(self) -> str:
+        return self._phases[-1]
+
+    def enter(self, phase: str, source: str = "") -> bool:
         """True if the phase began, and must be left."""
         current = self._phases[-1]
         if current == phase or current in _ENCLOSING or self._postponed or get_ident() != self._thread:
             return False
         self._phases.append(phase)
         self.phase_changed.tell(current, phase)
+        if phase in PAUSES:
+            self.pause_source = source
+            self.pause_began.tell(phase)
         return True
 
     def leave(self, phase: str) -> None:
@@ -168,6 +211,8 @@ class Events:
         if phases[-1] == phase and get_ident() == self._thread:
             phases.pop()
             self.phase_changed.tell(phase, phases[-1])
+            if phase in PAUSES:
+                self.pause_ended.tell()
 
     # Times at which the program must not be stopped
 

@@ -111,6 +111,16 @@ class Capture:
     offline: bool = option(True, {"type": "boolean", "title": "If false, experiment trackers may reach their servers"})
     lines: bool = option(True, {"type": "boolean", "title": "If false, lines are not sampled"})
     inspect: bool = option(True, {"type": "boolean", "title": "If false, there are no steps after the window"})
+    skip_ahead: bool | None = option(
+        None,
+        {
+            "type": "boolean",
+            "title": "Whether the job skips ahead after its window; unless set, if the sandbox diverts every write",
+        },
+    )
+    ahead_seconds: float = option(
+        90, {"type": "number", "exclusiveMinimum": 0, "title": "How long to go on after the window; 90 unless set"}
+    )
     secrets: list[str] = option(
         [], {"type": "array", "items": _VARIABLE, "title": "More variables that hold credentials"}
     )
@@ -195,6 +205,8 @@ class Job:
     collect: str = ""
     """A pattern for the program's own traces. With one, no profiler is started."""
     track_edits: bool = True
+    has_total: bool = False
+    """The study says how long the real training is, so it is worth waiting for a validation or a checkpoint."""
     launcher: str = "none"
     script: Script = field(default_factory=Script)
     ranks: int | None = None

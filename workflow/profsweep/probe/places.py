@@ -76,6 +76,14 @@ def caller() -> Place:
     return next(map(of, users_frames()), NOWHERE)
 
 
+def is_called_by_user() -> bool:
+    """Whether the nearest caller that is neither Python's own library nor the probe is the user's code."""
+    for frame in frames():
+        if _is_callers(frame) or _package(frame) in _FRAMEWORKS:
+            return is_users(os.path.abspath(frame.f_code.co_filename))
+    return False
+
+
 def frameworks_between() -> set[str]:
     """Those that the nearest code of anyone else went through to get here."""
     return set(map(_package, takewhile(lambda frame: not _is_callers(frame), frames()))) & set(_FRAMEWORKS)

@@ -5,7 +5,8 @@ order               the task's latest order; ORDER_SIGNAL makes a probe read it
 attached            the id of each process that started the probe
 processes/<pid>     the record of each process that loaded a framework or made a step
 stacks/<pid>        where that process was when it got STACK_SIGNAL
-steps/<pid>         a line for each step of rank 0
+steps/<pid>         a line of JSON for each step of rank 0, and for each note on its course: see capture/course.py
+data/<pid>          the names of the files that a process has opened since the training began
 read                a line for each of the user's files that a process has read or written
 raw/                the profiler's files
 inspection/         the trace of the steps that rank 0 makes after its window
@@ -18,13 +19,13 @@ import os
 import re
 import signal
 from collections.abc import Mapping
-from typing import Any, Dict
+from typing import Any, Dict, NamedTuple
 
 FOLDER_VARIABLE = "PROFSWEEP_TASK"
 """Empty for a helper of the task or the profiler, which gets no probe."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 CAPTURE_RANGE = "profsweep:capture"
-READ_FILE, WINDOW_FILE = "read", "window.json"
+READ_FILE, WINDOW_FILE, COURSE_FILE = "read", "window.json", "course.json"
 FORMAT_VERSION = 2
 """Of the records that a job writes. It is that of results/migrations/."""
 MOST_FILE_BYTES = 1 << 20
@@ -39,8 +40,11 @@ STACK_SIGNAL = signal.SIGWINCH
 # Orders. OPEN and CLOSE take effect at a step boundary. FINISH closes the window at once; so does HALT, which
 # also holds the program. OPEN may be followed by a step's number and a number of steps, and CLOSE by the first.
 # LAST cuts the window short at the next boundary, and lets the program run on for the other ranks' sake.
-# LOOK asks a process that has made no step what it is doing.
-OPEN, CLOSE, HALT, FINISH, LAST, LOOK = "open", "close", "halt", "finish", "last", "look"
+# LOOK asks a process that has made no step what it is doing. AHEAD is followed by the fields of `Ahead`.
+OPEN, CLOSE, HALT, FINISH, LAST, LOOK, AHEAD = "open", "close", "halt", "finish", "last", "look", "ahead"
+
+# How a program left off, unless it was by an error: it reached its end, or was held before it contacted a server.
+FINISHED, REACHED_OUT = "finished", "reached out"
 
 # States of a process: it has made no step; is skipping steps; is in the window. Then the window is complete; was cut
 # short by the task; was cut short by the program's end; or could not be recorded.
@@ -77,6 +81,20 @@ OUTPUT_VARIABLE = "PROFSWEEP_OUTPUT"
 LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
 
 Notice = Dict[str, Any]
+
+
+class Ahead(NamedTuple):
+    """How to skip ahead. A rank may miss an order, so each says all that holds, and closes the window too."""
+
+    step: int = 0
+    """The count of steps at which every rank does the next three things, each of which is 0 or 1."""
+    ends_epoch: int = 0
+    replays: int = 0
+    """The next epoch begins with the samples that this one has had."""
+    sets_off: int = 0
+    """The trainer validates and saves its checkpoints."""
+    validation_batches: int = 0
+    """After so many, a validation's loader runs out. 0 for no limit."""
 
 
 def notice(id: str, /, **figures: Any) -> Notice:

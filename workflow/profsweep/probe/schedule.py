@@ -36,6 +36,10 @@ class Stage:
     def ends_with_epoch(self) -> bool:
         return False
 
+    def ends_within_validation(self) -> bool:
+        """Called as a validation fetches a batch."""
+        return False
+
     def hear(self, order: str, numbers: list[int]) -> None:
         """An order from the task, which the stages yet to come hear too. This runs in a signal handler."""
 
@@ -55,6 +59,7 @@ class Schedule:
         events.training_began.listen(self._at_beginning)
         events.boundary.listen(lambda whole: self.act(self._at_boundary, whole))
         events.epoch_ended.listen(lambda: self.act(self._at_epochs_end))
+        events.validation_fetched.listen(lambda _: self.act(self._within_validation))
         events.may_stop.listen(self._halt_if_told)
         events.failed.listen(self._fail)
         os.register_at_fork(after_in_child=self._after_fork)
@@ -125,6 +130,10 @@ class Schedule:
         if self._stages and self._stages[0].ends_with_epoch():
             self._next_stage()
 
+    def _within_validation(self) -> None:
+        if self._stages and self._stages[0].ends_within_validation():
+            self._next_stage()
+
     def _next_stage(self) -> None:
         del self._stages[0]
         self._begin_stage()
@@ -164,7 +173,10 @@ class Schedule:
         error = getattr(sys, "last_value", None)
         if error is not None:
             self._link.record["exception"] = type(error).__name__
+        self._link.record.setdefault("left_off", protocol.FINISHED if error is None else type(error).__name__)
         self.act(self.cut, protocol.ENDED, error is not None)
+        if not self._link.is_bystander:
+            self._events.program_ended.tell()
 
     def _after_fork(self) -> None:
         # The child of a process that trains is a worker. The child of one that does not yet may be a rank.

@@ -15,6 +15,7 @@ from profsweep.results.notices import Notice
 from profsweep.wording import listed, milliseconds, number, shortened
 
 _VERDICT_STYLES = {"slower": "bold red", "faster": "bold green"}
+_ONLY_SPEED = "It compares speed alone, and does not check that the training is the same."
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,19 @@ class Comparison:
     new: str
     fail_over_pct: float | None
     regression: bool
-    """Whether any point is slower by `fail_over_pct` or more, and beyond noise."""
+    """Whether any point is slower by `fail_over_pct` or more, and beyond noise, or has failed."""
     points: list[Compared]
     warnings: list[Notice]
     """About the comparison as a whole. Each point has its own too."""
+    failed: dict[str, str]
+    """The new side's runs that gave no result, with their causes. Those that the base fails at too are left out."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def to_markdown(self) -> str:
         blocks = [f"## {_escaped(self.base)} → {_escaped(self.new)}", _gate(self) and f"**{_escaped(_gate(self))}**"]
-        blocks += [f"> {_escaped(warning)}" for warning in self.warnings]
+        blocks += [f"> {_escaped(line)}" for line in (*_failures(self), *self.warnings)]
         for point in self.points:
             blocks += [f"### {_escaped(point.point)}" if len(self.points) > 1 else "", _headline(point)]
             for heading, rows in _tables(point):
@@ -70,6 +73,8 @@ def print_comparison(comparison: Comparison) -> None:
     for warning, names in notes.items():
         where = f"{listed(names)}: " if 0 < len(names) < len(comparison.points) else ""
         out.print(plain(f"Warning: {where}{warning}", "yellow"), soft_wrap=True)
+    for line in _failures(comparison):
+        out.print(plain(line, "red"), soft_wrap=True)
     if gate := _gate(comparison):
         out.print(plain(gate, "bold red" if comparison.regression else "bold"), soft_wrap=True)
 
@@ -91,12 +96,19 @@ def _gate(comparison: Comparison) -> str:
     if comparison.fail_over_pct is None:
         return ""
     limit = f"by {comparison.fail_over_pct:g}% or more, beyond noise"
-    if comparison.regression:
-        where = f": {listed(point.point for point in comparison.points if point.regression)}"
-        return f"Gate tripped: slower {limit}{where if len(comparison.points) > 1 else ''}."
+    causes = [f"{listed(comparison.failed)} gave no result"] if comparison.failed else []
+    if slower := [point.point for point in comparison.points if point.regression]:
+        causes.append(f"slower {limit}: {listed(slower)}" if len(comparison.points) > 1 else f"slower {limit}")
+    if causes:
+        return f"Gate tripped: {'; '.join(causes)}."
     if all(point.interval_over is None for point in comparison.points):
-        return "Gate not tripped: the noise is unknown."
-    return f"Gate passed: nothing is slower {limit}."
+        return f"Gate not tripped: the noise is unknown. {_ONLY_SPEED}"
+    differs = any(warning.id == "work_differs" for point in comparison.points for warning in point.warnings)
+    return f"Gate passed: nothing is slower {limit}. {'But the work differs. ' if differs else ''}{_ONLY_SPEED}"
+
+
+def _failures(comparison: Comparison) -> list[str]:
+    return [f"Failed: {run}: {cause}" for run, cause in comparison.failed.items()]
 
 
 def _tables(point: Compared) -> Iterator[tuple[str, list[list[str]]]]:

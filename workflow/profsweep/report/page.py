@@ -40,8 +40,7 @@ def write_page(
         page = environment.get_template("page.html.j2").render(
             name=data["name"],
             version=__version__,
-            answer=[f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]]
-            or [data["withoutAnswer"]],
+            answer=_sentences(data),
             styles="\n".join(_texts(folders, "style/*.css")),
             scripts=scripts.replace("</script", r"<\/script"),
             blocks=blocks,
@@ -49,6 +48,12 @@ def write_page(
     except jinja2.TemplateError as error:
         raise ProfsweepError(f"{folders[-1] / 'page.html.j2'} cannot be rendered: {error}") from error
     write_text(path, page)
+
+
+def _sentences(data: dict[str, Any]) -> list[str]:
+    wholes = [line for one in data["wholes"] for line in (one["headline"], one["request"], *one["caveats"]) if line]
+    answers = [f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]]
+    return wholes + (answers or [data["withoutAnswer"]])
 
 
 def _texts(folders: list[Path], pattern: str) -> list[str]:

@@ -13,6 +13,7 @@ from profsweep.analysis.study.breakdown import telling_run
 from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
+from profsweep.analysis.study.whole import Whole
 from profsweep.results.notices import Notice
 
 # Explaining a winner reads the tables of all its runs and its rival's.
@@ -20,7 +21,12 @@ MOST_EXPLAINED = 12
 
 
 def study_data(
-    study: Study, answers: list[Answer], cautions: list[Notice], summary: pd.DataFrame, points: pd.DataFrame
+    study: Study,
+    answers: list[Answer],
+    wholes: list[Whole],
+    cautions: list[Notice],
+    summary: pd.DataFrame,
+    points: pd.DataFrame,
 ) -> dict[str, Any]:
     decided = [answer.ranking for answer in answers]
     return {
@@ -34,6 +40,7 @@ def study_data(
         "fromTraces": study.record.from_traces,
         "withoutAnswer": "" if answers else without_answer(study),
         "firstFixes": [run.findings[0] | {"run": run.record.run} for run in study.runs if run.findings],
+        "wholes": [vars(whole) for whole in wholes],
         "cautions": cautions,
         "causeWords": CAUSE_WORDS,
         "answers": [_answer(study, answer, index < MOST_EXPLAINED) for index, answer in enumerate(answers)],

@@ -1,4 +1,4 @@
-"""A study's results for the terminal: the table of runs, the answer, what to fix first, and what failed."""
+"""A study's results for the terminal: the whole training, the runs, the answer, what to fix first, and what failed."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,8 +7,10 @@ from typing import Any, Protocol
 import pandas as pd
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
+from profsweep.analysis.study.whole import Whole
+from profsweep.report import proposal
 from profsweep.report.console import console, plain
 from profsweep.results import columns
 from profsweep.results.layout import LATEST_ATTEMPT
@@ -30,6 +32,8 @@ class Results(Protocol):
     @property
     def answer(self) -> list[str]: ...
     @property
+    def whole(self) -> list[Whole]: ...
+    @property
     def cautions(self) -> list[Notice]: ...
     @property
     def points(self) -> pd.DataFrame: ...
@@ -42,6 +46,8 @@ class Results(Protocol):
 def print_study(results: Results) -> None:
     out = console()
     runs = results.summary.to_dict("records")
+    for whole in results.whole:
+        _print_whole(out, whole)
     if runs:
         out.print(_table(_rows(results.summary, results.points), out.width))
     for sentence in results.answer:
@@ -51,7 +57,8 @@ def print_study(results: Results) -> None:
     _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
     _section(out, "Where a step's time goes", "bold", results.breakdown)
     _section(out, "Fix first", "bold", _first_fixes(results.first_fixes))
-    warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], results.cautions)))
+    said = [*results.cautions, *(caveat for whole in results.whole for caveat in whole.caveats)]
+    warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], said)))
     _section(out, "Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
     failed = (
         (run["run"], f"{run['status']}: {run['error']}".removeprefix("failed: "))
@@ -65,6 +72,31 @@ def print_study(results: Results) -> None:
     out.print(
         plain(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}"), soft_wrap=True
     )
+
+
+def print_scaling(scaling: pd.DataFrame, answer: list[str], whole: Whole | None, cautions: list[Notice]) -> None:
+    out, measured = console(), scaling[scaling["efficiency_pct"].notna()]
+    out.print(plain(f"\n{answer[0]}", "bold"), soft_wrap=True)
+    for sentence in answer[1:]:
+        out.print(plain(sentence), soft_wrap=True)
+    if len(measured):
+        headings, *rows = proposal.cells(measured, "Ranks")
+        table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
+        for row, is_recommended in zip(rows, measured["recommended"], strict=True):
+            table.add_row(*row, style="bold" if is_recommended else None)
+        out.print(table)
+    for caution in cautions:
+        out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
+    if whole:
+        _print_whole(out, whole)
+
+
+def _print_whole(out: Console, whole: Whole) -> None:
+    out.print()
+    for line in whole.lines:
+        out.print(plain(line, "" if line in whole.details else "bold"), soft_wrap=True)
+    for caveat in whole.caveats:
+        out.print(plain(f"Note: {caveat.rstrip('.')}.", "yellow"), soft_wrap=True)
 
 
 def _rows(summary: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:

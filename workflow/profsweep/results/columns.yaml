@@ -44,22 +44,50 @@ job_figures:
     steady: {type: boolean, label: Steady, always: true,
       meaning: "Whether compilation was over, step times level, and no batches left from warm-up. Needs eight steps."}
     mean_error_pct: {unit: "%", label: Error of the mean, always: true,
-      meaning: "Half the mean step's 95% interval, from this run alone."}
+      meaning: "Half the mean step's 95% interval, from this run alone: its scatter, stalls, drift and neighbours."}
+    cpu_wait_pct: {unit: "%", label: Waiting for a core, always: true,
+      meaning: "Share of the window in which a process of the worst-off rank was ready to run, and had no core."}
+    neighbours_pct: {unit: "%", label: Lost to neighbours, always: true,
+      meaning: "The part of that wait which is owed to other jobs on the same cores, as a share of the window."}
     samples_per_step: {label: Samples a step, always: true,
       meaning: "Over the whole job: as given, or else as read from the batches."}
     startup_s: {unit: s, label: Start-up, always: true,
       meaning: "From the start of the job script to the first step."}
     warmup_s: {unit: s, label: Warm-up, always: true,
       meaning: "What the steps before the window took beyond as many mean steps. Queued batches can make it negative."}
-    validation_s: {unit: s, label: Validation, always: true, meaning: "The mean length of one validation, if any was seen."}
+    validation_s: {unit: s, label: Validation, always: true,
+      meaning: "The length of a usual validation, if any was seen. One that was cut short is projected to its end."}
     checkpoint_s: {unit: s, label: Checkpoint, always: true, meaning: "The mean time to save a checkpoint, if any was seen."}
     checkpoint_file_system: {type: text, label: Checkpoint timed on,
       meaning: "The file system on which the sandbox had the checkpoints written: that of the results folder."}
     diverted_files: {type: integer, label: Files diverted, averaged: false,
       meaning: "The files that the job would have created, changed, renamed or deleted. writes.csv lists them."}
     epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
-      meaning: "Projected from the loader's length, with its workers' start and any recurring validation and checkpoints."}
-    epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: That time on all the GPUs that the job holds.}
+      meaning: "One after the first: projected from the loader's length, with its start, its validations and its checkpoints."}
+    epoch_low_s: {unit: s, label: Epoch from, always: true, meaning: The lower end of its 95% interval.}
+    epoch_high_s: {unit: s, label: Epoch to, always: true, meaning: "The upper end, for what was seen."}
+    first_epoch_s: {unit: s, label: First epoch, always: true,
+      meaning: "The first epoch, where it is slower because its samples are not yet cached."}
+    epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: An epoch's time on all the GPUs that the job holds.}
+    total_steps: {type: integer, label: Steps in all, always: true,
+      meaning: "Of the whole training: from `total`, from the trainer's limits, or as many as a program made that ended."}
+    total_epochs: {label: Epochs in all, always: true, meaning: The same in epochs.}
+    total_s: {unit: s, label: Whole training, always: true,
+      meaning: "From the job's start to the end of its last step or pause. Only runs under profiler none have it."}
+    total_low_s: {unit: s, label: Whole training from, always: true, meaning: The lower end of its 95% interval.}
+    total_high_s: {unit: s, label: Whole training to, always: true, meaning: "The upper end, for what was seen."}
+    at_least: {type: boolean, label: Lower bound, always: true,
+      meaning: "Something could not be seen, so of an epoch and of the whole training only the lower ends are sure."}
+    node_hours: {label: Node-hours, always: true, meaning: The whole training's time on all its nodes.}
+    request_minutes: {type: integer, label: Minutes to ask for, always: true,
+      meaning: "For `--time`: 10% above the interval's upper end, or else the longest job that Slurm allows."}
+    request_jobs: {type: integer, label: Jobs, always: true, meaning: The jobs of that length that the training takes.}
+    job_host_memory_mb: {unit: MB, label: Host memory of a node, always: true,
+      meaning: "The measured peak of all ranks on the fullest node, start-up and validation included. Shared pages count once."}
+    total_host_memory_mb: {unit: MB, label: Host memory needed, always: true,
+      meaning: The same with any growth projected over the whole training.}
+    request_mem_gb: {unit: GB, label: Memory to ask for, always: true,
+      meaning: "For `--mem`: 20% above that, and room for a launcher and for data that the page cache should hold."}
 
 device_figures:
   title: Device figures
@@ -160,7 +188,8 @@ run_figures:
     sampled_gpu_memory_mb: {unit: MB, label: Sampled GPU memory,
       meaning: "The most that nvidia-smi would show, the CUDA context included."}
     host_cpu_pct: {unit: "%", label: Host CPU, meaning: "A rank with its loader workers, on average. 100% is one core."}
-    host_memory_mb: {unit: MB, label: Host memory, meaning: "A rank with its loader workers. For a run, the largest rank."}
+    host_memory_mb: {unit: MB, label: Host memory,
+      meaning: "A rank with its loader workers, counting shared pages once. For a run, the largest rank in the window."}
 
 dlprof_figures_of_run:
   title: DLProf's figures
@@ -260,6 +289,34 @@ points:
     finding: {meaning: The finding that most of the repeats put first.}
     finding_saving_pct:
 
+# What `profsweep scale` adds
+
+scaling:
+  row: size of `profsweep scale`. A figure is the mean over its repeats
+  columns:
+    nodes: {type: integer, label: Nodes, meaning: The job's nodes.}
+    ranks:
+    kind: {type: text, label: Scaling,
+      meaning: "strong if the ranks share a fixed batch, weak if each brings its own, and empty if neither is so."}
+    samples_per_s:
+    speedup: {label: "Speed-up, ×", meaning: Throughput against that of the smallest size with a result.}
+    efficiency_pct: {unit: "%", label: Efficiency, meaning: Throughput for each rank against the same.}
+    total_s:
+    node_hours:
+    recommended: {type: boolean, label: Recommended, meaning: It is the largest size with 75% efficiency.}
+    at_least:
+    communication_pct: {unit: "%", label: Lost to communication,
+      meaning: "Points of efficiency lost to collectives, once every rank has arrived."}
+    waiting_pct: {unit: "%", label: Lost to the slowest rank, meaning: Those lost in waiting for the last rank to arrive.}
+    data_pct: {unit: "%", label: Lost to data, meaning: Those lost in waiting for batches.}
+    other_pct: {unit: "%", label: Lost otherwise,
+      meaning: "The rest, such as work that every rank repeats. The four add up to 100 less the efficiency."}
+    samples_per_step:
+    step_ms_mean:
+    mean_error_pct:
+    run: {meaning: Its first run.}
+    error: {meaning: Why it has no figures.}
+
 # What `profsweep tune` adds
 
 tuning:
@@ -269,7 +326,7 @@ tuning:
       meaning: "All that the trial changed, as in loader_workers=8 tf32=true."}
     verdict: {type: text, label: Verdict,
       meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it. The proof's is confirmed if fresh runs bore the gain out."}
-    speedup: {label: "Speed-up, ×", meaning: "Against the unchanged program. Only the proof's is free of selection."}
+    speedup: {meaning: "Against the unchanged program. Only the proof's is free of selection."}
     speedup_low: {label: From, meaning: The lower end of its 95% interval.}
     speedup_high: {label: To, meaning: The upper end.}
     reason: {type: text, label: Reason, meaning: What the verdict rests on.}
@@ -621,6 +678,15 @@ samples:
     temperature_c:
     cpu_pct: {unit: "%", label: Host CPU, meaning: A rank with its loader workers. 100% is one core.}
     host_memory_mb:
+
+total:
+  row: part of the whole training
+  columns:
+    part: {type: text, label: Part, meaning: "steps, validation, checkpoint or startup. Steps include each epoch's start."}
+    count: {type: integer, label: Count, meaning: How often it comes.}
+    seconds: {unit: s, label: Time, meaning: What it takes in all.}
+    pct: {unit: "%", label: Share, meaning: Its share.}
+    epoch_s: {meaning: What it takes of one epoch.}
 
 findings:
   row: finding, the largest saving first

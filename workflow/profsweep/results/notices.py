@@ -74,6 +74,10 @@ class _Wording(Formatter):
                 return wording.count(value, " ".join(noun))
             case ["milliseconds"]:
                 return wording.milliseconds(value)
+            case ["duration"]:
+                return wording.duration(value)
+            case ["megabytes"]:
+                return wording.megabytes(value)
             case ["clause"]:
                 return str(value).rstrip(".")
             case ["numbered", noun]:

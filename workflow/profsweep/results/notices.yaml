@@ -10,6 +10,8 @@
 #
 #   {steps:count step}     1 step; 1,200 steps
 #   {step_ms:milliseconds} 90.6 ms; 12.0 s
+#   {limit_s:duration}     45.2 s; 9 h 40 min
+#   {size_mb:megabytes}    512 MB; 38.1 GB
 #   {error:clause}         a sentence without its full stop
 #   {lines:numbered line}  line 3; lines 3, 7
 #   {names:joined}         every item, with commas
@@ -167,8 +169,8 @@ ended_unsettled:
 ended_before_clock:
   text: The program ended before its window did.
 ended_after_window:
-  text: "{how} That was after its window, in the steps that time its modules."
-  remedy: "See job.log; `capture.inspect: false` leaves those out."
+  text: "{how} That was after its window, in the steps that time its modules or skip ahead."
+  remedy: "See job.log; `capture: {{inspect: false, skip_ahead: false}}` leaves those out."
 no_whole_step:
   text: No whole step was seen in the window, so there are no figures per step.
 only_timed:
@@ -248,6 +250,16 @@ lost_search_for_steps:
     limit.
 lost_epochs:
   text: "The probe cannot see the trainer's epochs ({cause}), so `steps: epoch` does not end with the first."
+lost_skip_ahead:
+  text: The probe cannot end a loader early ({cause}), so an epoch's end is seen only if it comes soon.
+lost_trainers_plan:
+  text: >-
+    The probe cannot read the trainer's limits and intervals, or set off its validation and checkpoints ({cause}), so
+    only those that it happens to see are counted.
+lost_servers:
+  text: The probe cannot keep the program from contacting a server ({cause}), so it did not skip ahead.
+lost_exit_status:
+  text: The probe cannot see how the program exits ({cause}), so a failure after the window may pass for its end.
 lost_data_wait:
   text: The probe cannot time the loader ({cause}), so the data wait and the epoch's time are empty.
 lost_loader_queue:
@@ -332,6 +344,8 @@ still_compiling:
   text: it was still compiling
 too_few_steps:
   text: it made only {steps} steps
+mean_uncertain:
+  text: its mean step is known only to {error_pct:.0f}%, since a few steps took far longer than the others
 still_changing:
   text: its step times were still changing
 living_on_queue:
@@ -348,6 +362,78 @@ window_has_workers_start:
     shorter
 remedy_did_nothing:
   text: "`apply.{name}` did nothing, since {obstacle}"
+
+# ---- An epoch and the whole training (analysis/job/). These first ones make the figures lower bounds.
+
+pause_not_seen:
+  text: "No {kinds} was seen in {steps:count step} and at the end of {ends:count epoch}, so none is counted."
+  remedy: If one comes later, set `total`, raise `capture.ahead_seconds`, and run it again.
+pause_not_in_window:
+  text: The window had no {kinds}, so none is counted.
+period_unknown:
+  text: >-
+    A {phase} of {pause_ms:milliseconds} was seen, but not how often it comes. The interval's upper end has one in every
+    {steps:count step}.
+  remedy: Raise `capture.ahead_seconds` to find out.
+pause_unfinished:
+  text: The job ended within a {phase}, {pause_ms:milliseconds} or more after that began.
+epochs_end_not_seen:
+  text: The job did not get to the end of an epoch, so what the program does there is not counted.
+no_skipping_ahead:
+  text: The job did not skip ahead to the end of an epoch, so what the program does there is not counted.
+  remedy: That takes profiler `none` and `steps` at `auto`, and with `capture.writable` or no sandbox, `capture.skip_ahead`.
+held_before_contact:
+  text: >-
+    After skipping ahead, the program was about to contact a server or start another program. It was stopped there, since
+    it could have uploaded a model that was hardly trained. What it would have done from there on is not counted.
+failed_ahead:
+  text: The program ended with {error} after the window, so what it would have done from there on is not counted.
+rare_stalls:
+  text: >-
+    {covered_ms:milliseconds} of steps had {stalls:count stall} of up to {stall_ms:milliseconds}, which is too few to
+    know how often they come.
+steps_grow:
+  text: >-
+    The steps grow: from {first_ms:milliseconds}, by {growth_ms:milliseconds} in every 1,000 steps. The estimate has them
+    go on so, and the interval's lower end has them stop.
+  remedy: Look for a list, a graph or a cache that every step adds to
+steps_grow_in_each_epoch:
+  text: >-
+    The steps grow within each epoch: from {first_ms:milliseconds}, by {growth_ms:milliseconds} in every 1,000 steps. The
+    estimate has them go on so until its end, and the interval's lower end has them stop
+data_may_not_stay:
+  text: >-
+    A step takes {cold_ms:milliseconds}, but {again_ms:milliseconds} when its samples are read again. The estimate has later
+    epochs be as fast, and the interval's upper end has none of the data stay cached.
+
+later_epochs_faster:
+  text: >-
+    A step takes {cold_ms:milliseconds} in the first epoch, and {again_ms:milliseconds} in later ones, whose samples are
+    cached.
+data_stays_in_page_cache:
+  text: >-
+    A step takes {cold_ms:milliseconds} in the first epoch, and {again_ms:milliseconds} once the data is in the page
+    cache. The memory to ask for has room for its {data_gb:.3g} GB.
+data_too_large_to_cache:
+  text: >-
+    A step would take {again_ms:milliseconds} and not {cold_ms:milliseconds} with the data in the page cache, but its
+    {data_gb:.3g} GB do not fit in the job's memory. So every epoch is counted like the first.
+  remedy: If a node has room for it, raise `resources.mem_gb`.
+memory_grows:
+  text: Host memory grows by {growth_mb:megabytes} in every 1,000 steps, and is taken to go on so
+memory_grows_for_an_epoch:
+  text: Host memory grows by {growth_mb:megabytes} in every 1,000 steps, and is taken to go on so for one epoch
+may_stop_early:
+  text: The trainer has early stopping, so it may end sooner.
+trainer_has_time_limit:
+  text: The trainer stops by itself after {limit_s:duration}.
+takes_several_jobs:
+  text: >-
+    A job in {of} may last {limit_s:duration}, so there the training takes {jobs} jobs, each of which must resume from a
+    checkpoint.
+total_needs_steps:
+  text: "`total.epochs` gives no total, since the program has no DataLoader whose length says how long an epoch is."
+  remedy: Set `total.steps` instead
 
 # ---- A job's output (causes.yaml). Where the capture failed, the same words are its error.
 
@@ -584,6 +670,17 @@ runs_not_settled:
 mixed_windows:
   text: "{runs:listed} had a fixed window, which may not stand for a long run, and the others `steps: auto`."
   remedy: To rank like with like, capture them again with --rerun.
+epoch_changes_winner:
+  text: >-
+    {by_steps} has the fastest steps in its window, but a whole epoch is shorter with {by_epoch}, once validation,
+    checkpoints, its start and cached data are counted.
+size_left_out:
+  text: "There is no result for {size}: {cause:clause}."
+nccl_uses_sockets:
+  text: NCCL used plain sockets between the nodes, and not a fast network, with {sizes:listed}.
+  remedy: If the cluster has one, load the site's NCCL plug-in, and see what job.log says after `NET/`.
+efficiency_near_limit:
+  text: The efficiency of {size} is {efficiency_pct:.0f}% ± {error_pct:.0f}, so it may lie on either side of {enough_pct}%.
 time_covered:
   text: The timed steps cover {covered_ms:milliseconds} of training. Whatever happens more rarely is not in the figures.
 times_covered:
@@ -619,6 +716,13 @@ points_not_compared:
   text: "Not compared, because the {side} side has no result for it: {points:listed 10}."
 sides_differ:
   text: "The two sides differ in {what}: {base:listed} against {new:listed}."
+work_differs:
+  text: "A step does other work on the two sides: {base:.4g} {what} against {new:.4g}. So a shorter step need not be a gain."
+compared_on_busy_node:
+  text: >-
+    Other jobs took the cores for {base_pct:.0f}% of the base's time and {new_pct:.0f}% of the new side's. The interval
+    allows for that, so a real change can hide in it.
+  remedy: Compare on a node or on cores of your own.
 compared_in_warm_up:
   text: Warm-up had not finished in {runs:listed}.
 compared_unsettled:

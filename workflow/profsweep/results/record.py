@@ -11,6 +11,8 @@ from profsweep.results.notices import Notice
 
 Status = Literal["ok", "partial", "failed", "out_of_memory", "timeout", "pending"]
 GOOD: tuple[Status, ...] = ("ok", "partial")
+SCALE_AXIS = "ranks"
+"""The parameter of the runs of `profsweep scale`. No sweep of a user's may have it."""
 
 
 class _Stored:
@@ -71,6 +73,8 @@ class RunRecord(_Stored):
     ranks: int | None = None
     resources: dict[str, Any] = field(default_factory=dict)
     samples_per_step: float | None = None
+    total: dict[str, float] = field(default_factory=dict)
+    """The real training's `epochs` or `steps`, if the study gives them."""
     host: str = ""
     slurm_job: str = ""
     started: str = ""

@@ -2,7 +2,7 @@
 
 from profsweep.analysis.compare.setting import Compared, compare_setting, measured
 from profsweep.analysis.study.change import CONFIDENCE
-from profsweep.analysis.study.model import Point, Study
+from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.errors import ProfsweepError
 from profsweep.results.notices import Notice, notice
 from profsweep.wording import listed
@@ -30,6 +30,21 @@ def compare_studies(base: Study, new: Study, fail_over: float | None) -> tuple[l
     # Any one point can trip the gate, so the points share its false alarms between them (Bonferroni).
     confidence = 1 - (1 - CONFIDENCE) / len(pairs)
     return [compare_setting(name, *sides, fail_over, confidence) for name, sides in pairs.items()], warnings
+
+
+def failures(base: Study, new: Study) -> dict[str, str]:
+    """The new side's runs that gave no result, with their causes, but for those that the base fails at too."""
+    hopeless = {_kind(point.runs[0]) for point in base.points if all(run.failed for run in point.runs)}
+    failed = [run for run in new.runs if run.failed and not run.record.trial and _kind(run) not in hopeless]
+    return {run.record.run: run.record.error or run.record.status for run in failed}
+
+
+def has_times(study: Study) -> bool:
+    return any(map(measured, study.points))
+
+
+def _kind(run: Run) -> tuple[str, str]:
+    return run.unlabelled_point, run.record.profiler
 
 
 def _names(study: Study) -> set[str]:

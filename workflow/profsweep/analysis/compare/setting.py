@@ -1,17 +1,23 @@
 """One setting on both sides of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from profsweep.analysis.compare.explain import Moved, Side, explain
 from profsweep.analysis.study.change import BETWEEN_JOBS, Steps, change, lone_spike, stalls_recur
-from profsweep.analysis.study.model import Point, Run
+from profsweep.analysis.study.model import Point, Run, lost_to_neighbours
 from profsweep.errors import ProfsweepError
 from profsweep.results.notices import Notice, notice
-from profsweep.wording import listed, milliseconds, number
+from profsweep.wording import listed, milliseconds
+
+# A share of the time lost to other jobs that is worth a warning.
+_BUSY = 0.05
+# Two runs of the same work count the same, but for rounding.
+_SAME_WORK = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,10 +61,14 @@ def compare_setting(
     stepped, replayed = bool(len(timed[0][0].steps)), {runs[0].record.profiler == "ncu" for runs in timed}
     if len(replayed) > 1:
         raise ProfsweepError("Nsight Compute replays kernels, so its report compares only with another of its reports.")
-    result = change(_times(timed[0]), _times(timed[1]), confidence)
+    neighbours = [lost_to_neighbours(runs) for runs in timed]
+    result = change(_times(timed[0]), _times(timed[1]), confidence, neighbours)
     why = explain(*(Side(runs, _accidents(runs)) for runs in traced))
 
     warnings = _differences(*timed) + _spikes(*timed)
+    warnings += _other_work(base, new)
+    if max(neighbours) > _BUSY:
+        warnings.append(notice("compared_on_busy_node", base_pct=100 * neighbours[0], new_pct=100 * neighbours[1]))
     if True in replayed:
         warnings.append(notice("compared_replayed_launches"))
     elif not stepped:
@@ -144,13 +154,29 @@ def _spikes(base: list[Run], new: list[Run]) -> list[Notice]:
     return [notice("slow_step_set_aside", steps=spikes, change_pct=whole.pct)]
 
 
+def _other_work(base: Sequence[Point], new: Sequence[Point]) -> list[Notice]:
+    """Any of a side's runs may tell, since only some profilers count the arithmetic."""
+    measures: dict[str, Callable[[Run], float | None]] = {
+        "samples per step": lambda run: run.samples,
+        "GFLOP per step": lambda run: run.metrics.get("gflop_per_step"),
+    }
+    warnings = []
+    for what, measure in measures.items():
+        values = [[value for one in side for run in measured(one) if (value := measure(run))] for side in (base, new)]
+        if all(values):
+            before, after = map(fmean, values)
+            scatter = max(max(side) - min(side) for side in values)  # as of batches that differ in length
+            if abs(after - before) > max(_SAME_WORK * before, scatter):
+                warnings.append(notice("work_differs", what=what, base=before, new=after))
+    return warnings
+
+
 def _differences(base: list[Run], new: list[Run]) -> list[Notice]:
     def facts(run: Run) -> dict[str, object]:
         return {
             "GPU": run.gpu_name or ("an unnamed GPU" if run.on_gpu else "none seen"),
             "profiler": run.record.profiler,
             "ranks": run.record.ranks or run.metrics.get("ranks"),
-            "samples per step": run.samples and number(run.samples).removesuffix(".00").removesuffix(".0"),
             "window": ("automatic" if run.system.get("window_chosen") else "fixed") * bool(run.record.is_capture),
         }
 

@@ -6,7 +6,10 @@ import numpy as np
 
 from profsweep.analysis.result import Analysis
 
-_EPOCH = ("epoch_s", "epoch_gpu_hours")
+_EPOCH = (
+    *("epoch_s", "epoch_low_s", "epoch_high_s", "first_epoch_s", "epoch_gpu_hours", "at_least"),
+    *("total_s", "total_low_s", "total_high_s", "node_hours", "request_minutes", "request_jobs"),
+)
 # For each of the probe's features, the columns and the phases that need it.
 _COLUMNS = {
     "data_wait": ("data_wait_pct", "data_wait_ms", "idle_other_pct", "steady", *_EPOCH),
@@ -25,6 +28,8 @@ def empty_figures(analysis: Analysis, lost: Collection[str]) -> None:
     if analysis.metrics.get("steady") is False:  # what was seen still counts
         columns.discard("steady")
     analysis.metrics |= dict.fromkeys(columns & analysis.metrics.keys())
+    if "total_s" in columns:
+        analysis.tables["total"], analysis.caveats = analysis.tables["total"].iloc[:0], []
     for table in analysis.tables.values():
         for column in columns & set(table.columns):
             table[column] = np.nan

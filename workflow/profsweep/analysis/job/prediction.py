@@ -1,31 +1,66 @@
-"""From the window to the real run: whether it stands for it, and what the start and an epoch cost."""
+"""From the window to the real run: whether it stands for it, how well its mean is known, and what the start costs."""
 
+import math
 from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
+import pandas as pd
+
+from profsweep.analysis.job import seen, whole_training
+from profsweep.analysis.job.hosts import Contention, Hosts, slowdown_by
+from profsweep.analysis.job.pace import PROBES_COST_S, Pace
+from profsweep.analysis.job.seen import Seen
+from profsweep.analysis.job.whole_training import Asked, Projection
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import plain
 from profsweep.analysis.steps.markers import PAUSES
-from profsweep.capture import steady
+from profsweep.capture import mean_error, steady
+from profsweep.results import columns
 from profsweep.results.notices import from_json, notice
-from profsweep.trace.readers.probe import ProbeRecord, Window
+from profsweep.trace.readers.probe import ProbeRecord, StoredCourse, Window, within
 
 # A share of the time that is worth a warning if the window may have missed it.
 _MATTERS = 0.05
+# A mean that is known less well than this is not steady.
+_STEADY_PCT = 25
 
 
-def add(analysis: Analysis, records: Mapping[int, ProbeRecord], window: Window | None, gpus: int) -> None:
+def add(
+    analysis: Analysis,
+    records: Mapping[int, ProbeRecord],
+    window: Window | None,
+    course: StoredCourse | None,
+    hosts: Hosts,
+    asked: Asked,
+) -> None:
     """`records` are whole, with the steps outside the window."""
     metrics, steps = analysis.metrics, analysis.tables.get("steps")
     times = [] if steps is None else [time for time in steps["step_ms"][steps["selected"]] if time > 0]
-    figures: dict[str, Any] = dict.fromkeys(("startup_s", "warmup_s", "validation_s", "checkpoint_s", "epoch_s"))
-    figures["mean_error_pct"] = steady.error_pct(times, window.period if window else 0) if len(times) > 2 else None
-    if times and window and 0 in records:
-        figures |= _costs(analysis, records, window, fmean(times) / 1000)
-    figures["epoch_gpu_hours"] = figures["epoch_s"] * gpus / 3600 if figures["epoch_s"] and gpus else None
+    metrics |= dict.fromkeys(name for name, column in columns.of("job_figures").items() if column.always)
+    analysis.tables["total"] = pd.DataFrame(columns=list(columns.of("total")))
+    error_pct = mean_error.spread(times, window.period if window else 0).pct if len(times) > 2 else None
+    figures: dict[str, Any] = {"mean_error_pct": error_pct, "job_host_memory_mb": hosts.peak_mb()}
+    grows = False
+    if times and window and 0 in records and metrics["step_ms_mean"]:
+        step_s, contention = float(metrics["step_ms_mean"]) / 1000, _contention(records, window, hosts)
+        figures |= {"startup_s": window.startup_s, "warmup_s": window.before_s - window.first * step_s}
+        if contention:
+            figures |= {"cpu_wait_pct": 100 * contention.waiting, "neighbours_pct": 100 * contention.by_neighbours}
+        for phase in PAUSES:
+            if seconds := seen.most_pauses(records, phase).values():
+                metrics[f"{phase}_s"] = plain(fmean(seconds))
+        own = seen.gather(analysis, records, window, course, hosts)
+        projection = Projection(own, asked, contention, on_gpu=any(record.gpu.name for record in records.values()))
+        whole_training.add(analysis, projection, own, asked)
+        _warn_of_workers_start(analysis, own, step_s)
+        grows = projection.pace.line is not None
+        if error_pct is not None:
+            error_pct = max(error_pct, _error_by_later_steps_pct(own, projection.pace))
+            slowdown = slowdown_by(contention.by_neighbours) if contention else 0
+            figures["mean_error_pct"] = math.hypot(error_pct, 100 * slowdown, 100 * PROBES_COST_S / step_s)
     metrics |= {name: plain(value) for name, value in figures.items()}
-    metrics["steady"] = _is_steady(analysis, times, window) if times else None
+    metrics["steady"] = _is_steady(analysis, times, window, error_pct or 0, grows) if times else None
 
 
 def measured_samples(records: Mapping[int, ProbeRecord]) -> float | None:
@@ -35,53 +70,46 @@ def measured_samples(records: Mapping[int, ProbeRecord]) -> float | None:
     return float(f"{total:.4g}") if total and len(records) >= world else None
 
 
-def _is_steady(analysis: Analysis, times: list[float], window: Window | None) -> bool | None:
+def _contention(records: Mapping[int, ProbeRecord], window: Window, hosts: Hosts) -> Contention | None:
+    first = within({0: records[0]}, window)[0]
+    return hosts.contention((first.start_unix, first.end_unix)) if first.start_unix and first.end_unix else None
+
+
+def _error_by_later_steps_pct(own: Seen, pace: Pace) -> float:
+    """What came after the window counts too, if the window's interval would not hold it."""
+    window = own.epochs.of_window()
+    if pace.cold or len(pace.sample) <= len(window) or not window:
+        return 0
+    mean_s = fmean(steady.times_of(window))
+    return 100 * (abs(pace.step.usual - mean_s) + pace.step.error) / mean_s
+
+
+def _is_steady(
+    analysis: Analysis, times: list[float], window: Window | None, error_pct: float, grows: bool
+) -> bool | None:
     doubt, is_chosen = (window.doubt, window.chosen) if window else (None, False)
     if not (doubt or is_chosen):
         if len(times) < steady.FEWEST:
             return None
         doubt = steady.doubt_about_times(times)
-    if doubt and window:
+    if doubt and window and not grows:  # growth has a warning of its own
         (reason,) = from_json([doubt])
         about = {"doubt": reason.id, "reason": reason}
         analysis.warnings.append(notice("never_settled", **about) if is_chosen else notice("window_too_early", **about))
-    return not doubt
+    if error_pct > _STEADY_PCT and window and not doubt:
+        analysis.warnings.append(notice("mean_uncertain", error_pct=error_pct))
+    return not (doubt or grows or error_pct > _STEADY_PCT)
 
 
-def _costs(analysis: Analysis, records: Mapping[int, ProbeRecord], window: Window, step_s: float) -> dict[str, Any]:
-    step_s = float(analysis.metrics["step_ms_mean"] or 0) / 1000 or step_s
-    figures: dict[str, Any] = {"startup_s": window.startup_s, "warmup_s": window.before_s - window.first * step_s}
-    feed, pausing_s = records[0].feed, 0.0
-    epoch = feed.epoch_steps
-    for phase in PAUSES:
-        seen = max((_occasions(record, phase) for record in records.values()), key=len)
-        if seen:
-            figures[f"{phase}_s"] = fmean(seen.values())
-            apart = (max(seen) - min(seen)) / (len(seen) - 1) if len(seen) > 1 else 0
-            # One that was seen only once counts if that was at an epoch's end.
-            apart = apart or epoch * (epoch > 0 and abs(min(seen) - epoch) <= 1)
-            pausing_s += fmean(seen.values()) / apart if apart else 0
+def _warn_of_workers_start(analysis: Analysis, own: Seen, step_s: float) -> None:
+    feed, window, epoch = own.feed, own.window, own.epochs.length
     if not epoch:
-        return figures
-
-    # Starting the workers is in the mean as often as an epoch began within the window, and in an epoch once.
-    start_s, steps = feed.start_s * (feed.workers > 0 and not feed.persistent), window.last - window.first + 1
-    starts = window.last // epoch - (window.first - 1) // epoch
-    plain_s = max(step_s - starts * start_s / steps, 0) if starts < 2 and steps < epoch - 1 else None
-    figures["epoch_s"] = epoch * pausing_s + (epoch * step_s if plain_s is None else epoch * plain_s + start_s)
-    if plain_s is not None and not starts and start_s > _MATTERS * figures["epoch_s"] and not analysis.traced:
-        true_ms = 1000 * (plain_s + start_s / epoch)
+        return
+    steps = window.last - window.first + 1
+    has_a_start = window.last // epoch > (window.first - 1) // epoch
+    start_s = feed.start_s if feed.workers > 0 and not feed.persistent else 0
+    if not has_a_start and start_s > _MATTERS * float(analysis.metrics["epoch_s"] or 0) and not analysis.traced:
+        true_ms = 1000 * (step_s + start_s / epoch)
         analysis.warnings.append(notice("window_lacks_workers_start", start_ms=1000 * start_s, step_ms=true_ms))
     if window.first == 0 and feed.persistent and feed.start_s > _MATTERS * steps * step_s:
-        figures["epoch_s"] -= feed.start_s * epoch / steps
         analysis.warnings.append(notice("window_has_workers_start", start_ms=1000 * feed.start_s))
-    return figures
-
-
-def _occasions(record: ProbeRecord, phase: str) -> dict[int, float]:
-    """Seconds in the phase, by the number of the step that it fell in."""
-    seconds: dict[int, float] = {}
-    for name, start, end in record.phases:
-        if name == phase and (step := next((n for n, first, last in record.steps if first <= start < last), None)):
-            seconds[step] = seconds.get(step, 0) + (end - start) / 1e9
-    return seconds

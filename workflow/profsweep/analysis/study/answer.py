@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from profsweep.analysis.study.change import BETWEEN_JOBS, CONFIDENCE, Change
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
+from profsweep.analysis.study.scaling import ENOUGH_PCT, largest_efficient, scaling
+from profsweep.analysis.study.whole import later_epochs_change_winner
 from profsweep.results.notices import Notice, notice
-from profsweep.wording import listed, milliseconds, number
+from profsweep.wording import duration, listed, milliseconds, number
 
 # Nsight Compute replays each kernel, so its runs have no steps by design.
 _UNTIMED = ("ncu",)
@@ -47,6 +49,7 @@ def cautions(study: Study, every: list[Ranking]) -> list[Notice]:
     contests = [ranking for ranking in deciding(every) if len(ranking.points) > 1]
     ranked = [point for ranking in contests for point in ranking.points]
     notes = [text for texts in profiling_changes_winner(study, every).values() for text in texts]
+    notes += later_epochs_change_winner(study, every)
     notes += _unequal_work(study, contests)
     for points in [ranking.points for ranking in contests] if study.several_traces else [study.points]:
         if len(gpus := dict.fromkeys(r.gpu_name for point in points for r in point.runs if r.good and r.gpu_name)) > 1:
@@ -185,6 +188,9 @@ def _answer(study: Study, ranking: Ranking) -> Answer:
         subject = "The program" if subject == "default" else subject
         return Answer(ranking, f"{subject} runs at {speed}.", f"{_precision(best)} {_whole_job(best)}".strip(), None)
 
+    if ranking.is_over_sizes or len({point.runs[0].workers for point in ranking.tied}) > 1:
+        return _of_sizes(study, ranking)
+
     rival = others[0] if best is ranking.points[0] else ranking.points[0]
     # Against any but the next best, the lead is the largest of several, and so likelier to be luck (Bonferroni).
     confidence = ranking.confidence if rival is others[0] else 1 - (1 - CONFIDENCE) / len(others)
@@ -201,17 +207,44 @@ def _answer(study: Study, ranking: Ranking) -> Answer:
     return Answer(ranking, headline, f"{certainty} {_whole_job(best)}".strip(), rival)
 
 
+def _of_sizes(study: Study, ranking: Ranking) -> Answer:
+    """A larger job that is no faster has not tied with a smaller one: it wastes what it adds."""
+    opening = f"For {ranking.scope}, the" if ranking.scope else "The"
+    if not ranking.by_throughput:
+        steps = (f"{milliseconds(ranking.cost(point))} with {point.name(study.free)}" for point in ranking.points)
+        headline = f"{opening} jobs differ in size. A step takes {listed(steps, '; ', most=6)}."
+        return Answer(ranking, headline, "Without the samples in a step, that does not say how they scale.", None)
+    chosen = largest_efficient(study, ranking) if ranking.is_over_sizes else None
+    if chosen is None:
+        best = min(ranking.tied, key=lambda point: point.runs[0].workers or 0)
+        headline = f"{opening} smallest job of those that are fastest is {best.name(study.free)}: "
+        certainty = "No larger job has more throughput beyond noise."
+        return Answer(ranking, f"{headline}{number(1000 / ranking.cost(best))} samples/s.", certainty, None)
+    headline = (
+        f"{opening} largest size with {ENOUGH_PCT}% efficiency is {chosen.point.name(study.free)}: "
+        f"{number(1000 / ranking.cost(chosen.point))} samples/s."
+    )
+    smallest, *larger = scaling(study, ranking)
+    each = (f"{one.efficiency_pct:.0f}% with {one.point.name(study.free)}" for one in larger)
+    certainty = f"Against {smallest.point.name(study.free)}, the efficiency is {listed(each, '; ', most=6)}."
+    return Answer(ranking, headline, certainty, None)
+
+
 def _precision(point: Point) -> str:
     error = point.mean("mean_error_pct")
     return "" if error is None else f"A run's steps fix that to within {max(error, 0.1):.1f}% (95% interval)."
 
 
 def _whole_job(point: Point) -> str:
+    """An unprofiled run's epoch is in the answer for the whole training."""
     start, epoch, hours = (point.mean(name) for name in ("startup_s", "epoch_s", "epoch_gpu_hours"))
-    parts = [f"The first step comes after {number(start)} s"] if start else []
-    if epoch:
-        parts.append(f"an epoch should take {number(epoch)} s" + (f", or {number(hours)} GPU-hours" if hours else ""))
-    return f"{', and '.join(parts)}." if start else ""
+    sentences = [f"The first step comes after {number(start)} s."] if start else []
+    bound = "at least " if any(point.values("at_least")) else ""
+    if epoch and point.record.profiler != "none":
+        sentences.append(f"At this pace an epoch takes {bound}{duration(epoch)}.")
+    if hours:
+        sentences.append(f"An epoch costs {bound}{number(hours)} GPU-hours.")
+    return " ".join(sentences)
 
 
 def _lead(ranking: Ranking, cost_pct: float) -> float:

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from profsweep.capture import steady
+from profsweep.analysis.job.hosts import slowdown_by
+from profsweep.capture import mean_error, steady
 
 Steps = NDArray[np.float64]
 
@@ -43,14 +44,19 @@ class Change:
         return self.beyond_noise and self.pct > 0 and self.pct >= pct
 
 
-def change(base: Sequence[Steps], new: Sequence[Steps], confidence: float = CONFIDENCE) -> Change:
-    """Each side is the step times of its runs, in order. Every run weighs the same."""
+def change(
+    base: Sequence[Steps], new: Sequence[Steps], confidence: float = CONFIDENCE, neighbours: Sequence[float] = ()
+) -> Change:
+    """Each side is the step times of its runs, in order. Every run weighs the same.
+
+    `neighbours` is the share of its time that each side lost to other jobs. More repeats do not average that away.
+    """
     means = [np.array([steps.mean() for steps in side]) for side in (base, new)]
     base_ms, new_ms = float(means[0].mean()), float(means[1].mean())
     over: Literal["repeats", "steps"] = "repeats" if len(base) > 1 or len(new) > 1 else "steps"
     if over == "steps" and min(len(base[0]), len(new[0])) < MIN_STEPS:
         return Change(base_ms, new_ms, None, None, None)
-    parts = _variances([base, new])
+    parts = _variances([base, new]) + [(math.log1p(slowdown_by(share)) ** 2, math.inf) for share in neighbours]
     variance = sum(part for part, _ in parts)
     freedom = variance**2 / max(sum(part**2 / own for part, own in parts), variance**2 / 1e6)  # Satterthwaite
 
@@ -90,7 +96,8 @@ def _variances(sides: Sequence[Sequence[Steps]]) -> list[tuple[float, float]]:
     for runs in sides:
         # A stall in every repeat is as sure as the other steps, however rare it is within one.
         usual = [without_spike(steps) for steps in runs] if stalls_recur(runs) else runs
-        own = [steady.uncertainty(steps.tolist()) for steps in usual if len(steps) >= MIN_STEPS] or [(0.0, math.inf)]
+        own = [mean_error.spread(steps.tolist()) for steps in usual if len(steps) >= MIN_STEPS]
+        own = own or [mean_error.Spread(0, math.inf)]
         variance, freedom = fmean(one for one, _ in own), sum(one for _, one in own)
         # Repeats with one seed meet the same data, so they do not average its chance away.
         independent = not _same_course(runs)

@@ -1,9 +1,9 @@
 """A results folder in memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import harmonic_mean
+from statistics import fmean, harmonic_mean
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class Run:
     """Reads one of the run's tables, which is empty where the run has none."""
 
     markers: list[str] = field(default_factory=list)
+    caveats: list[Notice] = field(default_factory=list)
+    """Of the epoch's and the whole training's figures."""
 
     def set_steps(self, times: Steps, markers: list[str]) -> None:
         """Each time is the longest over the ranks, so together they are scaled down to what the run really took."""
@@ -76,6 +78,11 @@ class Run:
         asked = self.record.resources
         devices = int(asked.get("gpus") or asked.get("ipus") or 0) * int(asked.get("nodes") or 1)
         return max(devices, self.record.ranks or self.metrics.get("ranks") or 0) or None
+
+
+def lost_to_neighbours(runs: Sequence[Run]) -> float:
+    """The mean share of their time."""
+    return fmean(run.metrics.get("neighbours_pct") or 0 for run in runs) / 100
 
 
 @dataclass

@@ -5,8 +5,9 @@ from functools import cached_property
 from itertools import takewhile
 
 from profsweep.analysis.study.change import CONFIDENCE, Change, change
-from profsweep.analysis.study.model import Point, Study
+from profsweep.analysis.study.model import Point, Study, lost_to_neighbours
 from profsweep.analysis.study.work import of_same_work
+from profsweep.results.record import SCALE_AXIS
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Ranking:
     points: list[Point]
     """In the order of the sweep."""
     work: str = ""
-    """Names a group of brought traces that show the same work."""
+    """Names a group of brought traces that show the same work, or the runs of `profsweep scale`."""
 
     @cached_property
     def order(self) -> list[Point]:
@@ -32,6 +33,11 @@ class Ranking:
     def scope(self) -> str:
         return self.work or ", ".join(f"{axis}={value}" for axis, value in self.within.items())
 
+    @property
+    def is_over_sizes(self) -> bool:
+        """Each point is a job of another size, so the question is not which is fastest."""
+        return len({point.runs[0].workers for point in self.points}) == len(self.points) > 1
+
     def cost(self, point: Point) -> float:
         """Mean ms a sample, or a step where the samples are unknown."""
         return sum(float(run.steps.mean()) for run in point.timed) / len(point.timed) / self._samples(point)
@@ -39,7 +45,7 @@ class Ranking:
     def change(self, base: Point, new: Point, confidence: float = CONFIDENCE) -> Change:
         """The change in cost from one point to another."""
         before, after = ([run.steps / self._samples(point) for run in point.timed] for point in (base, new))
-        return change(before, after, confidence)
+        return change(before, after, confidence, [lost_to_neighbours(point.timed) for point in (base, new)])
 
     def beats(self, point: Point, other: Point) -> bool:
         """Strictly enough that one of equal settings beats the next in at most 5% of studies, however many they are.
@@ -76,19 +82,20 @@ def rankings(study: Study) -> list[Ranking]:
             )
             for group in alike
         ]
-    groups: dict[tuple[tuple[str, ...], str], list[Point]] = {}
+    groups: dict[tuple[tuple[str, ...], str, bool], list[Point]] = {}
     for point in study.points:
         if point.timed and not point.record.trial:
             values = tuple(point.record.params.get(axis, "") for axis in study.within)
-            groups.setdefault((values, point.record.profiler), []).append(point)
+            groups.setdefault((values, point.record.profiler, SCALE_AXIS in point.record.params), []).append(point)
     return [
         Ranking(
             dict(zip(study.within, values, strict=True)),
             profiler,
             all(point.samples for point in points),
             points,
+            "the scaling test" if is_scaling_test else "",
         )
-        for (values, profiler), points in groups.items()
+        for (values, profiler, is_scaling_test), points in groups.items()
     ]
 
 

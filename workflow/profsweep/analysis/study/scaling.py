@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking
 
+ENOUGH_PCT = 75
+"""The efficiency that computing centres commonly ask for."""
+
 
 @dataclass(frozen=True)
 class Scaled:
@@ -44,6 +47,11 @@ def scaling(study: Study, ranking: Ranking) -> list[Scaled]:
             efficiency = 100 * speedup * _workers(smallest) / _workers(point)
             scaled.append(Scaled(point, series, _workers(point), speedup, efficiency))
     return scaled
+
+
+def largest_efficient(study: Study, ranking: Ranking) -> Scaled | None:
+    enough = [one for one in scaling(study, ranking) if round(one.efficiency_pct) >= ENOUGH_PCT]
+    return max(enough, key=lambda one: one.workers, default=None)
 
 
 def growth(study: Study, decided: list[Ranking]) -> list[Grown]:

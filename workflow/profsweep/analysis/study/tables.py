@@ -1,6 +1,7 @@
 """summary.csv and points.csv."""
 
 import statistics
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -15,6 +16,12 @@ from profsweep.results.notices import notice
 
 # A tracer's few steps may be an easy or a hard stretch.
 _UNLIKE = 0.10
+# A point's other figures are the means over its repeats.
+_OF_REPEATS: dict[str, Callable[[list[float]], Any]] = {
+    "steady": all,
+    "at_least": any,
+    **dict.fromkeys(("request_minutes", "request_jobs", "request_mem_gb"), max),
+}
 
 
 def add_study_figures(study: Study, every: list[Ranking]) -> None:
@@ -85,8 +92,8 @@ def points_table(study: Study, every: list[Ranking]) -> pd.DataFrame:
         row["place"] = places.get(id(point))
         for name in metrics:
             row[name] = point.mean(name)
-            if name == "steady" and row[name] is not None:
-                row[name] = row[name] == 1
+            if name in _OF_REPEATS and row[name] is not None:
+                row[name] = _OF_REPEATS[name](point.values(name))
             if name in ("step_ms", "samples_per_s"):
                 row |= _spread(point, name)
         rows.append(row | {"scaling_efficiency_pct": scaled.get(id(point)), **_first_finding(good)})
@@ -131,7 +138,7 @@ def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     for name in rows[0] if rows else ():
         cells = [None if row[name] == "" else row[name] for row in rows]
         known = [cell for cell in cells if cell is not None]
-        if name == "steady":
+        if name in ("steady", "at_least"):
             table[name] = pd.array(cells, dtype="boolean")
         elif known and all(type(cell) is int for cell in known):
             table[name] = pd.array(cells, dtype="int64" if len(known) == len(cells) else "Int64")

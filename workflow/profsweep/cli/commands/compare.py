@@ -9,7 +9,7 @@ import click
 @click.command("compare")
 @click.argument("base")
 @click.argument("new")
-@click.option("--fail-over", type=float, metavar="PCT", help="Exit 1 for a slowdown this large that is beyond noise.")
+@click.option("--fail-over", type=float, metavar="PCT", help="Exit 1 for a sure slowdown this large, or a failed run.")
 @click.option(
     "--format",
     "style",

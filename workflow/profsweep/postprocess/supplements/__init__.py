@@ -11,7 +11,7 @@ Two more functions are optional:
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,18 @@ class Context:
     """The folder of the run that captured the files, if one did."""
     earlier: Mapping[str, Any]
     """That run's last analysis.json, if it has had one."""
-    gpus: int = 0
-    """Those that the run asked for, over all its nodes."""
+    resources: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the run asked for."""
+    total: Mapping[str, float] = field(default_factory=dict)
+    """The real training's `epochs` or `steps`, if the study gives them."""
     in_job: bool = False
     """A Slurm job holds them whether or not it uses them."""
     measured: Mapping[str, str] | None = None
     """As `Rank` takes it."""
     unread: ProfsweepError | None = None
     """Why the timelines could not be read. It fails the run, unless a supplement stands in for them and clears it."""
+
+    @property
+    def gpus(self) -> int:
+        """Over all the run's nodes."""
+        return int(self.resources.get("gpus", 0) * self.resources.get("nodes", 1))

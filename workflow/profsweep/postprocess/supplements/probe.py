@@ -1,16 +1,21 @@
 """What the probe saw on every rank and before the window, and a trace may lack."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from profsweep.analysis.job import lost_features, prediction, probe_records
+from profsweep.analysis.job.hosts import Hosts
+from profsweep.analysis.job.whole_training import Asked
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess.supplements import Context
+from profsweep.postprocess.supplements.samples import read_hosts
+from profsweep.results.files import read_record
 from profsweep.results.notices import notice
-from profsweep.trace.readers.probe import read_records, read_window, within
+from profsweep.trace.readers.probe import read_course, read_records, read_window, within
 
 
 def add(analysis: Analysis, files: list[Path], context: Context) -> None:
@@ -26,7 +31,11 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             "is as new as the GPU's driver. Profiler `none` times the steps without it."
         )
     holds_gpus = context.in_job or any(record.gpu.name for record in own.values())
-    prediction.add(analysis, own, window if own else None, context.gpus * holds_gpus)
+    folder = context.capture if own else None
+    course, hosts = (read_course(folder), read_hosts(folder, own)) if folder else (None, {})
+    prediction.add(analysis, own, window if own else None, course, Hosts(hosts), _asked(context))
+    if holds_gpus and context.gpus and (epoch_s := analysis.metrics["epoch_s"]):
+        analysis.metrics["epoch_gpu_hours"] = round(float(epoch_s) * context.gpus / 3600, 6)
 
     samples, mean = context.samples_per_step or prediction.measured_samples(own), analysis.metrics.get("step_ms_mean")
     analysis.metrics["samples_per_step"] = samples
@@ -44,3 +53,11 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
         probe_records.add_ranks(analysis, within(records, window))
     probe_records.add_devices(analysis, within(records, window))
     lost_features.empty_figures(analysis, {feature for record in own.values() for feature in record.lost})
+
+
+def _asked(context: Context) -> Asked:
+    account = {}
+    with suppress(OSError, ProfsweepError):
+        account = read_record(context.capture / "capture.json") if context.capture else {}
+    resources = context.resources
+    return Asked(context.total, resources.get("nodes", 1), resources.get("mem_gb"), account.get("job_limit", {}))

@@ -1,5 +1,6 @@
 """The samples of GPUs and hosts that were taken beside a capture."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +19,14 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
     if folder := context.capture:
         records = within(read_records(folder), read_window(folder))
         gpus = [frame for path in sorted(folder.glob("samples/gpu-*.csv")) if len(frame := _read_samples(path))]
-        hosts = {n: frame for n in records if len(frame := _read_samples(folder / f"samples/host-rank{n}.csv"))}
+        hosts = read_hosts(folder, records)
     metrics, analysis.tables["samples"], warnings = samples.summarise(gpus, hosts, records)
     analysis.metrics |= metrics
     analysis.warnings += warnings
+
+
+def read_hosts(folder: Path, ranks: Iterable[int]) -> dict[int, pd.DataFrame]:
+    return {n: frame for n in ranks if len(frame := _read_samples(folder / f"samples/host-rank{n}.csv"))}
 
 
 def _read_samples(path: Path) -> pd.DataFrame:

@@ -9,6 +9,9 @@ from ..events import Events
 from ..hooks import Call, Feature
 from ..parts import Probe
 
+BY_TRAINER = "trainer"
+"""The source of a pause whose interval a trainer states."""
+
 
 def steps_feature(probe: Probe) -> Feature:
     """For the hooks that find the steps. A window that loses them would never end, so the run fails instead."""
@@ -31,21 +34,21 @@ def in_phase(events: Events, phase: str) -> Callable[[Call], Iterator[None]]:
     return hook
 
 
-def in_validation(events: Events) -> Callable[[Call], Iterator[None]]:
+def in_validation(events: Events, source: str = "") -> Callable[[Call], Iterator[None]]:
     """Where a marker makes the steps, they may be those of an evaluation."""
 
     def hook(call: Call) -> Iterator[None]:
-        if not events.has_marker and events.enter("validation"):
+        if not events.has_marker and events.enter("validation", source):
             yield
             events.leave("validation")
 
     return hook
 
 
-def in_checkpoint(events: Events) -> Callable[[Call], Iterator[None]]:
+def in_checkpoint(events: Events, source: str = "") -> Callable[[Call], Iterator[None]]:
     def hook(call: Call) -> Iterator[None]:
         events.begin_saving(call)
-        entered = events.enter("checkpoint")
+        entered = events.enter("checkpoint", source)
         yield
         if entered:
             events.leave("checkpoint")

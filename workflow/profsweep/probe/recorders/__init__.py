@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from .. import process
 from ..parts import Probe
-from . import files_read, identity, lines, memory, options, progress, stale_libraries
+from . import course, files_read, identity, lines, memory, options, progress, stale_libraries
 
 
 def attach(probe: Probe) -> None:
     identity.attach(probe)
-    progress.Progress(probe)
+    steps = progress.Progress(probe)
+    if probe.job.capture.skip_ahead:
+        course.CourseNotes(probe, steps)
     memory.attach(probe)
     options.attach(probe)
     if probe.job.capture.divert_checkpoints:
         stale_libraries.attach(probe)
     if probe.job.capture.lines:
         lines.Sampler(probe)
-    if probe.job.track_edits:
-        files_read.FilesRead(probe)
+    files_read.FilesRead(probe)
     probe.events.look_for_steps.listen(probe.hooks.feature("search_for_steps").guarded(lambda: _look(probe)))
 
 

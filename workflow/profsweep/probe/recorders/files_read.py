@@ -1,4 +1,4 @@
-"""Notes the user's source and config files as the program reads them, so that an edit makes the capture stale."""
+"""Notes the files that the program opens: source and configs, so that an edit makes the capture stale, and data."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from .. import places, protocol
+from .. import places, process, protocol
 from ..hooks import TRACED, Call, Hook
 from ..parts import Probe
+from .data_files import DataFiles
 
 _CONFIGS = (".py", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".jsonnet")
 # Beyond these, such files are a data set's.
@@ -23,6 +24,7 @@ class FilesRead:
         self._log = os.path.join(probe.link.folder, protocol.READ_FILE)
         self._seen: set[tuple[str, bool]] = set()
         self._configs_left = _MOST_CONFIGS
+        self._events, self._tracks_edits, self._data = probe.events, probe.job.track_edits, DataFiles(probe)
         # An audit hook would hear all of this, but also every id(), of which Transformers makes a thousand a step.
         probe.hooks.feature("files_read").install(
             Hook((io, "open"), self._open, TRACED, alias="builtins:open"),
@@ -35,8 +37,10 @@ class FilesRead:
         self._note(sys.argv[0], is_code=True)
 
     def _open(self, call: Call) -> None:
-        mode = str(call.argument(1, "mode", "r"))
-        self._note(call.argument(0, "file"), writes=bool(mode.strip("rbt")))
+        name, writes = call.argument(0, "file"), bool(str(call.argument(1, "mode", "r")).strip("rbt"))
+        self._note(name, writes)
+        if not writes and (self._events.count or self._events.may_train or process.is_loader_worker()):
+            self._data.note(name)
 
     def _rename(self, call: Call) -> None:
         self._note(call.argument(1, "dst"), writes=True)
@@ -48,7 +52,7 @@ class FilesRead:
         self._configs_left = 0
 
     def _note(self, name: Any, writes: bool = False, is_code: bool = False) -> None:
-        if writes or is_code or self._configs_left:
+        if self._tracks_edits and (writes or is_code or self._configs_left):
             with suppress(Exception):  # a descriptor, or no such file
                 if os.fsdecode(name).endswith(_CONFIGS):
                     self._write(os.path.abspath(os.fsdecode(name)), writes, is_code)

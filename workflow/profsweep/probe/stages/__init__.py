@@ -2,7 +2,8 @@
 
     def stages(schedule) -> list[Stage]
 
-and is found by the `kind` in job.json. common.py has the stages that several kinds share. A stage knows no framework.
+and is found by the `kind` in job.json. common.py and skip_ahead.py have the stages that several kinds share. A stage
+knows no framework.
 """
 
 from __future__ import annotations

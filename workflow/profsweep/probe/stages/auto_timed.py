@@ -6,6 +6,7 @@ from .. import protocol
 from ..schedule import Schedule, Stage
 from ..window import Window
 from .common import NEVER, Describer, Hold, Inspect, Record, Skip
+from .skip_ahead import FinishStep, SkipAhead
 
 
 def stages(schedule: Schedule) -> list[Stage]:
@@ -13,7 +14,9 @@ def stages(schedule: Schedule) -> list[Stage]:
     return [
         Skip(schedule, window, 1),
         TimeUntilTold(schedule, window),
+        FinishStep(schedule, window),
         Inspect(schedule, window),
+        SkipAhead(schedule),
         Hold(schedule, only_if_alone=True),
     ]
 
@@ -22,11 +25,20 @@ class TimeUntilTold(Record):
     def __init__(self, schedule: Schedule, window: Window) -> None:
         super().__init__(schedule, window)
         self._until, self._describer = NEVER, Describer(self)
+        self._cuts_validation = False
 
     def hear(self, order: str, numbers: list[int]) -> None:
         super().hear(order, numbers)
         if order == protocol.CLOSE:
             (self._until,) = numbers
+        elif order == protocol.AHEAD:
+            self._until, self._cuts_validation = 0, bool(protocol.Ahead(*numbers).validation_batches)
+
+    def ends_within_validation(self) -> bool:
+        """The window is saved before anything is cut short, which the program may not survive."""
+        if self._cuts_validation:
+            self.window.close(protocol.DONE, False)
+        return self._cuts_validation
 
     def is_complete(self, recorded: int) -> bool:
         return self.events.count >= self._until

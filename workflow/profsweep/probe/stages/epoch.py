@@ -1,4 +1,4 @@
-"""`steps: epoch`: the window ends with the first epoch, before its validation and its checkpoint."""
+"""`steps: epoch`: the window ends with the first epoch's last step. Its validation and checkpoint come after."""
 
 from __future__ import annotations
 
@@ -6,11 +6,17 @@ from .. import protocol
 from ..schedule import Schedule, Stage
 from ..window import Window
 from .common import Hold, Record, Skip
+from .skip_ahead import SkipAhead
 
 
 def stages(schedule: Schedule) -> list[Stage]:
     window = Window(schedule.probe)
-    return [Skip(schedule, window, schedule.probe.job.steps.skipped), RecordEpoch(schedule, window), Hold(schedule)]
+    return [
+        Skip(schedule, window, schedule.probe.job.steps.skipped),
+        RecordEpoch(schedule, window),
+        SkipAhead(schedule),
+        Hold(schedule),
+    ]
 
 
 class RecordEpoch(Record):

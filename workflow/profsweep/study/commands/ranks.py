@@ -58,6 +58,12 @@ def of_stage(stage: Stage) -> Start:
     return Start(stage.kind, nodes or (-(-total // per_node) if per_node else 0), per_node, total)
 
 
+def with_counts(stage: Stage, nodes: int, per_node: int) -> list[tuple[str, int]]:
+    """Each of the launcher's options that is a count, with its value in a job of that size."""
+    counts = zip(_COUNTS[stage.kind], (nodes, per_node, nodes * per_node), strict=True)
+    return [(name, count) for names, count in counts for name, _ in stage.options if re.fullmatch(names, name)]
+
+
 def launchers(call: Call) -> list[Stage]:
     return [] if call.is_chore else [stage for stage in call.stages if stage.kind in LAUNCHERS]
 

@@ -71,7 +71,7 @@ def of_study(study: Study, layers: Sequence[Layer], own_templates: dict[str, str
         words = [] if key == "command" else value.split() if key == "setup" or value.startswith("-") else [value]
         yield from (_typeset(value.origin_of(found[0]), found) for found in map(_TYPESET.search, words) if found)
         # Where it only changes the throughput, the jobs are still the same.
-        if key not in ("sweep", "samples_per_step"):
+        if key not in ("sweep", "samples_per_step", "total"):
             used |= names_in(str(value)) if schema.is_template(value) else set()
         for found in _IN_BRACES.finditer(_RAW.sub("", value)) if key != "sweep" else ():
             is_in_template = value.count("{{", 0, found.start()) > value.count("}}", 0, found.start())

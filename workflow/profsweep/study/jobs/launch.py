@@ -99,6 +99,8 @@ def check(settings: dict[str, Any], layout: Layout, profiler_options: list[str])
             f"`steps` has {' and '.join(f'`{key}`' for key in sorted(keys))}, which belong to different windows. "
             "Keep `skip` with `record` or `epoch`, or `delay` with `duration`, and set the others to null."
         )
+    if len(settings.get("total", {})) > 1:
+        raise ProfsweepError("`total` has both `epochs` and `steps`. Keep the one that ends the training.")
     if keys == {"delay"}:
         raise ProfsweepError("`steps` has a `delay` but no `duration`. Say for how many seconds to record.")
     if layout.launcher == "none" and layout.nodes > 1:

@@ -32,6 +32,14 @@ repeats: {type: integer, minimum: 1, default: 1, x-fixed: true, x-config-only: t
   title: Jobs for each point and profiler}
 samples_per_step: {type: number, exclusiveMinimum: 0, x-config-only: true, x-not-captured: true,
   title: Samples or tokens in one update of the whole job; otherwise read from the batches}
+total:
+  title: "How long the real training is, in one of these; otherwise Lightning's or the Trainer's own limit"
+  type: object
+  x-config-only: true
+  x-not-captured: true
+  properties:
+    epochs: {type: number, exclusiveMinimum: 0, maximum: 1000000000000, title: Passes over the training's DataLoader}
+    steps: {type: integer, minimum: 1, maximum: 1000000000000, title: Updates of the weights}
 watch: {type: array, items: {type: string, minLength: 1}, x-config-only: true, x-not-captured: true,
   title: "More files, folders or patterns whose contents make captures stale"}
 track_edits: {type: boolean, x-not-captured: true, title: "If false, editing the program makes no capture stale"}

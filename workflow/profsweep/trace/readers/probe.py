@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from profsweep.errors import ProfsweepError
-from profsweep.probe.protocol import WINDOW_FILE
+from profsweep.probe.protocol import COURSE_FILE, WINDOW_FILE
 from profsweep.results.migrations import upgrade
 from profsweep.trace.model import UNKNOWN, Device, Interner, RangeKind, Ranges, Stacks, Trace
 from profsweep.trace.naming import STEP_PREFIXES, SYNCED
@@ -113,6 +113,15 @@ class ProbeRecord(msgspec.Struct):
     source: dict[str, str] = {}
     """The text of each line in those."""
     inspected: Inspected | None = None
+    left_off: str = ""
+    """How the program ended before it was stopped: a word of probe/protocol.py, or the name of its error."""
+
+
+class StoredCourse(msgspec.Struct):
+    """course.json: the entries of capture.course.Course."""
+
+    entries: list[Any]
+    clock_to_unix_s: float
 
 
 def read_records(folder: Path) -> dict[int, ProbeRecord]:
@@ -123,6 +132,11 @@ def read_records(folder: Path) -> dict[int, ProbeRecord]:
 
 def read_window(folder: Path) -> Window | None:
     return _read(folder / WINDOW_FILE, Window) if (folder / WINDOW_FILE).is_file() else None
+
+
+def read_course(folder: Path) -> StoredCourse | None:
+    """Only a run that went on after its window has one."""
+    return _read(folder / COURSE_FILE, StoredCourse) if (folder / COURSE_FILE).is_file() else None
 
 
 def _read(path: Path, kind: type[T]) -> T:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...hooks import Call, Hook
 from ...parts import Probe
-from ..common import in_checkpoint, in_phase, in_validation, with_room
+from ..common import BY_TRAINER, in_checkpoint, in_phase, in_validation, with_room
 from . import compat
 
 _OWNER = "lightning"
@@ -36,5 +36,10 @@ def attach(probe: Probe, lightning: Any) -> None:
     )
     feature("data_wait").install(Hook(compat.FETCHER.within(package).member("__next__"), in_phase(events, "data")))
     feature("forward").install(Hook(f"{package}.strategies:Strategy.training_step", in_phase(events, "forward")))
-    feature("validation").install(Hook(compat.EVALUATION_LOOP.within(package).member("run"), in_validation(events)))
+    validation = in_validation(events, BY_TRAINER)
+    feature("validation").install(Hook(compat.EVALUATION_LOOP.within(package).member("run"), validation))
     feature("checkpoint_time").install(Hook(f"{package}:Trainer.save_checkpoint", in_checkpoint(events)))
+    if probe.job.capture.skip_ahead:
+        from .skipping import Skipping
+
+        Skipping(probe, lightning)

@@ -21,6 +21,11 @@ def attach(probe: Probe, torch: Any) -> None:
     forward = Forward(probe, torch)
     Steps(probe, torch, forward, loaders)
     compiler.attach(probe, forward)
+    loaders.before_pass = forward.feature.guarded(forward.before_loading)
+    if job.capture.skip_ahead:
+        from .skipping import Skipping
+
+        Skipping(probe, torch, loaders)
 
     def save(call: Call) -> Iterator[None]:
         if not loaders.is_fetching:  # a data set may keep a cache

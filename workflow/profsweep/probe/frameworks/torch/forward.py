@@ -7,6 +7,7 @@ of the outermost modules are hooked, once the first step has shown which they ar
 from __future__ import annotations
 
 import gc
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,9 @@ from typing import Any
 from ...hooks import Call, Hook
 from ...parts import Probe
 from .loader import leading_size
+
+# Stands among the ids of the models for any loader.
+_LOADER = 0
 
 
 def outermost_modules(torch: Any) -> list[Any]:
@@ -38,6 +42,7 @@ class Forward:
         """Is given the outermost of those that are trained."""
         self._models: set[int] = set()
         self._trained: set[int] = set()
+        self._trained_models: list[weakref.ref[Any]] = []
         self._is_validating = False
         self._evaluated: dict[int, tuple[int, int]] = {}
         """The last two steps in which each was called to evaluate: the trained models, and copies such as an EMA."""
@@ -71,6 +76,8 @@ class Forward:
             if module.training and any(weight.requires_grad for weight in module.parameters()):
                 self._trained.add(id(module))
         outermost = [model for model in models if id(model) in self._trained]
+        self._trained_models = list(map(weakref.ref, outermost))
+        self._evaluated[_LOADER] = (-2, -2)
         self._counts_samples = len(self._trained) == 1 and all(vars(one).get("batch_first", True) for one in modules)
         if "compiled" not in self._facts:  # a hook on a compiled model's class would have it compiled again
             self._add_wrapped(models)
@@ -108,6 +115,17 @@ class Forward:
             yield
             events.leave("forward")
 
+    def before_loading(self, feeds_training: bool) -> None:
+        """A validation begins with its loader, whose workers may take long to start. An epoch does not belong to it."""
+        if not self._trained_models or self._events.has_marker:
+            return
+        evaluates = any(not getattr(model(), "training", True) for model in self._trained_models)
+        has_gradients = self._torch.is_grad_enabled()
+        if feeds_training and has_gradients:
+            self.end_validation()
+        elif (evaluates or not (has_gradients or feeds_training)) and not self._is_validating:
+            self._is_validating = not self._evaluates_in_every_step(_LOADER) and self._events.enter("validation")
+
     def take_samples(self) -> int:
         """The size of the batch that the only trained model was last given, once."""
         samples, self._samples = self._samples, 0
@@ -130,7 +148,7 @@ class Forward:
             self.end_validation()
 
     def end_validation(self) -> None:
-        """Validation lasts from a trained model's first call in eval mode until its own thread goes on training."""
+        """Validation lasts from its loader's start, or a model's first call in eval mode, until training goes on."""
         if self._is_validating and self._events.is_training_thread():
             self._is_validating = False
             self._events.leave("validation")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import get_ident
 from typing import Any
@@ -15,7 +15,7 @@ from ...parts import Probe
 from . import compat
 
 
-class _Pass:
+class Pass:
     """One iterator of a loader."""
 
     def __init__(self, loader: Any, iterator: Any, first_step: int, started: float) -> None:
@@ -32,12 +32,18 @@ class _Pass:
             self.length = len(loader)
         self.batches = self.samples = 0
         """Fetched, and not yet trained on."""
+        self.is_over = False
+        self.is_cut = False
+        """It runs out early, so its batches do not say how long an epoch is."""
+        self.replayed = range(0)
+        """Its batches that have the samples of the epoch before."""
+        self.after_fetch: Callable[[], None] | None = None
 
 
 class _Source:
     """The training on one data set. Some programs make a new loader for each epoch."""
 
-    def __init__(self, current: _Pass) -> None:
+    def __init__(self, current: Pass) -> None:
         self.current = current
         self.batches = self.samples = self.epoch_batches = 0
         self.last_step = -1
@@ -47,10 +53,14 @@ class Loaders:
     def __init__(self, probe: Probe, torch: Any) -> None:
         self._events, self._record, self._torch = probe.events, probe.link.record, torch
         self._sources: dict[int, _Source] = {}
-        self._unused: dict[int, _Pass] = {}
+        self._unused: dict[int, Pass] = {}
         self._fresh: list[_Source] = []
         self._main: _Source | None = None
+        self._announced: Pass | None = None
         self._steps = self._samples = 0
+        self._uncounted = (1, 0)
+        """The steps and batches that say nothing of a usual step. The first may have read ahead."""
+        self._waited_s = 0.0
         self._model_samples = 0
         """What the model was given, which counts where no loader feeds it."""
         self._fetching: set[int] = set()
@@ -59,6 +69,9 @@ class Loaders:
         """That the main loader has given to the steps."""
         self.datasets: dict[int, None] = {}
         """The id of each that has fed the training."""
+        self.before_pass: Callable[[bool], None] = lambda feeds_training: None
+        self.at_pass: Callable[[Pass], None] = lambda own: None
+        """These two are called as a loader is asked for its iterator, and once that is there."""
         self._feature = probe.hooks.feature("data_wait")
         self._queue, self._groups = probe.hooks.feature("loader_queue"), probe.hooks.feature("samples")
         self._feature.install(
@@ -67,6 +80,17 @@ class Loaders:
         )
         probe.events.counting.listen(self._feature.guarded(self._end_step))
         probe.events.describing.listen(self._feature.guarded(self._describe))
+        probe.events.cycle_changed.listen(self._count_afresh)
+        probe.events.is_loading = lambda: self.is_fetching
+        probe.events.is_within_epoch = self._is_within_epoch
+
+    @property
+    def epoch(self) -> Pass | None:
+        """The main loader's pass that the steps are using."""
+        return self._main.current if self._main else None
+
+    def _is_within_epoch(self) -> bool:
+        return self.epoch is None or not self.epoch.is_over
 
     @property
     def is_fetching(self) -> bool:
@@ -76,12 +100,17 @@ class Loaders:
         events = self._events
         if events.may_train and not events.epoch_owner and self._torch.is_grad_enabled():
             events.begin()
+        is_own = events.is_training_thread() and not self.is_fetching
+        if is_own:
+            self.before_pass(id(call.args[0].dataset) in self.datasets)
         started, entered = time.monotonic(), events.enter("data")
         yield
         if entered:
             events.leave("data")
         if isinstance(call.result, compat.ITERATOR.get()):
-            call.result._profsweep = _Pass(call.args[0], call.result, events.count, started)
+            own = call.result._profsweep = Pass(call.args[0], call.result, events.count, started)
+            if not self.is_fetching:
+                self.at_pass(own)
 
     def _fetch(self, call: Call) -> Iterator[None]:
         events, thread = self._events, get_ident()
@@ -89,7 +118,7 @@ class Loaders:
         own = None if thread in self._fetching else getattr(call.args[0], "_profsweep", None)
         if own:
             self._fetching.add(thread)
-        entered = events.enter("data")
+        entered, asked = events.enter("data"), time.monotonic()
         yield
         if entered:
             events.leave("data")
@@ -98,15 +127,22 @@ class Loaders:
         self._fetching.discard(thread)
         if not call.raised:
             self._note_batch(own, call.result)
-        elif call.raised is StopIteration and events.count > own.first_step:
-            events.end_epoch("")  # a validation loader runs out too, but no step is made while it is read
+            if own.after_fetch:
+                own.after_fetch()
+            else:
+                self._waited_s += time.monotonic() - asked
+        elif call.raised is StopIteration:
+            own.is_over = True
+            if events.count > own.first_step:
+                events.end_epoch("")  # a validation loader runs out too, but no step is made while it is read
 
-    def _note_batch(self, own: _Pass, batch: Any) -> None:
+    def _note_batch(self, own: Pass, batch: Any) -> None:
         if not own.fetched:
             own.facts["start_s"] = time.monotonic() - own.started
         own.fetched += 1
         own.batches += 1
-        own.samples += self._size(batch, own.size, own.fetched == own.length)
+        own.is_over = own.fetched == own.length
+        own.samples += self._size(batch, own.size, own.is_over)
         self._unused[own.dataset] = own  # in place of a pass that only scored the model on the same data
 
     def before_backward(self, model_samples: int) -> None:
@@ -118,7 +154,9 @@ class Loaders:
             dataset, own = self._unused.popitem()
             source = self._sources.get(dataset) or self._sources.setdefault(dataset, _Source(own))
             if source.current is not own:
-                source.epoch_batches, source.current = source.current.fetched, own
+                if not source.current.is_cut:
+                    source.epoch_batches = source.current.fetched
+                source.current = own
             if not source.batches:
                 self._fresh.append(source)
             source.batches, source.samples = source.batches + own.batches, source.samples + own.samples
@@ -130,6 +168,10 @@ class Loaders:
             return stated
         size = leading_size(self._torch, batch)
         return min(size or stated, stated) if stated else size
+
+    def _count_afresh(self) -> None:
+        """Until a second optimizer has had its turn, the steps are not those that the program will go on making."""
+        self._uncounted = (self._steps + 1, self.batches)
 
     def _end_step(self, counts: Counts) -> None:
         """A loader feeds the training if it gives to two steps running. One for validation gives to one."""
@@ -145,22 +187,30 @@ class Loaders:
                 self.datasets[source.current.dataset] = None
             source.last_step, source.batches, source.samples = self._steps, 0, 0
         self._fresh.clear()
-        if self._steps == 1:
-            self._model_samples = 0
-        counts.batches = self.batches
-        if self._main and self._main.current.facts["workers"]:
-            self._queue.attempt(_count_queued, self._main.current.iterator(), counts)
+        if self._steps == self._uncounted[0]:
+            self._samples, self._model_samples, self._uncounted = 0, 0, (self._steps, self.batches)
+        counts.batches, counts.waited_s = self.batches, self._waited_s
+        if self._main:
+            own = self._main.current
+            if own is not self._announced:
+                self._announce(own)
+            if own.facts["workers"]:
+                self._queue.attempt(_count_queued, own.iterator(), counts)
+
+    def _announce(self, own: Pass) -> None:
+        earlier, self._announced = self._announced, own
+        if earlier and (earlier.fetched > 1 or earlier.is_cut):
+            self._events.epoch_began.tell(own.first_step, own.replayed)
 
     def _describe(self) -> None:
-        """The first step is left out: it may have read ahead, or looked at a batch."""
-        steps, main = max(self._steps - 1, 1), self._main
+        steps, main = max(self._steps - self._uncounted[0], 1), self._main
         facts = {"samples_per_step": (self._samples if main else self._model_samples) / steps}
         if main:
             epoch = main.epoch_batches or self._events.epoch_batches() or main.current.length
             # A program that makes a new iterator for every batch has no epochs.
             facts.update(
                 main.current.facts,
-                batches_per_step=self.batches / steps,
+                batches_per_step=(self.batches - self._uncounted[1]) / steps,
                 epoch_batches=int(epoch) if 1 < epoch < 2**62 else 0,
             )
         if self._groups.attempt(self._ranks_have_own_samples) is not True:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...hooks import Call, Hook
 from ...parts import Probe
-from ..common import in_checkpoint, in_phase, in_validation, with_room
+from ..common import BY_TRAINER, in_checkpoint, in_phase, in_validation, with_room
 from . import compat
 
 _TRAINER, _CALLBACKS = "transformers.trainer:Trainer", "transformers.trainer_callback:CallbackHandler"
@@ -31,9 +31,15 @@ def attach_trainer(probe: Probe, module: Any) -> None:
     )
     feature("data_wait").install(Hook(compat.GET_BATCHES, in_phase(events, "data")))
     feature("forward").install(Hook(f"{_TRAINER}.compute_loss", in_phase(events, "forward")))
-    feature("validation").install(Hook(f"{_TRAINER}.evaluate", in_validation(events)))
-    saving = in_checkpoint(events)
-    feature("checkpoint_time").install(Hook(compat.SAVE_CHECKPOINT, saving), Hook(f"{_TRAINER}.save_model", saving))
+    feature("validation").install(Hook(f"{_TRAINER}.evaluate", in_validation(events, BY_TRAINER)))
+    feature("checkpoint_time").install(
+        Hook(compat.SAVE_CHECKPOINT, in_checkpoint(events, BY_TRAINER)),
+        Hook(f"{_TRAINER}.save_model", in_checkpoint(events)),
+    )
+    if probe.job.capture.skip_ahead:
+        from .skipping import Skipping
+
+        Skipping(probe, _CALLBACKS)
 
 
 def attach_accelerate(probe: Probe, module: Any) -> None:
