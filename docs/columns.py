@@ -19,8 +19,11 @@ OF_A_RUN = """\
 
 These are in `runs/<run>/`. They cover the window, and are summed over ranks unless they have a `rank` column.
 """
-STUDY_TABLES = ("summary", "points", "tuning", "tuning_edits")
-RUN_TABLES = ("steps", "kernels", "ops", "lines", "modules", "roofline", "ranks", "transfers", "findings", "writes")
+STUDY_TABLES = ("summary", "points", "scaling", "tuning", "tuning_edits")
+RUN_TABLES = (
+    *("total", "steps", "kernels", "ops", "lines", "modules"),
+    *("roofline", "ranks", "transfers", "findings", "writes"),
+)
 SPECIALISED = ("dlprof_", "ipu_")
 
 

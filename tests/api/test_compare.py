@@ -171,3 +171,41 @@ def test_a_stall_in_every_repeat_trips_the_gate(tmp_path):
     )
     (point,) = profsweep.compare(base, new, fail_over=5).points
     assert (point.regression, point.new_ms, point.warnings) == (True, pytest.approx(101), [])
+
+
+@pytest.mark.parametrize("points", [(1,), (1, 2)], ids=["the only point", "one of two"])
+def test_the_gate_fails_when_a_point_of_the_new_side_has_crashed(sides, points):
+    base = [run({"n": n}, 100) for n in points]
+    new = [run({"n": 1}, None, status="failed", error="A KeyError."), *base[1:]]
+    folders = sides(base, new)
+
+    comparison = profsweep.compare(*folders, fail_over=5)
+
+    assert (comparison.regression, comparison.failed) == (True, {"n-1_none_1": "A KeyError."})
+    assert cli(*folders, "--fail-over", 5).exit_code == 1
+
+
+def test_a_point_that_fails_on_both_sides_does_not_trip_the_gate(sides):
+    runs = [run({"n": 1}, 100), run({"n": 2}, None, status="out_of_memory")]
+
+    assert not profsweep.compare(*sides(runs, runs), fail_over=5).regression
+
+
+def test_a_gate_that_passes_says_when_the_work_differs_and_what_it_does_not_check(sides):
+    base, new = ([run({}, ms), run({}, ms, profiler="torch", metrics={"gflop_per_step": ms})] for ms in (100, 55))
+
+    comparison = profsweep.compare(*sides(base, new), fail_over=5)
+
+    assert figures_of(comparison.points[0].warnings, "work_differs") == {
+        "what": "GFLOP per step",
+        "base": 100,
+        "new": 55,
+    }
+    assert "does not check that the training is the same" in comparison.to_markdown()
+
+
+@pytest.mark.parametrize(("neighbours_pct", "trips"), [(0, True), (2, True), (25, False)])
+def test_a_slowdown_that_the_neighbours_can_explain_does_not_trip_the_gate(sides, neighbours_pct, trips):
+    folders = sides([run({}, 100)], [run({}, 140, metrics={"neighbours_pct": neighbours_pct})])
+
+    assert profsweep.compare(*folders, fail_over=5).regression == trips

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 from profsweep.capture.gpus import Reading, open_gpus
@@ -89,3 +90,42 @@ def test_host_cpu_and_memory_are_sampled_with_no_gpu_tool(tmp_path):
     assert 200 < run.analysis.metrics["host_memory_mb"] < 300
     assert 0 < run.analysis.metrics["host_cpu_pct"] < 110
     assert run.analysis.metrics["energy_j_per_step"] is None
+
+
+SHARING = """
+    import os, sys, time
+    passing = b"x" * (300 << 20)
+    del passing
+    shared = b"x" * (100 << 20)
+    for _ in range(4):
+        os.fork() or time.sleep(999)
+    while True:
+        time.sleep(0.01)
+        sys.profsweep_step()
+"""
+
+
+def test_memory_counts_shared_pages_once_and_has_the_peak_of_the_start(tmp_path):
+    metrics = Capture(tmp_path, script(tmp_path, SHARING), settings="skip=100 record=50").expect().analysis.metrics
+
+    assert 100 < metrics["host_memory_mb"] < 150
+    assert 300 < metrics["job_host_memory_mb"] < 350
+    assert metrics["request_mem_gb"] == pytest.approx(1.2 * metrics["job_host_memory_mb"] / 1024, abs=1 / 32)
+
+
+def test_a_run_leaves_no_data_in_the_page_cache_for_the_next(tmp_path):
+    (tmp_path / "data").mkdir()
+    for number in range(40):
+        with (tmp_path / "data" / str(number)).open("wb") as file:
+            file.write(bytes(1 << 20))
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    code = f"time.sleep(0.03); open('{tmp_path}/data/' + str(step % 40), 'rb').read()"
+
+    runs = [
+        Capture(tmp_path / name, ["python", "loop.py", code], settings="marker=loop:work record=40").expect()
+        for name in ("first", "second")
+    ]
+
+    first, second = (pd.read_csv(run.out / "samples/host-rank0.csv")["read_mb"].max() for run in runs)
+    assert min(first, second) > 35

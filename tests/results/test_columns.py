@@ -39,7 +39,8 @@ def test_every_column_that_is_written_is_declared_and_no_other(tmp_path, monkeyp
             written |= {
                 (path.stem, "param.*" if name.startswith("param.") else name) for name in next(csv.reader(file))
             }
-    tables = [table for table, entry in columns.source().items() if "row" in entry and "tuning" not in table]
+    tables = [table for table, entry in columns.source().items() if "row" in entry]
+    tables = [table for table in tables if not table.startswith(("tuning", "scaling"))]
     declared = {(table, name) for table in tables for name in columns.of(table)}
     assert sorted(written - declared) == [], "declare these in results/columns.yaml"
     not_averaged = {("points", name) for name in ("timing_source", "straggler_rank", "dlprof_iterations")}

@@ -1,5 +1,6 @@
 """The probe's schedule, stages and window in the test's own process, on a clock that only the test moves."""
 
+import json
 import os
 import time
 import types
@@ -96,4 +97,4 @@ class FakeProgram:
     @property
     def reported_ms(self):
         lines = (self._folder / "steps" / str(os.getpid())).read_text().splitlines()
-        return [round(1000 * float(line.split()[1])) for line in lines]
+        return [round(1000 * json.loads(line)[1]) for line in lines]

@@ -19,6 +19,7 @@ class Cluster:
 
     With `qos`, Slurm enforces accounts and QOS: it knows those names, and the account `project`. `other_gres` are
     counted resources such as `ipu:4`. `prefix` holds a Slurm from .ci/unpack-slurm, to use in place of that on PATH.
+    With `kills_over_memory`, Slurm counts a job's memory each second, shared pages once, and holds it to its `--mem`.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Cluster:
         qos=(),
         other_gres=(),
         prefix=None,
+        kills_over_memory=False,
     ):
+        self.kills_over_memory = kills_over_memory
         self.qos, self.other_gres = qos, other_gres
         self.folder, self.prefix = folder, prefix
         self.accounting = accounting
@@ -158,6 +161,8 @@ class Cluster:
                 "AccountingStorageTRES": "gres/gpu",
                 "AccountingStoreFlags": "job_comment",
             }
+        if self.kills_over_memory:
+            settings |= {"JobAcctGatherParams": "UsePss,OverMemoryKill", "JobAcctGatherFrequency": "task=1"}
         if self.qos:
             settings["AccountingStorageEnforce"] = "associations,limits,qos"
         hardware = f"CPUs={self.cpus} RealMemory={4000 * self.cpus} Gres="

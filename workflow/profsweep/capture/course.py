@@ -62,11 +62,12 @@ class Epoch(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """How often a trainer pauses: after so many steps, or so many seconds."""
+    """How often a trainer pauses: after so many steps, epochs or seconds."""
 
     phase: str
     source: str
     steps: float = 0
+    epochs: float = 0
     seconds: float = 0
     least: int = 1
     most: int = 1
@@ -76,11 +77,19 @@ class Interval(NamedTuple):
 
 class Trainer(NamedTuple):
     steps: float
-    """All that it is going to make. 0 is unknown, here and in the next two."""
-    epoch_steps: float
+    epochs: float = 0
     most_s: float = 0
+    """It stops at the first of these three, from where it is now. 0 is no limit."""
+    epoch_steps: float = 0
+    """0 if it does not know."""
     may_stop_early: bool = False
     intervals: Sequence[Interval] = ()
+
+    def total_steps(self, epoch_steps: float) -> float:
+        """0 if that is unknown."""
+        if self.epochs and not epoch_steps:
+            return 0
+        return min(filter(None, (self.steps, self.epochs * epoch_steps)), default=0)
 
 
 class Course:

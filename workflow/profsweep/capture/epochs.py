@@ -38,6 +38,8 @@ class Epochs:
         """In steps. 0 if it is unknown."""
         if course.trainer and course.trainer.epoch_steps:
             self.length = course.trainer.epoch_steps
+        elif not self.length and course.is_whole(0):
+            self.length = course.end_of(0)
         self.round = steady.round_of_workers(course.steps, loader)
         # Each worker is asked for two batches as an epoch begins.
         opening = math.ceil(2 * max(loader.workers, 1) / self._batches_per_step / self.round) * self.round

@@ -71,18 +71,18 @@ class HostUse:
     def _walk(self, tree: Sequence[Process]) -> float | None:
         """Counts the memory, and gives its peak since the last count."""
         began = time.monotonic()
-        rollups = [rollup for rollup in (_fields(process, "smaps_rollup") for process in tree) if "Pss" in rollup]
+        rollups = {process: rollup for process in tree if "Pss" in (rollup := _fields(process, "smaps_rollup"))}
         if not rollups:
             return self._memory[0]
         whole, files, mapped_shared = (
-            sum(rollup.get(name, 0) for rollup in rollups) / 1024 for name in ("Pss", "Pss_File", "Pss_Shmem")
+            sum(rollup.get(name, 0) for rollup in rollups.values()) / 1024 for name in ("Pss", "Pss_File", "Pss_Shmem")
         )
         # A batch on its way from a worker is in shared memory that no process has mapped.
         own = whole - files + max(self._look_at_descriptors(tree) - mapped_shared, 0)
         before, now = self._memory[0], own + min(files, _LIBRARIES_MB)
         self._memory = now, own
 
-        earlier, self._resident = self._resident, {process.pid: _resident(process) for process in tree}
+        earlier, self._resident = self._resident, {one.pid: _resident(one, rollup) for one, rollup in rollups.items()}
         peaks = [now]
         for pid, resident in self._resident.items():
             if before is None or pid not in earlier:
@@ -112,9 +112,8 @@ def _fields(process: Process, file: str) -> dict[str, int]:
     return {name: int(value) for name, value in _FIELD.findall(process.read(file))}
 
 
-def _resident(process: Process) -> _Resident:
-    status = _fields(process, "status")
-    return _Resident(status.get("VmRSS", 0) / 1024, status.get("VmHWM", 0) / 1024)
+def _resident(process: Process, rollup: dict[str, int]) -> _Resident:
+    return _Resident(rollup["Rss"] / 1024, _fields(process, "status").get("VmHWM", 0) / 1024)
 
 
 def _cores_of(pid: int) -> set[int]:

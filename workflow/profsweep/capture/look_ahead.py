@@ -24,8 +24,6 @@ _TIMED_S = 1.5
 _EPOCHS_SEARCHED, _SEARCHING = 10, 1 / 3
 # Of the time, this share may go in waiting for a period before the first epoch is cut.
 _BEFORE_A_CUT = 2 / 3
-# A pause that cannot take more than this share of the training is not waited for.
-_MATTERS = 0.005
 # An epoch has ended within so many steps of its cut, or the program does not read its loader again.
 _STEPS_TO_END = 200
 
@@ -82,9 +80,9 @@ class LookAhead:
     def _choose(self, epochs: Epochs, step_s: float, now_s: float, left_s: float, allowed_s: float) -> bool:
         course, trainer, turns = self._course, self._course.trainer, len(self._course.epochs) - 1
         series = series_of(course, epochs.length, step_s)
-        unknown = [one for one in series if not one.is_known and max(one.seconds) > _MATTERS * one.shortest * step_s]
+        unknown = [one for one in series if not one.is_known and one.matters(step_s)]
         unseen = not trainer and {one.phase for one in series} != set(PAUSES)
-        is_last = trainer is not None and 0 < trainer.steps <= (turns + 1) * epochs.length
+        is_last = trainer is not None and 0 < trainer.total_steps(epochs.length) <= (turns + 1) * epochs.length
         may_cut = bool(epochs.length) and self._cuts_work and not is_last
         # The next cut or setting off will take about as long as the last.
         last_s = _pausing_s(course.pauses, self._ordered_s) + (epochs.opening + 5) * step_s + self._lead_s
@@ -110,7 +108,9 @@ class LookAhead:
         is_searching = unseen and turns < _EPOCHS_SEARCHED and allowed_s - left_s + last_s < _SEARCHING * allowed_s
         if may_cut and last_s < left_s and (is_searching or (unknown and turns <= 2 * _EPOCHS_SEARCHED)):
             return order(True)
-        return unseen and self._job.has_total and now_s - course.steps[0].ended_s < allowed_s
+        is_wanted = trainer is not None or self._job.has_total
+        awaits_end = bool(trainer and trainer.epochs and not epochs.length)
+        return is_wanted and (unseen or awaits_end) and now_s - course.steps[0].ended_s < allowed_s
 
     def _awaits_warm_epoch(self, epochs: Epochs, left_s: float) -> bool:
         """Only an epoch that follows a whole one shows whether all of the data stays cached."""

@@ -14,6 +14,7 @@ from profsweep.capture.course import Course, Interval, Pause
 _UNEVEN = 1.5
 # So many uneven gaps give a rate.
 _ENOUGH_GAPS = 3
+_MATTERS = 0.005
 
 
 class Series(NamedTuple):
@@ -33,6 +34,10 @@ class Series(NamedTuple):
     by_epochs: bool = False
     stated: Interval | None = None
 
+    def matters(self, step_s: float) -> bool:
+        """Whether it could take a share of the training that is worth knowing."""
+        return max(self.seconds, default=0) > _MATTERS * self.shortest * step_s
+
     @property
     def seconds(self) -> list[float]:
         """Of each occasion, with what was skipped of it."""
@@ -45,9 +50,9 @@ def series_of(course: Course, epoch_steps: float, step_s: float, has_finished: b
     for pause in course.pauses:
         by_source.setdefault((pause.phase, pause.source), []).append(pause)
     found = [
-        _stated(interval, by_source.pop((interval.phase, interval.source), []), step_s)
+        _stated(interval, by_source.pop((interval.phase, interval.source), []), course, epoch_steps, step_s)
         for interval in (course.trainer.intervals if course.trainer else ())
-        if interval.steps or interval.seconds
+        if interval.steps or interval.epochs or interval.seconds
     ]
     for pauses in by_source.values():
         series = _observed(course, pauses, epoch_steps)
@@ -57,9 +62,11 @@ def series_of(course: Course, epoch_steps: float, step_s: float, has_finished: b
     return found
 
 
-def _stated(interval: Interval, pauses: list[Pause], step_s: float) -> Series:
-    period = interval.steps or interval.seconds / step_s
-    return Series(interval.phase, [[pause] for pause in pauses], period, period, period, period, True, stated=interval)
+def _stated(interval: Interval, pauses: list[Pause], course: Course, epoch_steps: float, step_s: float) -> Series:
+    period = interval.steps or interval.epochs * epoch_steps or interval.seconds / step_s
+    # An epoch of unknown length is at least as long as what was seen of it.
+    periods = (period, period, period) if period else (math.inf, interval.epochs * course.count, math.inf)
+    return Series(interval.phase, [[pause] for pause in pauses], period, *periods, bool(period), stated=interval)
 
 
 def _observed(course: Course, pauses: list[Pause], epoch_steps: float) -> Series:

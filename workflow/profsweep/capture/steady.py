@@ -186,8 +186,8 @@ def period(times: Sequence[float]) -> int:
 
 
 def rare_stalls(times: Sequence[float]) -> list[int]:
-    """The places of the few steps that are far longer than all others."""
-    if len(times) < FEWEST:
+    """The places of the few steps that are far longer than all others. Among few steps, none is rare."""
+    if _RARE * len(times) < 1:
         return []
     ceiling = _STALL * sorted(times)[int((1 - _RARE) * (len(times) - 1))]
     return [place for place, time in enumerate(times) if time > ceiling]

@@ -106,7 +106,7 @@ def _figure(measured: pd.DataFrame, device: str) -> Any:
         axes.set(xlabel=device, ylabel=label, xlim=(0, 1.06 * ranks.max()), ylim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", linewidth=0.4, alpha=0.5)
-        axes.legend(frameon=False, loc="upper left" if own else "lower left")
+        axes.legend(edgecolor="none", framealpha=1, loc="upper left" if own else "lower left")
     efficiency.set_ylim(0, max(110, 1.1 * measured["efficiency_pct"].max()))
     kind = measured["kind"].iloc[0]
     figure.suptitle(f"{kind.capitalize()} scaling" if kind else "Scaling", fontsize="medium")

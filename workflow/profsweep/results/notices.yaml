@@ -345,7 +345,7 @@ still_compiling:
 too_few_steps:
   text: it made only {steps} steps
 mean_uncertain:
-  text: its mean step is known only to {error_pct:.0f}%, since a few steps took far longer than the others
+  text: its mean step is known only to {error_pct:.0f}%, since its steps were so uneven
 still_changing:
   text: its step times were still changing
 living_on_queue:
@@ -432,8 +432,8 @@ takes_several_jobs:
     A job in {of} may last {limit_s:duration}, so there the training takes {jobs} jobs, each of which must resume from a
     checkpoint.
 total_needs_steps:
-  text: "`total.epochs` gives no total, since the program has no DataLoader whose length says how long an epoch is."
-  remedy: Set `total.steps` instead
+  text: A number of epochs gives no total, since no DataLoader's length says how long one is, and none was seen to end.
+  remedy: "Set `total: {{steps: N}}`"
 
 # ---- A job's output (causes.yaml). Where the capture failed, the same words are its error.
 

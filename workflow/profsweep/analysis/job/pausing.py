@@ -13,8 +13,6 @@ from profsweep.results.notices import Notice, notice
 
 # The batches that a validation was spared may be slower or faster than those that were timed, by this share.
 _SKIPPED_ERROR = 0.05
-# Whatever cannot take more than this share of the training does not make the answer a lower bound.
-_MATTERS = 0.005
 
 
 def over(series: Series, steps: float) -> tuple[float, Amount]:
@@ -54,7 +52,7 @@ def unknowns(seen: Seen, every: list[Series], step_s: float) -> Iterator[Notice]
     elif missing:
         yield notice("pause_not_in_window", kinds=kinds)
     for one in every:
-        if not one.is_known and one.period > one.shortest and max(one.seconds) > _MATTERS * one.shortest * step_s:
+        if not one.is_known and one.period > one.shortest and one.matters(step_s):
             figures = {"phase": one.phase, "pause_ms": 1000 * max(one.seconds), "steps": round(one.shortest)}
             yield notice("period_unknown", **figures)
     if pause := course.pause_in_progress:

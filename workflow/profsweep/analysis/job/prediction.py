@@ -22,8 +22,9 @@ from profsweep.trace.readers.probe import ProbeRecord, StoredCourse, Window, wit
 
 # A share of the time that is worth a warning if the window may have missed it.
 _MATTERS = 0.05
-# A mean that is known less well than this is not steady.
-_STEADY_PCT = 25
+# A mean that is known less well than this is not steady. The few steps of a window that the user chose give a wide
+# interval by their number alone.
+_STEADY_PCT, _ROUGHLY_STEADY_PCT = 25, 100
 
 
 def add(
@@ -57,8 +58,9 @@ def add(
         grows = projection.pace.line is not None
         if error_pct is not None:
             error_pct = max(error_pct, _error_by_later_steps_pct(own, projection.pace))
-            slowdown = slowdown_by(contention.by_neighbours) if contention else 0
-            figures["mean_error_pct"] = math.hypot(error_pct, 100 * slowdown, 100 * PROBES_COST_S / step_s)
+            # What else ran on its cores: other jobs, and the probe.
+            upsets = [slowdown_by(contention.by_neighbours), PROBES_COST_S / step_s] if contention else []
+            figures["mean_error_pct"] = math.hypot(error_pct, *(100 * share for share in upsets))
     metrics |= {name: plain(value) for name, value in figures.items()}
     metrics["steady"] = _is_steady(analysis, times, window, error_pct or 0, grows) if times else None
 
@@ -96,9 +98,10 @@ def _is_steady(
         (reason,) = from_json([doubt])
         about = {"doubt": reason.id, "reason": reason}
         analysis.warnings.append(notice("never_settled", **about) if is_chosen else notice("window_too_early", **about))
-    if error_pct > _STEADY_PCT and window and not doubt:
+    is_uncertain = error_pct > (_STEADY_PCT if is_chosen else _ROUGHLY_STEADY_PCT)
+    if is_uncertain and window and not doubt:
         analysis.warnings.append(notice("mean_uncertain", error_pct=error_pct))
-    return not (doubt or grows or error_pct > _STEADY_PCT)
+    return not (doubt or grows or is_uncertain)
 
 
 def _warn_of_workers_start(analysis: Analysis, own: Seen, step_s: float) -> None:

@@ -53,7 +53,7 @@ class Projection:
         if total:
             return total.get("steps") or total["epochs"] * self.epoch or None
         if course.trainer:
-            return course.trainer.steps or None
+            return course.trainer.total_steps(self.epoch) or None
         return course.count if self._seen.went_on and self._seen.has_finished and not course.has_skipped else None
 
     def of_epoch(self) -> dict[str, Amount]:
@@ -116,7 +116,7 @@ def add(analysis: Analysis, projection: Projection, seen: Seen, asked: Asked) ->
         table["count"] = pd.Series({name: round(count) for name, (count, _) in counted.items()})
         table["seconds"] = pd.Series({name: part.usual for name, (_, part) in counted.items()})
         figures |= _of_total(projection, seen, asked, steps, added(part for _, part in counted.values()), remarks)
-    elif "epochs" in asked.total and not analysis.traced:
+    elif not analysis.traced and ("epochs" in asked.total or (seen.course.trainer and seen.course.trainer.epochs)):
         analysis.warnings.append(notice("total_needs_steps"))
     if projection.epoch or steps:
         figures["at_least"] = bool(unknowns)

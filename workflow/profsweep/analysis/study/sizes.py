@@ -113,8 +113,8 @@ class Sizes:
         row = {"nodes": size.nodes, "ranks": size.ranks, "run": point.record.run, "error": size.problem, "kind": ""}
         if size.problem:
             return row | {"recommended": False}
-        figures = ("samples_per_s", "samples_per_step", "step_ms_mean", "mean_error_pct", "total_s", "node_hours")
-        row |= {name: point.mean(name) for name in figures}
+        figures = ("samples_per_s", "step_ms_mean", "mean_error_pct", "total_s", "node_hours")
+        row |= {name: point.mean(name) for name in figures} | {"samples_per_step": point.samples}
         row |= {"at_least": any(point.values("at_least")) if point.mean("total_s") else None}
         if self.has_samples:
             row |= {"speedup": self.speedup(size), "efficiency_pct": self.efficiency_pct(size), **self.losses_pct(size)}

@@ -78,42 +78,43 @@ class Skipping:
         # Lightning counts the update of each optimizer as a step.
         updates = max(round((trainer.global_step + 1 - own_steps) / (self._events.count - count)), 1)
         batches = trainer.num_training_batches
-        epoch = math.ceil(batches / trainer.accumulate_grad_batches) if batches < math.inf else math.inf
-        limits = [(trainer.max_steps - own_steps) / updates] if trainer.max_steps not in (None, -1) else []
-        limits += [(trainer.max_epochs - epochs) * epoch] if trainer.max_epochs not in (None, -1) else []
+        epoch = math.ceil(batches / trainer.accumulate_grad_batches) if batches < math.inf else 0
         callbacks = self._lightning.callbacks
         timers = [one for one in trainer.callbacks if isinstance(one, callbacks.Timer) and one.time_remaining()]
-        validation = self._validations(epoch)
+        validation = self._validations()
         intervals = [{"phase": "validation", "source": BY_TRAINER, **validation}] if trainer.enable_validation else []
         for place, saver in enumerate(self._savers()):
-            when = self._saves(saver, epoch, updates, validation)
+            when = self._saves(saver, updates, validation)
             intervals.append({"phase": "checkpoint", "source": f"{BY_TRAINER} {place}", **when, **_files(saver)})
         self._events.trainer_described.tell(
             {
-                "steps": _finite(min(limits, default=0)),
-                "epoch_steps": _finite(epoch),
+                "steps": max((trainer.max_steps or 0) - own_steps, 0) / updates,
+                "epochs": max((trainer.max_epochs or 0) - epochs, 0),
+                "epoch_steps": epoch,
                 "most_s": min((one.time_remaining() + one.time_elapsed() for one in timers), default=0),
                 "may_stop_early": any(isinstance(one, callbacks.EarlyStopping) for one in trainer.callbacks),
                 "intervals": intervals,
             }
         )
 
-    def _validations(self, epoch: float) -> dict[str, float]:
+    def _validations(self) -> dict[str, float]:
         trainer = self._trainer
         if seconds := getattr(trainer, compat.VALIDATION_SECONDS, None):
             return {"seconds": seconds}
-        if not trainer.check_val_every_n_epoch or epoch == math.inf:
-            return {"steps": _finite(trainer.val_check_batch / trainer.accumulate_grad_batches)}
-        in_an_epoch = max(trainer.num_training_batches // trainer.val_check_batch, 1)
-        return {"steps": epoch * trainer.check_val_every_n_epoch / in_an_epoch}
+        batches, epochs = trainer.val_check_batch, trainer.check_val_every_n_epoch
+        if batches == math.inf:
+            return {"epochs": epochs or 1}
+        if not epochs or trainer.num_training_batches == math.inf:
+            return {"steps": batches / trainer.accumulate_grad_batches}
+        return {"epochs": epochs / max(trainer.num_training_batches // batches, 1)}
 
-    def _saves(self, saver: Any, epoch: float, updates: int, validation: dict[str, float]) -> dict[str, float]:
+    def _saves(self, saver: Any, updates: int, validation: dict[str, float]) -> dict[str, float]:
         if steps := compat.SAVE_STEPS.of(saver):
             return {"steps": steps / math.gcd(steps, updates)}
         if time := compat.SAVE_TIME.of(saver):
             return {"seconds": time.total_seconds()}
         if compat.SAVES_AT_EPOCHS_END.of(saver)(self._trainer):
-            return {"steps": _finite(epoch * saver.every_n_epochs)}
+            return {"epochs": saver.every_n_epochs}
         # It saves after those validations that fall in one of its own epochs.
         one_in = saver.every_n_epochs // math.gcd(saver.every_n_epochs, self._trainer.check_val_every_n_epoch or 1)
         return {unit: interval * one_in for unit, interval in validation.items()}
@@ -124,7 +125,3 @@ def _files(saver: Any) -> dict[str, int]:
     last, best = int(saver.save_last is True), int(saver.save_top_k != 0)
     is_choosy = saver.monitor is not None and saver.save_top_k > 0
     return {"least": 0 if is_choosy else last + best, "most": last + best}
-
-
-def _finite(value: float) -> float:
-    return value if value < math.inf else 0

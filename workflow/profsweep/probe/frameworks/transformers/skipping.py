@@ -32,18 +32,18 @@ class Skipping:
         with suppress(TypeError):  # a stream need not have a length
             epoch = math.ceil(len(handler.train_dataloader) / args.gradient_accumulation_steps)
 
-        def interval(strategy: Any, name: str) -> float:
-            """0 for never. In old versions, the state does not have the number of steps."""
+        def interval(strategy: Any, name: str) -> dict[str, float]:
+            """Empty for never. In old versions, the state does not have the number of steps."""
             steps = getattr(state, name, None) or getattr(args, name)
-            return float({"steps": steps, "epoch": epoch or state.max_steps}.get(strategy.value, 0))
+            return {"steps": {"steps": steps}, "epoch": {"epochs": 1}}.get(strategy.value, {})
 
         evaluates = interval(getattr(args, "eval_strategy", None) or args.evaluation_strategy, "eval_steps")
         saves_best = args.save_strategy.value == "best"
         saves = evaluates if saves_best else interval(args.save_strategy, "save_steps")
         intervals: list[dict[str, Any]] = [
-            {"phase": phase, "source": BY_TRAINER, "steps": steps, "least": least, "also_at_end": True}
-            for phase, steps, least in (("validation", evaluates, 1), ("checkpoint", saves, int(not saves_best)))
-            if steps
+            {"phase": phase, "source": BY_TRAINER, **when, "least": least, "also_at_end": True}
+            for phase, when, least in (("validation", evaluates, 1), ("checkpoint", saves, int(not saves_best)))
+            if when
         ]
         self._trains, self._phases = True, [one["phase"] for one in intervals]
         self._events.trainer_described.tell(
