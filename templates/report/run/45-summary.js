@@ -2,7 +2,7 @@
 
 const MAIN = [
   "steps", "step_ms_mean", "mean_error_pct", "steady", "step_ms", "step_ms_max", "samples_per_s", "overhead_pct", "window_ms", "kernel_ms",
-  "tflops", "mfu_pct", "gpu_util_pct", "sm_efficiency_pct", "data_wait_pct", "peak_memory_mb", "timing_source", "startup_s", "epoch_s",
+  "tflops", "mfu_pct", "gpu_util_pct", "sm_efficiency_pct", "data_wait_pct", "peak_memory_mb", "timing_source", "startup_s", "epoch_s", "total_s",
 ];
 const ELSEWHERE = /^(run|point|repeat|status|profiler|label|param\..*|gpu_name|host|finding.*|warnings|error)$/;
 

@@ -1,7 +1,7 @@
 // How long the whole training will take, and what to ask of Slurm.
 
 studyPanel({
-  kind: "hero whole",
+  kind: "hero",
   when: (study) => study.wholes.some((whole) => whole.headline),
   draw: ({ wholes }) =>
     wholes.map(({ headline, request, details, caveats }) =>

@@ -89,7 +89,8 @@ class LookAhead:
 
         def order(ends_epoch: bool) -> bool:
             replays = ends_epoch and not turns
-            lead = math.ceil(self._lead_s / step_s)
+            # Cached samples may have made the steps much faster than the window's.
+            lead = math.ceil(self._lead_s / min(step_s, fmean(steady.times_of(course.steps[-2 * epochs.round - 8 :]))))
             step = max(course.count + 1 + lead, self.order.step + 1)
             self.order = Ahead(step, int(ends_epoch), int(replays), int(bool(trainer)), self.order.validation_batches)
             self._ordered_s, self._set_offs = now_s, self._set_offs + bool(trainer)

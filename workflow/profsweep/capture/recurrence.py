@@ -56,7 +56,8 @@ def series_of(course: Course, epoch_steps: float, step_s: float, has_finished: b
     ]
     for pauses in by_source.values():
         series = _observed(course, pauses, epoch_steps)
-        if has_finished and not series.is_known:  # there is no more to see
+        # There is no more to see, unless it is counted in steps, and some were skipped.
+        if has_finished and not series.is_known and (series.by_epochs or not course.has_skipped):
             series = series._replace(is_known=True, shortest=series.period, longest=series.period)
         found.append(series)
     return found

@@ -40,8 +40,6 @@ def length_s(every: list[Series], phase: str) -> float | None:
 
 def unknowns(seen: Seen, every: list[Series], step_s: float) -> Iterator[Notice]:
     course = seen.course
-    if seen.has_finished and not course.has_skipped:
-        return
     if course.trainer:
         missing = [one.phase for one in every if not one.occasions]
     else:

@@ -88,6 +88,8 @@ class Projection:
     def unknowns(self, steps: float | None) -> list[Notice]:
         """Why the training may take longer than what was seen of it adds up to."""
         seen = self._seen
+        if seen.has_finished and not seen.course.has_skipped and (steps or 0) <= seen.course.count:
+            return []  # it has all been seen
         found = [*self.pace.unknowns, *pausing.unknowns(seen, self.series, self.pace.step.usual)]
         has_turns = self.epoch and (steps is None or steps > self.epoch)
         if seen.left_off == REACHED_OUT:

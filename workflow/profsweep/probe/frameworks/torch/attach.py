@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...hooks import Call, Hook
+from ...imports import after_import
 from ...parts import Probe
 from ..common import in_checkpoint
 from . import compiler
@@ -32,7 +33,10 @@ def attach(probe: Probe, torch: Any) -> None:
             forward.end_validation()
             yield from in_checkpoint(probe.events)(call)
 
-    probe.hooks.feature("checkpoint_time").install(Hook("torch:save", save))
+    saving = probe.hooks.feature("checkpoint_time")
+    saving.install(Hook("torch:save", save))
+    after_import("safetensors.torch", lambda module: saving.install(Hook((module, "save_file"), save)))
+    after_import(compat.SHARDED, lambda _: saving.install(*(Hook(name, save) for name in compat.SHARDED_SAVES)))
     if job.trial.kind:
         from .batches import Batches
         from .losses import Losses

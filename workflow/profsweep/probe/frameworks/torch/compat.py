@@ -47,6 +47,10 @@ GROUPS = Name(
 BACKWARD_PASS_ID = Name("torch:_C._current_graph_task_id", since="2.0")
 ENGINE = Name("torch:autograd.Variable._execution_engine")
 
+# Checkpoints to which each rank writes its part
+SHARDED = "torch.distributed.checkpoint"
+SHARDED_SAVES = [Name(f"{SHARDED}:{name}", is_optional=True) for name in ("save", "async_save")]
+
 # The profiler
 PROFILER_IS_ON = Name("torch:autograd._profiler_enabled")
 PREPARE_TRACE = Name("torch:autograd.profiler.profile._prepare_trace")
