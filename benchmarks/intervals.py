@@ -163,7 +163,7 @@ def report(table: pd.DataFrame) -> None:
     level = table.dropna(subset=["step_holds"])
     print(f"\nTotals in their interval: {table['holds'].sum()} of {len(table)}.", end=" ")
     print(f"Median half-width {statistics.median(table['half_width_pct']):.1f}%.")
-    print(f"Mean steps in their interval: {level['step_holds'].sum()} of {len(level)}.", end=" ")
+    print(f"Mean steps in their interval: {sum(map(bool, level['step_holds']))} of {len(level)}.", end=" ")
     print(f"Median half-width {statistics.median(level['step_error_pct']):.1f}%.")
     right = (table["off_pct"].abs() <= 5) | (table["at_least"] & table["bound_holds"])
     print(f"Within 5%, or a true lower bound: {right.sum()} of {len(table)}. Longest: {table['took_s'].max():.0f} s.")

@@ -12,7 +12,7 @@ from profsweep.capture.course import Course
 from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.record import RunRecord
 from tests.rig.captures import Capture, script
-from tests.rig.notices import ids
+from tests.rig.notices import figures_of, ids
 
 pytestmark = pytest.mark.slow
 
@@ -64,13 +64,33 @@ def test_two_ranks_end_a_long_epoch_and_a_long_validation_together(tmp_path):
     settings = "epoch=true skip_ahead=true ahead_seconds=32 launcher=srun ranks=2"
     run = Capture(tmp_path, command, settings=settings, tasks=2).expect()
 
-    analysis, course = with_total(run, epochs=10), course_of(run)
-    metrics, validation = analysis.metrics, course.pauses[0]
+    course, metrics = course_of(run), run.analysis.metrics
+    validation = course.pauses[0]
     assert 251 < metrics["validation_s"] < 500 and validation.seconds < 30
     assert validation.passes[0].first_s - validation.began_s > 1  # the workers' start belongs to it
     assert course.obeyed and [pause.phase for pause in course.pauses[:3]] == ["validation", "checkpoint", "validation"]
-    assert metrics["total_s"] == pytest.approx(10 * metrics["validation_s"], rel=0.15)
-    assert analysis.tables["total"]["count"].tolist() == [300, 10, 10, 1]
+
+
+def test_loaders_of_two_lengths_give_no_epoch(tmp_path):
+    run = Capture(tmp_path, loop(tmp_path, "pass", batches=9999), settings="epoch=true skip_ahead=true ahead_seconds=3")
+
+    in_epochs, in_steps = with_total(run.expect(), epochs=10), with_total(run, steps=5000)
+    assert (in_epochs.metrics["total_s"], ids(in_epochs.warnings)) == (None, ["epochs_differ"])
+    assert in_steps.metrics["total_s"] > 150 and in_steps.metrics["epoch_s"] is None
+
+
+def test_a_condition_that_has_not_held_makes_the_answer_a_lower_bound(tmp_path):
+    ending = """
+    model.eval(); torch.no_grad()(model)(batch); model.train()
+    if epoch % 2 == 0:
+        torch.save(0, "last.pt")
+    if epoch % 500 == 499:
+        torch.save(0, "kept.pt")
+    """
+    run = Capture(tmp_path, loop(tmp_path, ending), settings="epoch=true skip_ahead=true ahead_seconds=5").expect()
+
+    assert figures_of(run.analysis.caveats, "condition_not_met") == {"lines": ["train.py:20"]}
+    assert run.analysis.metrics["at_least"]
 
 
 def test_an_epoch_includes_its_end_even_if_that_is_no_validation(tmp_path):
@@ -78,7 +98,7 @@ def test_an_epoch_includes_its_end_even_if_that_is_no_validation(tmp_path):
 
     metrics = run.expect().analysis.metrics
     assert metrics["epoch_s"] - metrics["window_ms"] / 1000 == pytest.approx(1, abs=0.5)
-    assert (metrics["at_least"], ids(run.analysis.caveats)) == (True, ["pause_not_seen"])
+    assert (metrics["at_least"], ids(run.analysis.caveats)) == (True, ["pause_not_seen", "what_was_seen"])
 
 
 def test_a_program_that_cannot_take_a_short_epoch_keeps_its_window(tmp_path):
@@ -88,13 +108,16 @@ def test_a_program_that_cannot_take_a_short_epoch_keeps_its_window(tmp_path):
     assert (run.analysis.metrics["steps"], run.analysis.metrics["at_least"]) == (30, True)
 
 
-@pytest.mark.parametrize("upload", ["socket.create_connection(('127.0.0.1', {port}))", "os.system('echo UP$?')"])
+@pytest.mark.parametrize("upload", ["socket.create_connection(server)", "kept.send(b'!')", "os.system('echo UP$?')"])
 def test_a_program_that_has_skipped_ahead_announces_nothing(tmp_path, upload):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        ending = f"import socket; made < 30 and {upload.format(port=server.getsockname()[1])}"
-        run = Capture(tmp_path, loop(tmp_path, ending), settings="epoch=true skip_ahead=true").expect()
+        command = loop(tmp_path, f"made < 30 and {upload}")
+        connect = f"import socket\nserver = {server.getsockname()}\nkept = socket.create_connection(server)"
+        script(tmp_path, connect + (tmp_path / "train.py").read_text())
+        run = Capture(tmp_path, command, settings="epoch=true skip_ahead=true").expect()
         server.setblocking(False)
-        with pytest.raises(BlockingIOError):
+        with server.accept()[0] as kept, pytest.raises(BlockingIOError):
+            assert kept.recv(1) == b""
             server.accept()
     assert "UP0" not in run.log and "held_before_contact" in ids(run.analysis.caveats)
 

@@ -31,6 +31,8 @@ class Program:
     epoch: int = 2000
     after_step: object = lambda steps: None
     after_epoch: object = lambda epochs: None
+    counts_within_epoch: bool = False
+    """`after_step` is given the place in the epoch instead, from 0."""
     turn_s: float = 0
     """What comes between two epochs, and is no pause."""
     load_s: float = 0
@@ -74,7 +76,8 @@ class SimulatedJob:
                 if ahead.step and ahead.step <= self._count and ahead.step not in self.course.obeyed:
                     self._tell(note="obeyed", order=ahead.step, step=self._count)
                     was_cut, replay = bool(ahead.ends_epoch), order[: place + 1] if ahead.replays else []
-                self._pause(program.after_step(self._count), "in the loop", not was_cut and place + 1 < len(order))
+                count = place if program.counts_within_epoch else self._count
+                self._pause(program.after_step(count), "in the loop", not was_cut and place + 1 < len(order))
                 if was_cut:
                     break
             self._pause(program.after_epoch(epoch + 1), "after the loop", False)

@@ -22,6 +22,9 @@ SEEN_WHOLE = {
     "validation after each epoch": Program(after_epoch=VALIDATES, after_step=SAVES),
     "validation by steps": Program(after_step=every(200, "validation", 6), after_epoch=every(1, "checkpoint", 2)),
     "rare validation by steps": Program(after_step=every(500, "validation", 15), after_epoch=every(1, "checkpoint", 1)),
+    "validation by the place in the epoch": Program(
+        after_step=every(500, "validation", 3), counts_within_epoch=True, after_epoch=every(1, "checkpoint", 1)
+    ),
     "validation in every fifth epoch": Program(after_epoch=every(5, "validation", 10), after_step=SAVES),
     "the same from the first on": Program(after_epoch=every(5, "validation", 10, offset=1), after_step=SAVES),
     "other work between epochs": Program(after_epoch=VALIDATES, after_step=SAVES, turn_s=12),
@@ -96,10 +99,11 @@ def samples(memory_mb, read_mb=lambda step: 0):
 
     def frames(course):
         starts = np.array([epoch.step for epoch in course.epochs])
-        places = [(step.number, step.number - starts[starts <= step.number].max()) for step in course.steps]
+        begun = [starts[starts <= step.number] for step in course.steps]
+        places = [(step.number, step.number - own[-1], len(own)) for step, own in zip(course.steps, begun, strict=True)]
         own = [memory_mb(*place) for place in places]
         columns = {"time_unix": [step.ended_s for step in course.steps], "host": "node"}
-        columns |= {"own_memory_mb": own, "peak_memory_mb": own, "read_mb": [read_mb(n) for n, _ in places]}
+        columns |= {"own_memory_mb": own, "peak_memory_mb": own, "read_mb": [read_mb(n) for n, *_ in places]}
         return {0: pd.DataFrame(columns)}
 
     return frames
@@ -108,12 +112,21 @@ def samples(memory_mb, read_mb=lambda step: 0):
 @pytest.mark.parametrize(
     ("memory_mb", "needed_mb", "warnings"),
     [
-        (lambda step, place: 1000 + 5000 * (step == 3), 6000, []),
-        (lambda step, place: 1000 + 50 * (1 - 0.98**step), 1050, []),
-        (lambda step, place: 1000 + 0.1 * step, 9000, ["memory_grows"]),
-        (lambda step, place: 1000 + 0.5 * place, 2000, ["memory_grows_for_an_epoch"]),
+        (lambda step, place, epoch: 1000 + 5000 * (step == 3), 6000, []),
+        (lambda step, place, epoch: 1000 + 50 * (1 - 0.98**step), 1050, []),
+        (lambda step, place, epoch: 1000 + 0.1 * step, 9000, ["memory_grows"]),
+        (lambda step, place, epoch: 1000 + 0.5 * place, 2000, ["memory_grows_for_an_epoch"]),
+        (lambda step, place, epoch: 900 + 100 * epoch, 5000, ["memory_grows_with_epochs"]),
+        (lambda step, place, epoch: 1000 + 500 * (epoch > 1), 1500, []),
     ],
-    ids=["a peak at the start", "warming up", "a leak", "emptied with each epoch"],
+    ids=[
+        "a peak at the start",
+        "warming up",
+        "a leak",
+        "emptied with each epoch",
+        "a leak by epochs",
+        "a first validation",
+    ],
 )
 def test_memory_is_projected_as_far_as_it_grows(memory_mb, needed_mb, warnings):
     analysis = project(Program(), hosts=samples(memory_mb))
@@ -121,6 +134,16 @@ def test_memory_is_projected_as_far_as_it_grows(memory_mb, needed_mb, warnings):
     assert analysis.metrics["total_host_memory_mb"] == pytest.approx(needed_mb, rel=0.03)
     assert 1.19 < 1024 * analysis.metrics["request_mem_gb"] / needed_mb < 1.27
     assert ids(analysis.warnings) == warnings
+
+
+def test_a_leak_beside_a_cache_goes_on_when_the_cache_is_full():
+    program = Program(epoch=5000, load_s=0.08, cache_room=5000)
+
+    def frames(course):
+        return samples(lambda step, *_: 1000 + 0.1 * step + min(step, course.end_of(0)))(course)
+
+    metrics = project(program, hosts=frames).metrics
+    assert metrics["total_host_memory_mb"] == pytest.approx(1000 + 0.1 * 5000 * EPOCHS + 5000, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_the_step_onto_a_slow_network_is_named_and_gradual_loss_is_not(tmp_path)
     sizes = sizes_of(tmp_path / "sockets", sockets)
 
     assert sizes.kind == "weak"
-    assert "from 4 ranks to 8 ranks on 2 nodes is out of line" in sizes.answer()[-1]
+    assert "Going from 4 ranks to 8 ranks on 2 nodes is out of line" in sizes.answer()[-1]
     assert "mostly by communication" in sizes.answer()[-1]
     assert "out of line" not in " ".join(sizes_of(tmp_path / "serial", serial).answer())
 

@@ -59,6 +59,16 @@ class Epoch(NamedTuple):
     replays_from: int = 0
     replays_until: int = 0
     """Its batches between these have samples that the epoch before had."""
+    lengths: Sequence[int] = ()
+    """Of the loader of the epoch before, and of its own. 0 is unknown."""
+
+
+class Condition(NamedTuple):
+    """The lines of an `if` in the training loop that seems to validate or save now and then."""
+
+    file: str
+    first: int
+    last: int
 
 
 class Interval(NamedTuple):
@@ -101,6 +111,7 @@ class Course:
         self.trainer: Trainer | None = None
         self.going_on: int | None = None
         """The count of steps at which the window and the inspection were over."""
+        self.conditions: list[Condition] = []
         self.obeyed: dict[int, int] = {}
         """For the step that each order named, the count at which it was carried out."""
         self.extend(entries)
@@ -123,6 +134,7 @@ class Course:
             self.trainer = Trainer(**{**fields, "intervals": [Interval(**one) for one in fields["intervals"]]})
         elif kind == "going_on":
             self.going_on = fields["step"]
+            self.conditions = [Condition(**one) for one in fields.get("conditions", ())]
         elif kind == "obeyed":
             self.obeyed[fields["order"]] = fields["step"]
 
@@ -137,6 +149,15 @@ class Course:
     @property
     def has_skipped(self) -> bool:
         return bool(self.obeyed) or any(one.is_cut for pause in self.pauses for one in pause.passes)
+
+    def unmet_conditions(self) -> list[Condition]:
+        """Those below which no pause has been seen."""
+        seen = {line for pause in self.pauses for line in pause.source.split("\n")}
+        return [
+            one
+            for one in self.conditions
+            if not any(f"{one.file}:{line}" in seen for line in range(one.first, one.last + 1))
+        ]
 
     def between(self, first: float, end: float) -> list[Step]:
         """The steps from number `first` to the one before `end`."""

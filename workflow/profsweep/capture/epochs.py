@@ -15,6 +15,7 @@ from profsweep.capture.steady import Loader, Step
 _LESS_WAIT, _SHORTER = 0.7, 0.05
 # With less than this share of the first epoch's wait left, all samples are cached.
 _FEW_MISSES = 0.02
+_ALIKE = 1.05
 
 
 class Caching(NamedTuple):
@@ -40,6 +41,11 @@ class Epochs:
             self.length = course.trainer.epoch_steps
         elif not self.length and course.is_whole(0):
             self.length = course.end_of(0)
+        lengths = {length for epoch in course.epochs for length in epoch.lengths if length}
+        self.are_alike = bool(course.trainer) or max(lengths, default=0) <= _ALIKE * min(lengths, default=0)
+        """If not, as where two loaders take turns, `length` is their mean, and a pass is not the program's epoch."""
+        if not self.are_alike:
+            self.length = fmean(lengths) / self._batches_per_step
         self.round = steady.round_of_workers(course.steps, loader)
         # Each worker is asked for two batches as an epoch begins.
         opening = math.ceil(2 * max(loader.workers, 1) / self._batches_per_step / self.round) * self.round

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from profsweep.capture.processes import Process
 
 _FIELD = re.compile(r"^(\w+):\s+(\d+)", re.M)
-# Counting shared pages walks every page table, so it is done no oftener than this, and in this share of the time.
-_WALK_SECONDS, _WALKING = 0.3, 0.01
+# Counting shared pages walks every page table, so it is done no oftener than this, and with this share of a core.
+_COUNT_SECONDS, _COUNTING = 0.5, 0.02
 # Mapped files count up to what libraries can take. More is a data set, whose pages Linux drops when memory is short.
 _LIBRARIES_MB = 1024
 
@@ -38,9 +38,19 @@ class Use(NamedTuple):
     first_core: int
 
 
-class _Resident(NamedTuple):
-    now_mb: float
+class _Status(NamedTuple):
+    anonymous_mb: float
+    resident_mb: float
     highest_mb: float
+
+
+class _Count(NamedTuple):
+    """Of the pages of all processes, each once."""
+
+    own_mb: float
+    files_mb: float
+    anonymous_mb: dict[int, float]
+    """What each process had then, shared or not."""
 
 
 class HostUse:
@@ -51,9 +61,9 @@ class HostUse:
         self._tick = os.sysconf("SC_CLK_TCK")
         self._cpu_ticks, self._wait_s = 0, 0.0
         self._waits: dict[int, float] = {}
-        self._resident: dict[int, _Resident] = {}
-        self._memory: tuple[float | None, float | None] = (None, None)
-        self._next_walk = 0.0
+        self._statuses: dict[int, _Status] = {}
+        self._count: _Count | None = None
+        self._memory_mb = self._next_count = 0.0
 
     def sample(self, tree: Sequence[Process], is_last: bool = False) -> Use:
         self._cpu_ticks = max(self._cpu_ticks, sum(process.cpu_ticks for process in tree))
@@ -61,36 +71,44 @@ class HostUse:
         waits = {process.pid: int([*process.read("schedstat").split(), "0", "0"][1]) / 1e9 for process in tree}
         self._wait_s += max(0, *(wait - self._waits.get(pid, wait) for pid, wait in waits.items()))
         self._waits = waits
-        peak = self._memory[0]
-        if is_last or time.monotonic() >= self._next_walk:
-            peak = self._walk(tree)
+        if is_last or time.monotonic() >= self._next_count:
+            self._count_pages(tree)
         cores = _cores_of(tree[0].pid)
         busy_s = _busy_ticks(cores) / self._tick
-        return Use(self._cpu_ticks / self._tick, *self._memory, peak, self.read_mb, self._wait_s, busy_s, min(cores))
+        return Use(self._cpu_ticks / self._tick, *self._memory(tree), self.read_mb, self._wait_s, busy_s, min(cores))
 
-    def _walk(self, tree: Sequence[Process]) -> float | None:
-        """Counts the memory, and gives its peak since the last count."""
-        began = time.monotonic()
-        rollups = {process: rollup for process in tree if "Pss" in (rollup := _fields(process, "smaps_rollup"))}
-        if not rollups:
-            return self._memory[0]
-        whole, files, mapped_shared = (
-            sum(rollup.get(name, 0) for rollup in rollups.values()) / 1024 for name in ("Pss", "Pss_File", "Pss_Shmem")
+    def _count_pages(self, tree: Sequence[Process]) -> None:
+        began = time.thread_time()
+        rollups = {process.pid: rollup for process in tree if "Pss" in (rollup := _fields(process, "smaps_rollup"))}
+        if rollups:
+            whole, files, mapped_shared = (
+                sum(rollup.get(name, 0) for rollup in rollups.values()) / 1024
+                for name in ("Pss", "Pss_File", "Pss_Shmem")
+            )
+            # A batch on its way from a worker is in shared memory that no process has mapped.
+            own = whole - files + max(self._look_at_descriptors(tree) - mapped_shared, 0)
+            anonymous = {pid: rollup["Anonymous"] / 1024 for pid, rollup in rollups.items()}
+            self._count = _Count(own, min(files, _LIBRARIES_MB), anonymous)
+        self._next_count = time.monotonic() + max(_COUNT_SECONDS, (time.thread_time() - began) / _COUNTING)
+
+    def _memory(self, tree: Sequence[Process]) -> tuple[float | None, float | None, float | None]:
+        """The three fields of `Use`: the last count, and what each process has allocated or freed since."""
+        count, earlier, before_mb = self._count, self._statuses, self._memory_mb
+        if count is None:
+            return None, None, None
+        self._statuses = {process.pid: status for process in tree if (status := _status(process))}
+        changes = (
+            one.anonymous_mb - count.anonymous_mb.get(pid, one.anonymous_mb) for pid, one in self._statuses.items()
         )
-        # A batch on its way from a worker is in shared memory that no process has mapped.
-        own = whole - files + max(self._look_at_descriptors(tree) - mapped_shared, 0)
-        before, now = self._memory[0], own + min(files, _LIBRARIES_MB)
-        self._memory = now, own
-
-        earlier, self._resident = self._resident, {one.pid: _resident(one, rollup) for one, rollup in rollups.items()}
-        peaks = [now]
-        for pid, resident in self._resident.items():
-            if before is None or pid not in earlier:
-                peaks.append(now + resident.highest_mb - resident.now_mb)
-            elif resident.highest_mb > earlier[pid].highest_mb:  # the kernel has noted a peak between two counts
-                peaks.append(min(now - resident.now_mb, before - earlier[pid].now_mb) + resident.highest_mb)
-        self._next_walk = began + max(_WALK_SECONDS, (time.monotonic() - began) / _WALKING)
-        return max(peaks)
+        own_mb = max(count.own_mb + sum(changes), 0)
+        now_mb = self._memory_mb = own_mb + count.files_mb
+        peaks = [now_mb]
+        for pid, status in self._statuses.items():
+            if pid not in earlier:
+                peaks.append(now_mb - status.resident_mb + status.highest_mb)
+            elif status.highest_mb > earlier[pid].highest_mb:  # the kernel has noted a peak between two samples
+                peaks.append(min(now_mb - status.resident_mb, before_mb - earlier[pid].resident_mb) + status.highest_mb)
+        return now_mb, own_mb, max(peaks)
 
     def _look_at_descriptors(self, tree: Sequence[Process]) -> float:
         """Notes the files that are open, and gives the size of the shared memory among them."""
@@ -112,8 +130,9 @@ def _fields(process: Process, file: str) -> dict[str, int]:
     return {name: int(value) for name, value in _FIELD.findall(process.read(file))}
 
 
-def _resident(process: Process, rollup: dict[str, int]) -> _Resident:
-    return _Resident(rollup["Rss"] / 1024, _fields(process, "status").get("VmHWM", 0) / 1024)
+def _status(process: Process) -> _Status | None:
+    fields = _fields(process, "status")
+    return _Status(*(fields[name] / 1024 for name in ("RssAnon", "VmRSS", "VmHWM"))) if "RssAnon" in fields else None
 
 
 def _cores_of(pid: int) -> set[int]:

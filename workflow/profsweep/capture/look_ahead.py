@@ -81,7 +81,8 @@ class LookAhead:
         course, trainer, turns = self._course, self._course.trainer, len(self._course.epochs) - 1
         series = series_of(course, epochs.length, step_s)
         unknown = [one for one in series if not one.is_known and one.matters(step_s)]
-        unseen = not trainer and {one.phase for one in series} != set(PAUSES)
+        lacks_a_kind = not trainer and {one.phase for one in series} != set(PAUSES)
+        unseen = lacks_a_kind or bool(course.unmet_conditions())
         is_last = trainer is not None and 0 < trainer.total_steps(epochs.length) <= (turns + 1) * epochs.length
         may_cut = bool(epochs.length) and self._cuts_work and not is_last
         # The next cut or setting off will take about as long as the last.

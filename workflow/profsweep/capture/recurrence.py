@@ -83,12 +83,14 @@ def _observed(course: Course, pauses: list[Pause], epoch_steps: float) -> Series
         first, period, shortest, longest = (epoch_steps * epochs for epochs in (ends[0], *periods[:3]))
         return Series(phase, occasions, first, period, shortest, longest, periods.is_known, by_epochs=True)
 
-    places = {step - starts[bisect.bisect_right(starts, step) - 1] for step in steps}
-    if epoch_steps and len(steps) > 1 and len(places) == 1 and any(epoch.follows_cut for epoch in course.epochs):
-        # It is counted within the epoch, so epochs that were cut short have brought it on too soon.
-        longest_seen = max(course.end_of(epoch) - start for epoch, start in enumerate(starts))
-        shortest = min(max(longest_seen - min(places), *places, 1), epoch_steps)
-        return Series(phase, occasions, steps[0], epoch_steps, shortest, epoch_steps, _UNEVEN * shortest > epoch_steps)
+    places = [step - starts[bisect.bisect_right(starts, step) - 1] for step in steps]
+    lengths = [course.end_of(epoch) - start for epoch, start in enumerate(starts)]
+    # One that is counted within the epoch has come at the same place in each, and so too soon after a cut.
+    is_in_each = 1 < places.count(min(places)) >= sum(length > min(places) for length in lengths[1:])
+    if epoch_steps and is_in_each and any(epoch.follows_cut for epoch in course.epochs):
+        within = _periods(sorted(set(places)), max(lengths))
+        period, shortest, longest = (epoch_steps / (1 + max(epoch_steps - min(places), 0) // gap) for gap in within[:3])
+        return Series(phase, occasions, steps[0], period, shortest, longest, within.is_known or shortest == period)
     return Series(phase, occasions, steps[0], *_periods(steps, course.count))
 
 

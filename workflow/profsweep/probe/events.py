@@ -110,7 +110,7 @@ class Events:
         self.boundary = topic()  # whether the time since the last boundary was a whole step
         self.cycle_changed = topic()  # a step ends with another update from now on
         self.epoch_ended = topic()
-        self.epoch_began = topic()  # not the first; the count of steps before it, and the batches that it replays
+        self.epoch_began = topic()  # a later one: the steps before it, `Epoch.lengths`, and which batches replay
         self.phase_changed = topic()  # from which, and to which; "" is none
         self.pause_began = topic()  # which
         self.pause_ended = topic()

@@ -5,8 +5,6 @@ model, or announce it. No sandbox can take that back, so the program is held bef
 from __future__ import annotations
 
 import os
-from contextlib import suppress
-from typing import Any
 
 from . import places, protocol
 from .hooks import Call, Hook
@@ -15,7 +13,6 @@ from .parts import Probe
 
 
 def hold_before_contact(probe: Probe) -> None:
-    import ipaddress
     import socket
     import subprocess  # noqa: F401
 
@@ -26,18 +23,15 @@ def hold_before_contact(probe: Probe) -> None:
             probe.link.record["left_off"] = protocol.REACHED_OUT
             probe.link.hold()
 
-    def is_of_network(own: Any) -> bool:
-        return own.family in (socket.AF_INET, socket.AF_INET6)
-
     def connect(call: Call) -> None:
-        if is_of_network(call.args[0]):
+        if call.args[0].family in (socket.AF_INET, socket.AF_INET6):
             hold()
 
     def send(call: Call) -> None:
-        """An offline tracker goes on talking to its own process on this node."""
-        with suppress(OSError, ValueError):  # it has no peer
-            if is_of_network(call.args[0]) and not ipaddress.ip_address(call.args[0].getpeername()[0]).is_loopback:
-                hold()
+        """W&B goes on talking to its own process on this node, which is offline."""
+        is_wandbs = any(frame.f_globals.get("__name__", "").startswith("wandb.") for frame in places.frames())
+        if not (is_wandbs and probe.job.capture.offline):
+            connect(call)
 
     def start_program(call: Call) -> None:
         """The user's own may be `rsync` or `aws`. A framework's is a compiler."""

@@ -62,6 +62,7 @@ job_figures:
       meaning: "The file system on which the sandbox had the checkpoints written: that of the results folder."}
     diverted_files: {type: integer, label: Files diverted, averaged: false,
       meaning: "The files that the job would have created, changed, renamed or deleted. writes.csv lists them."}
+    epoch_steps: {label: Steps an epoch, always: true, meaning: "From the loader's length, or as the trainer says."}
     epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
       meaning: "One after the first: projected from the loader's length, with its start, its validations and its checkpoints."}
     epoch_low_s: {unit: s, label: Epoch from, always: true, meaning: The lower end of its 95% interval.}

@@ -256,6 +256,8 @@ lost_trainers_plan:
   text: >-
     The probe cannot read the trainer's limits and intervals, or set off its validation and checkpoints ({cause}), so
     only those that it happens to see are counted.
+lost_reading_loops:
+  text: The probe cannot read the training loop ({cause}), so it may not wait for a rare validation or checkpoint.
 lost_servers:
   text: The probe cannot keep the program from contacting a server ({cause}), so it did not skip ahead.
 lost_exit_status:
@@ -366,14 +368,22 @@ remedy_did_nothing:
 # ---- An epoch and the whole training (analysis/job/). These first ones make the figures lower bounds.
 
 pause_not_seen:
-  text: "No {kinds} was seen in {steps:count step} and at the end of {ends:count epoch}, so none is counted."
+  text: "No {kinds} was seen, so none is counted."
   remedy: If one comes later, set `total`, raise `capture.ahead_seconds`, and run it again.
+condition_not_met:
+  text: >-
+    The `if` at {lines:listed} seems to validate or save now and then. That was not seen to happen, so it is not counted.
+  remedy: If it comes later, set `total`, raise `capture.ahead_seconds`, and run it again.
+metric_may_take_longer:
+  text: >-
+    A validation that was cut short went on for {after_ms:milliseconds} after its last batch. If that is a metric over
+    all outputs, a whole validation takes longer, as at the interval's upper end.
 pause_not_in_window:
   text: The window had no {kinds}, so none is counted.
 period_unknown:
   text: >-
-    A {phase} of {pause_ms:milliseconds} was seen, but not how often it comes. The interval's upper end has one in every
-    {steps:count step}.
+    A {phase} of {pause_ms:milliseconds} was seen, but not how often it comes. It could come in every {steps:count step},
+    which gives the interval's upper end.
   remedy: Raise `capture.ahead_seconds` to find out.
 pause_unfinished:
   text: The job ended within a {phase}, {pause_ms:milliseconds} or more after that began.
@@ -394,18 +404,20 @@ rare_stalls:
     know how often they come.
 steps_grow:
   text: >-
-    The steps grow: from {first_ms:milliseconds}, by {growth_ms:milliseconds} in every 1,000 steps. The estimate has them
-    go on so, and the interval's lower end has them stop.
+    The steps grow: from {first_ms:milliseconds}, by {growth_ms:milliseconds} in every 1,000 steps. The estimate assumes
+    that this goes on, and the interval's lower end that it stops.
   remedy: Look for a list, a graph or a cache that every step adds to
 steps_grow_in_each_epoch:
   text: >-
     The steps grow within each epoch: from {first_ms:milliseconds}, by {growth_ms:milliseconds} in every 1,000 steps. The
-    estimate has them go on so until its end, and the interval's lower end has them stop
+    estimate assumes that this goes on to the epoch's end, and the interval's lower end that it stops
 data_may_not_stay:
   text: >-
-    A step takes {cold_ms:milliseconds}, but {again_ms:milliseconds} when its samples are read again. The estimate has later
-    epochs be as fast, and the interval's upper end has none of the data stay cached.
+    A step takes {cold_ms:milliseconds}, but {again_ms:milliseconds} when its samples are read again. The estimate assumes
+    that all the data stays cached. If none does, the time is the interval's upper end.
 
+what_was_seen:
+  text: The job saw {steps:count step} and the end of {ends:count epoch}. What comes more rarely is not counted.
 later_epochs_faster:
   text: >-
     A step takes {cold_ms:milliseconds} in the first epoch, and {again_ms:milliseconds} in later ones, whose samples are
@@ -420,9 +432,18 @@ data_too_large_to_cache:
     {data_gb:.3g} GB do not fit in the job's memory. So every epoch is counted like the first.
   remedy: If a node has room for it, raise `resources.mem_gb`.
 memory_grows:
-  text: Host memory grows by {growth_mb:megabytes} in every 1,000 steps, and is taken to go on so
+  text: Host memory grows by {growth_mb:megabytes} in every 1,000 steps, which is projected over the whole training
+memory_grows_with_epochs:
+  text: Host memory grows by {growth_mb:megabytes} with each epoch, which is projected over the whole training
 memory_grows_for_an_epoch:
-  text: Host memory grows by {growth_mb:megabytes} in every 1,000 steps, and is taken to go on so for one epoch
+  text: Host memory grows within an epoch. By the end of a whole one, it should have grown by {growth_mb:megabytes} more
+validation_gathers:
+  text: >-
+    Validation gathers its outputs in host memory. A whole one should need {growth_mb:megabytes} more than was measured,
+    with room to join them
+epochs_differ:
+  text: The program's loaders have several lengths, so it is not known how long an epoch is, and there is no total.
+  remedy: "Set `total: {{steps: N}}`"
 may_stop_early:
   text: The trainer has early stopping, so it may end sooner.
 trainer_has_time_limit:
@@ -676,6 +697,10 @@ epoch_changes_winner:
     checkpoints, its start and cached data are counted.
 size_left_out:
   text: "There is no result for {size}: {cause:clause}."
+whole_training_scales_worse:
+  text: >-
+    The efficiency is that of the steps. With validation, checkpoints and start-up, that of {size} is
+    {efficiency_pct:.0f}%.
 nccl_uses_sockets:
   text: NCCL used plain sockets between the nodes, and not a fast network, with {sizes:listed}.
   remedy: If the cluster has one, load the site's NCCL plug-in, and see what job.log says after `NET/`.

@@ -13,6 +13,8 @@ from profsweep.results.notices import Notice, notice
 
 # The batches that a validation was spared may be slower or faster than those that were timed, by this share.
 _SKIPPED_ERROR = 0.05
+# Ending its workers takes a validation less than this.
+_LONG_AFTER_S = 0.5
 
 
 def over(series: Series, steps: float) -> tuple[float, Amount]:
@@ -46,10 +48,15 @@ def unknowns(seen: Seen, every: list[Series], step_s: float) -> Iterator[Notice]
         missing = [phase for phase in PAUSES if all(one.phase != phase for one in every)]
     kinds = " or ".join(dict.fromkeys(missing))
     if missing and seen.went_on:
-        yield notice("pause_not_seen", kinds=kinds, steps=course.count, ends=len(course.epochs) - 1)
+        yield notice("pause_not_seen", kinds=kinds)
     elif missing:
         yield notice("pause_not_in_window", kinds=kinds)
+    if conditions := course.unmet_conditions():
+        yield notice("condition_not_met", lines=list(dict.fromkeys(f"{one.file}:{one.first}" for one in conditions)))
     for one in every:
+        last = [pause for occasion in one.occasions[-1:] for pause in occasion]
+        if (after_s := max(map(_after_cut_s, last), default=0)) > _LONG_AFTER_S:
+            yield notice("metric_may_take_longer", after_ms=1000 * after_s)
         if not one.is_known and one.period > one.shortest and one.matters(step_s):
             figures = {"phase": one.phase, "pause_ms": 1000 * max(one.seconds), "steps": round(one.shortest)}
             yield notice("period_unknown", **figures)
@@ -83,10 +90,14 @@ def _skipped_s(pause: Pause) -> float:
     return pause.skipped_s
 
 
-def _spared_after_s(pause: Pause) -> float:
-    """What follows a validation's last batch may take longer the more batches there were, as a metric over all does."""
+def _after_cut_s(pause: Pause) -> float:
+    """What a validation that was cut short took after its last batch."""
     if not (pause.is_over and pause.passes and pause.passes[-1].is_cut):
         return 0
-    last = pause.passes[-1]
-    after_s = pause.began_s + pause.seconds - last.last_s - last.batch_s
-    return max(after_s, 0) * (last.length / last.fetched - 1)
+    return max(pause.began_s + pause.seconds - pause.passes[-1].last_s - pause.passes[-1].batch_s, 0)
+
+
+def _spared_after_s(pause: Pause) -> float:
+    """That may take longer the more batches there were, as a metric over all outputs does."""
+    after_s = _after_cut_s(pause)
+    return after_s * (pause.passes[-1].length / pause.passes[-1].fetched - 1) if after_s else 0

@@ -106,7 +106,7 @@ def _is_steady(
 
 def _warn_of_workers_start(analysis: Analysis, own: Seen, step_s: float) -> None:
     feed, window, epoch = own.feed, own.window, own.epochs.length
-    if not epoch:
+    if not analysis.metrics["epoch_s"]:
         return
     steps = window.last - window.first + 1
     has_a_start = window.last // epoch > (window.first - 1) // epoch

@@ -39,6 +39,7 @@ class Asked:
 class Projection:
     def __init__(self, seen: Seen, asked: Asked, contention: Contention | None, on_gpu: bool) -> None:
         self._seen, self._asked, self.epoch = seen, asked, seen.epochs.length
+        self.has_epochs = bool(self.epoch) and seen.epochs.are_alike
         self.memory = memory.of(seen)
         needed_mb = self.memory.peak_mb * (1 + request.MEMORY_MARGIN) if self.memory else 0
         self.pace = pace.of(seen, 1024 * asked.mem_gb - needed_mb if asked.mem_gb else None, asked.nodes)
@@ -51,10 +52,16 @@ class Projection:
         """Of the whole training: as the study says, or the trainer, or as many as a program made that has ended."""
         total, course = self._asked.total, self._seen.course
         if total:
-            return total.get("steps") or total["epochs"] * self.epoch or None
+            return total.get("steps") or (total["epochs"] * self.epoch if self.has_epochs else None)
         if course.trainer:
             return course.trainer.total_steps(self.epoch) or None
         return course.count if self._seen.went_on and self._seen.has_finished and not course.has_skipped else None
+
+    def within_time_limit(self, steps: float) -> float:
+        """As many of them as a trainer makes that stops by the clock."""
+        trainer = self._seen.course.trainer
+        seconds = added(part for _, part in self.of_training(steps).values()).usual - self._seen.window.startup_s
+        return math.ceil(steps * trainer.most_s / seconds) if trainer and 0 < trainer.most_s < seconds else steps
 
     def of_epoch(self) -> dict[str, Amount]:
         """One after the first, before any growth from epoch to epoch."""
@@ -107,22 +114,25 @@ def add(analysis: Analysis, projection: Projection, seen: Seen, asked: Asked) ->
     figures: dict[str, Any] = {f"{phase}_s": pausing.length_s(projection.series, phase) for phase in PAUSES}
     table = pd.DataFrame({"part": ["steps", *PAUSES, "startup"]}).set_index("part")
     unknowns, remarks = projection.unknowns(steps), list(projection.pace.remarks)
-    if projection.epoch:
+    if projection.has_epochs:
         parts = projection.of_epoch()
+        figures["epoch_steps"] = projection.epoch
         figures |= _with_interval("epoch", added(parts.values()), projection.shared_error)
         table["epoch_s"] = pd.Series({name: part.usual for name, part in parts.items()})
         if cold := projection.pace.cold:
             figures["first_epoch_s"] = figures["epoch_s"] + projection.epoch * (cold.usual - projection.pace.step.usual)
     if steps:
+        steps = projection.within_time_limit(steps)
         counted = projection.of_training(steps)
         table["count"] = pd.Series({name: round(count) for name, (count, _) in counted.items()})
         table["seconds"] = pd.Series({name: part.usual for name, (_, part) in counted.items()})
         figures |= _of_total(projection, seen, asked, steps, added(part for _, part in counted.values()), remarks)
     elif not analysis.traced and ("epochs" in asked.total or (seen.course.trainer and seen.course.trainer.epochs)):
-        analysis.warnings.append(notice("total_needs_steps"))
-    if projection.epoch or steps:
+        analysis.warnings.append(notice("total_needs_steps" if seen.epochs.are_alike else "epochs_differ"))
+    if projection.has_epochs or steps:
         figures["at_least"] = bool(unknowns)
-        analysis.caveats = [*unknowns, *remarks]
+        scope = notice("what_was_seen", steps=seen.course.count, ends=len(seen.course.epochs) - 1)
+        analysis.caveats = [*unknowns, *remarks, scope]
     if not analysis.traced:
         figures |= _of_memory(analysis, projection, steps)
     analysis.warnings += projection.pace.unknowns if projection.pace.line else []
@@ -142,8 +152,7 @@ def _of_total(
 ) -> dict[str, Any]:
     figures: dict[str, Any] = _with_interval("total", seconds, projection.shared_error)
     trainer = seen.course.trainer
-    if trainer and trainer.most_s and figures["total_high_s"] > (most_s := seen.window.startup_s + trainer.most_s):
-        figures = {name: min(value, most_s) for name, value in figures.items()}
+    if trainer and trainer.most_s and figures["total_high_s"] > seen.window.startup_s + trainer.most_s:
         remarks.append(notice("trainer_has_time_limit", limit_s=trainer.most_s))
     if trainer and trainer.may_stop_early:
         remarks.append(notice("may_stop_early"))
@@ -154,7 +163,7 @@ def _of_total(
         remarks.append(notice("takes_several_jobs", jobs=jobs, limit_s=60 * minutes, of=asked.job_limit["of"]))
     return figures | {
         "total_steps": round(steps),
-        "total_epochs": steps / projection.epoch if projection.epoch else None,
+        "total_epochs": steps / projection.epoch if projection.has_epochs else None,
         "request_minutes": minutes,
         "request_jobs": jobs,
         "node_hours": asked.nodes * figures["total_s"] / 3600,
@@ -167,9 +176,9 @@ def _of_memory(analysis: Analysis, projection: Projection, steps: float | None) 
         return {}
     analysis.warnings += own.warnings
     analysis.caveats += own.warnings
-    if own.mb_a_step and not (steps or own.ends_with_epoch):
+    if own.leaks and not steps:
         return {}
-    needed_mb = own.after(steps or projection.epoch, projection.epoch)
+    needed_mb = own.after(steps or 0, (steps or 0) / projection.epoch if projection.epoch else 0)
     has_launcher = float(analysis.metrics.get("ranks") or 1) > 1
     return {
         "total_host_memory_mb": needed_mb,

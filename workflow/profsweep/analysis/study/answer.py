@@ -232,7 +232,7 @@ def _of_sizes(study: Study, ranking: Ranking) -> Answer:
 
 def _precision(point: Point) -> str:
     error = point.mean("mean_error_pct")
-    return "" if error is None else f"A run's steps fix that to within {max(error, 0.1):.1f}% (95% interval)."
+    return "" if error is None else f"The mean step is known to ± {max(error, 0.1):.1f}% (95% interval)."
 
 
 def _whole_job(point: Point) -> str:

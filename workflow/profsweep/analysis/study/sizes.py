@@ -22,7 +22,8 @@ _LOSSES = {
 }
 # Batches that differ by less than this share are the same.
 _SAME = 0.03
-# A step to the next size is out of line if each doubling loses this share, and so many times what any other does.
+_NOTABLE_POINTS = 5
+# A size is out of line if it loses this share for each doubling, and so many times what any other size loses.
 _OUT_OF_LINE, _TIMES_THE_OTHERS = 0.2, 2
 
 
@@ -134,7 +135,7 @@ class Sizes:
         else:
             lines = [
                 f"Use {best.name}: {self.speedup(best):.2f} times the throughput of {first.name}, at "
-                f"{self.efficiency_pct(best):.0f}% efficiency. That is the largest size run that has {ENOUGH_PCT}%."
+                f"{self.efficiency_pct(best):.0f}% efficiency. No larger size that was run reaches {ENOUGH_PCT}%."
             ]
         return [*lines, self._kind_in_words(), *filter(None, [self._loss_in_words(), self._out_of_line()])]
 
@@ -148,6 +149,7 @@ class Sizes:
             found.append(notice("runs_not_settled", runs=unsettled))
         if not self.has_samples:
             return found
+        found += self._of_whole_training()
         errors = {size.ranks: size.point.mean("mean_error_pct") or 0 for size in self.good}
         for size in self.good[1:]:
             efficiency = self.efficiency_pct(size)
@@ -156,6 +158,17 @@ class Sizes:
                 figures = {"efficiency_pct": efficiency, "error_pct": error, "enough_pct": ENOUGH_PCT}
                 found.append(notice("efficiency_near_limit", size=size.name, **figures))
         return found
+
+    def _of_whole_training(self) -> list[Notice]:
+        """Validation, checkpoints and start-up may scale worse than the steps."""
+        first, best = self.good[0], self.recommended or self.good[0]
+        first_s, best_s = (size.point.mean("total_s") for size in (first, best))
+        work = [(size.point.mean("total_steps") or 0) * (size.point.samples or 0) for size in (first, best)]
+        if not (first_s and best_s):
+            return []
+        whole_pct = 100 * (work[1] / best_s / best.ranks) / (work[0] / first_s / first.ranks)
+        is_worse = whole_pct < self.efficiency_pct(best) - _NOTABLE_POINTS
+        return [notice("whole_training_scales_worse", size=best.name, efficiency_pct=whole_pct)] if is_worse else []
 
     def _kind_in_words(self) -> str:
         samples = [size.point.samples or 0 for size in self.good]
@@ -190,7 +203,7 @@ class Sizes:
         before, after = self.losses_pct(start), self.losses_pct(to)
         cause = max(_LOSSES, key=lambda name: after[name] - before[name])
         text = (
-            f"The step from {start.name} to {to.name} is out of line: the efficiency falls from "
+            f"Going from {start.name} to {to.name} is out of line: the efficiency falls from "
             f"{self.efficiency_pct(start):.0f}% to {self.efficiency_pct(to):.0f}%, mostly by {self._cause(cause)}."
         )
         if cause == "communication_pct" and start.nodes == 1 < to.nodes:

@@ -33,7 +33,8 @@ def wholes_of(study: Study, every: list[Ranking]) -> list[Whole]:
         if ranking.profiler == "none":
             efficient = largest_efficient(study, ranking) if ranking.is_over_sizes else None
             point = efficient.point if efficient else _soonest(ranking)
-            found.append(whole_of(point, point.name(study.axes) if len(study.settings) > 1 else ""))
+            name = point.name(study.axes) if len(study.settings) > 1 else ""
+            found.append(whole_of(point, "" if name == "default" else name))
     return [whole for whole in found if whole.lines]
 
 
@@ -57,7 +58,7 @@ def whole_of(point: Point, name: str) -> Whole:
     scope = "total" if point.mean("total_s") else "epoch" if point.mean("epoch_s") else ""
     headline = _headline(point, scope) if scope else ""
     if name and headline:
-        headline = f"With {name}, {headline[0].lower()}{headline[1:]}"
+        headline = f"{name}: {headline}"
     options, details = [], []
     if minutes := max(point.values("request_minutes"), default=0):
         options.append(f"--time={_slurm_time(int(minutes))}")
@@ -69,12 +70,15 @@ def whole_of(point: Point, name: str) -> Whole:
         is_bound = any(point.values("at_least")) or not scope
         request = f"Ask for{' at least' if is_bound else ''}:  #SBATCH {' '.join(options)}"
         if hours := point.mean("node_hours"):
-            request += f"      That is {number(hours)} node-hours."
+            request += f"      The training costs {number(hours)} node-hours."
         details.append(_margins(point, bool(minutes)))
     if scope != "total" and (options or scope):
         unit = "epochs" if scope else "steps"
         details.append(f"For the time to ask for, set `total: {{{unit}: N}}`.")
-    caveats = {caveat.id + str(caveat.figures.get("phase")): caveat for run in point.timed for caveat in run.caveats}
+    # Repeats say the same with other figures.
+    caveats = {(one.id, one.figures.get("phase")): one for run in point.timed for one in run.caveats}
+    if what_was_seen := caveats.pop(("what_was_seen", None), None):
+        details.insert(0, what_was_seen)
     return Whole(headline, request, [detail for detail in details if detail], list(caveats.values()))
 
 
@@ -82,7 +86,7 @@ def _headline(point: Point, scope: str) -> str:
     usual, values = point.mean(f"{scope}_s") or 0, point.values(f"{scope}_s")
     # Repeats that disagree by more than their own intervals allow widen it.
     low, high = min(point.mean(f"{scope}_low_s") or 0, *values), max(point.mean(f"{scope}_high_s") or 0, *values)
-    subject = _length(point) if scope == "total" else "An epoch"
+    subject = _length(point) if scope == "total" else f"An epoch{_of_steps(point)}"
     estimate = f"{duration(usual)} ({duration(low)} to {duration(high)}){_shares(point, scope)}."
     if any(point.values("at_least")):
         return f"{subject} will take at least {duration(low)}. What was seen adds up to {estimate}"
@@ -91,10 +95,13 @@ def _headline(point: Point, scope: str) -> str:
 
 def _length(point: Point) -> str:
     epochs, steps = point.mean("total_epochs") or 0, round(point.mean("total_steps") or 0)
-    if "epochs" in point.record.total:
-        return f"{epochs:g} epochs" if epochs % 1 else count(round(epochs), "epoch")
-    is_in_epochs = epochs >= 1 and abs(epochs - round(epochs)) < 1e-4 and not point.record.total
-    return count(round(epochs), "epoch") if is_in_epochs else count(steps, "step")
+    if "epochs" in point.record.total or (not point.record.total and abs(epochs - max(round(epochs), 1)) < 1e-4):
+        return f"{epochs:,.6g} {'epoch' if epochs == 1 else 'epochs'}{_of_steps(point)}"
+    return count(steps, "step")
+
+
+def _of_steps(point: Point) -> str:
+    return f" of {count(round(point.mean('epoch_steps') or 0), 'step')}"
 
 
 def _shares(point: Point, scope: str) -> str:
@@ -114,7 +121,9 @@ def _margins(point: Point, has_time: bool) -> str:
     if has_time and max(point.values("request_jobs")) == 1:
         sentences.append(f"The time is {TIME_MARGIN:.0%} above the interval's upper end.")
     if needed_mb := max(point.values("total_host_memory_mb"), default=0):
-        sentences.append(f"The memory is {MEMORY_MARGIN:.0%} above a node's peak of {megabytes(needed_mb)}.")
+        is_projected = needed_mb > 1.001 * max(point.values("job_host_memory_mb"))
+        peak = f"{'projected' if is_projected else 'measured'} peak of {megabytes(needed_mb)}"
+        sentences.append(f"The memory is {MEMORY_MARGIN:.0%} above a node's {peak}.")
     return " ".join(sentences)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from .. import places
+from .. import loops, places
 from ..events import ValidationPass
 from ..parts import Probe
 from ..protocol import Ahead
@@ -23,6 +23,7 @@ class CourseNotes:
         """When each batch of the pause came."""
         self._said_at = 0.0
         self._epoch_was_cut = False
+        self._reading_loops = probe.hooks.feature("reading_loops")
         events.pause_began.listen(self._begin_pause)
         events.validation_fetched.listen(self._note_batch)
         events.pause_ended.listen(lambda: self._say_pause(is_over=True))
@@ -37,7 +38,7 @@ class CourseNotes:
         lines = (":".join(map(str, places.of(frame))) for frame in places.users_frames())
         self._pause = {
             "phase": phase,
-            "source": events.pause_source or " ".join(lines),
+            "source": events.pause_source or "\n".join(lines),
             "step": events.count,
             "within_epoch": events.is_within_epoch(),
             "began_s": time.monotonic(),
@@ -72,18 +73,18 @@ class CourseNotes:
     def _note_skip(self, ends_epoch: bool) -> None:
         self._epoch_was_cut = self._epoch_was_cut or ends_epoch
 
-    def _begin_epoch(self, step: int, replayed: range) -> None:
+    def _begin_epoch(self, step: int, lengths: list[int], replayed: range) -> None:
         follows_cut, self._epoch_was_cut = self._epoch_was_cut, False
-        self._progress.note(
-            "epoch", step=step, follows_cut=follows_cut, replays_from=replayed.start, replays_until=replayed.stop
-        )
+        replays = {"replays_from": replayed.start, "replays_until": replayed.stop}
+        self._progress.note("epoch", step=step, follows_cut=follows_cut, lengths=lengths, **replays)
 
     def _note_order(self, ahead: Ahead) -> None:
         self._progress.note("obeyed", order=ahead.step, step=self._events.count)
         self._progress.report()
 
     def _note_going_on(self) -> None:
-        self._progress.note("going_on", step=self._events.count)
+        conditions = self._reading_loops.attempt(loops.periodic_pauses) or []
+        self._progress.note("going_on", step=self._events.count, conditions=conditions)
         self._progress.report()
 
 

@@ -9,7 +9,7 @@ from ...hooks import Call, Hook
 from ...imports import after_import
 from ...parts import Probe
 from ..common import in_checkpoint
-from . import compiler
+from . import compat, compiler
 from .forward import Forward
 from .loader import Loaders
 from .steps import Steps

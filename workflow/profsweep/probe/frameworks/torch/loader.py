@@ -14,6 +14,9 @@ from ...hooks import Call, Hook
 from ...parts import Probe
 from . import compat
 
+# A program that reads ahead trains on an epoch's last batch within so many steps of fetching it.
+_STEPS_AFTER_FETCH = 8
+
 
 class Pass:
     """One iterator of a loader."""
@@ -30,8 +33,12 @@ class Pass:
         self.length = self.fetched = 0
         with suppress(Exception):  # an IterableDataset need not have one
             self.length = len(loader)
+        self.whole_length = self.length
+        """Even if it is cut."""
         self.batches = self.samples = 0
         """Fetched, and not yet trained on."""
+        self.last_fetch = first_step
+        """The count of steps then."""
         self.is_over = False
         self.is_cut = False
         """It runs out early, so its batches do not say how long an epoch is."""
@@ -90,7 +97,9 @@ class Loaders:
         return self._main.current if self._main else None
 
     def _is_within_epoch(self) -> bool:
-        return self.epoch is None or not self.epoch.is_over
+        """A program may also go on without its loader, as with itertools.cycle."""
+        own = self.epoch
+        return own is None or not own.is_over or self._events.count > own.last_fetch + _STEPS_AFTER_FETCH
 
     @property
     def is_fetching(self) -> bool:
@@ -139,7 +148,7 @@ class Loaders:
     def _note_batch(self, own: Pass, batch: Any) -> None:
         if not own.fetched:
             own.facts["start_s"] = time.monotonic() - own.started
-        own.fetched += 1
+        own.fetched, own.last_fetch = own.fetched + 1, self._events.count
         own.batches += 1
         own.is_over = own.fetched == own.length
         own.samples += self._size(batch, own.size, own.is_over)
@@ -200,7 +209,7 @@ class Loaders:
     def _announce(self, own: Pass) -> None:
         earlier, self._announced = self._announced, own
         if earlier and (earlier.fetched > 1 or earlier.is_cut):
-            self._events.epoch_began.tell(own.first_step, own.replayed)
+            self._events.epoch_began.tell(own.first_step, [earlier.whole_length, own.whole_length], own.replayed)
 
     def _describe(self) -> None:
         steps, main = max(self._steps - self._uncounted[0], 1), self._main
