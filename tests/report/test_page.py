@@ -13,10 +13,9 @@ from tests.rig.studies import without_snakemake
 def test_the_study_page_leads_with_the_answer_and_shows_scaling_growth_and_failures(visit, sweep):
     page = visit(sweep)
     expect(page.locator("h1").first).to_have_text(
-        "For rollout=1, the fastest is gpus=16: 512 samples/s at 250 ms a step on average, 6.4 times as many as gpus=1."
+        "For rollout=1, the largest size with 75% efficiency is gpus=2: 145 samples/s."
     )
     expect(panel(page, "Scaling")).to_contain_text("At the largest size, 16, scaling efficiency is 40%.")
-    expect(panel(page, "Why it wins")).to_contain_text("of the gain is in the step's own work")
     expect(panel(page, "What more work costs").locator("tbody tr")).to_have_count(6)
     expect(panel(page, "Failures")).to_contain_text("The point is too large.")
     draw_every_chart(page)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from profsweep.analysis.job import whole_training
 from profsweep.analysis.job.hosts import Hosts
+from profsweep.analysis.job.projection import Asked, Projection
 from profsweep.analysis.job.seen import Seen
 from profsweep.analysis.result import Analysis
 from profsweep.capture.auto_window import timed_window
@@ -122,7 +123,7 @@ class SimulatedJob:
         window = Window(self.window.first, self.window.last, True, STARTUP_S, before_s, self.window.period)
         feed, frames = Feed(1, 1, self.program.epoch, 0), hosts(self.course) if hosts else {}
         seen = Seen(self.course, self._epochs(), window, feed, Hosts(frames), True, "", 0)
-        analysis, asked = Analysis(), whole_training.Asked({"epochs": epochs}, **asked)
-        whole_training.add(analysis, whole_training.Projection(seen, asked, None, on_gpu=False), seen, asked)
+        analysis, asked = Analysis(), Asked({"epochs": epochs}, **asked)
+        whole_training.add(analysis, Projection(seen, asked, None, on_gpu=False), seen, asked)
         assert math.isclose(analysis.tables["total"]["seconds"].sum(), analysis.metrics["total_s"], rel_tol=1e-4)
         return analysis

@@ -170,4 +170,4 @@ def test_a_training_beyond_the_partitions_limit_takes_several_jobs():
 
 @pytest.mark.parametrize("seconds", [400, 3000, 37_200, 10**6])
 def test_rounding_adds_little_to_the_margin(seconds):
-    assert 1.1 <= 60 * request.minutes(seconds) / seconds < 1.25
+    assert 1.15 <= 60 * request.minutes(seconds, 1.02 * seconds) / seconds < 1.25

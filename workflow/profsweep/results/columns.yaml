@@ -81,7 +81,7 @@ job_figures:
       meaning: "Something could not be seen, so of an epoch and of the whole training only the lower ends are sure."}
     node_hours: {label: Node-hours, always: true, meaning: The whole training's time on all its nodes.}
     request_minutes: {type: integer, label: Minutes to ask for, always: true,
-      meaning: "For `--time`: 10% above the interval's upper end, or else the longest job that Slurm allows."}
+      meaning: "For `--time`: 15% above the estimate and 5% above the interval, but no more than Slurm allows."}
     request_jobs: {type: integer, label: Jobs, always: true, meaning: The jobs of that length that the training takes.}
     job_host_memory_mb: {unit: MB, label: Host memory of a node, always: true,
       meaning: "The measured peak of all ranks on the fullest node, start-up and validation included. Shared pages count once."}

@@ -6,6 +6,7 @@ from statistics import fmean, median, stdev
 
 from profsweep.analysis.job.amounts import Amount, added
 from profsweep.analysis.job.seen import Seen
+from profsweep.analysis.tables import DECIMALS
 from profsweep.capture import growth, mean_error, steady
 from profsweep.capture.epochs import Caching
 from profsweep.capture.steady import Step, times_of
@@ -75,7 +76,7 @@ def typical(seconds: Sequence[float]) -> tuple[Amount, float]:
 
 
 def _mean_of(times: Sequence[float], period: int = 0) -> Amount:
-    mean = fmean(times)
+    mean = round(1000 * fmean(times), DECIMALS) / 1000  # as in the tables
     error = mean_error.spread(times, period).pct / 100 if len(times) > 2 else GUESSED_ERROR
     return Amount(mean, max(mean - PROBES_COST_S, mean / 2), mean, error * mean)
 

@@ -10,8 +10,8 @@ import pandas as pd
 from profsweep.analysis.job import seen, whole_training
 from profsweep.analysis.job.hosts import Contention, Hosts, slowdown_by
 from profsweep.analysis.job.pace import PROBES_COST_S, Pace
+from profsweep.analysis.job.projection import Asked, Projection
 from profsweep.analysis.job.seen import Seen
-from profsweep.analysis.job.whole_training import Asked, Projection
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.run import plain
 from profsweep.analysis.steps.markers import PAUSES
@@ -22,8 +22,8 @@ from profsweep.trace.readers.probe import ProbeRecord, StoredCourse, Window, wit
 
 # A share of the time that is worth a warning if the window may have missed it.
 _MATTERS = 0.05
-# A mean that is known less well than this is not steady. The few steps of a window that the user chose give a wide
-# interval by their number alone.
+# A mean that is known less well than this is not steady. The few steps of a tracer, or of a window that the user chose,
+# give a wide interval by their number alone.
 _STEADY_PCT, _ROUGHLY_STEADY_PCT = 25, 100
 
 
@@ -98,7 +98,7 @@ def _is_steady(
         (reason,) = from_json([doubt])
         about = {"doubt": reason.id, "reason": reason}
         analysis.warnings.append(notice("never_settled", **about) if is_chosen else notice("window_too_early", **about))
-    is_uncertain = error_pct > (_STEADY_PCT if is_chosen else _ROUGHLY_STEADY_PCT)
+    is_uncertain = error_pct > (_STEADY_PCT if is_chosen and not analysis.traced else _ROUGHLY_STEADY_PCT)
     if is_uncertain and window and not doubt:
         analysis.warnings.append(notice("mean_uncertain", error_pct=error_pct))
     return not (doubt or grows or is_uncertain)

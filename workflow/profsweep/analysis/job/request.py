@@ -2,14 +2,15 @@
 
 import math
 
-TIME_MARGIN, MEMORY_MARGIN = 0.1, 0.2
-"""Above the upper end of the time's interval, and above the peak of the memory."""
+MEMORY_MARGIN = 0.2
+# The time is so much above the estimate, and so much above the upper end of its interval.
+_ABOVE_ESTIMATE, _ABOVE_INTERVAL = 0.15, 0.05
 # torchrun and its like import the framework too, and are not among a rank's processes.
 LAUNCHER_MB = 200
 
 
-def minutes(seconds: float) -> int:
-    needed = seconds * (1 + TIME_MARGIN) / 60
+def minutes(estimate_s: float, upper_end_s: float) -> int:
+    needed = max(estimate_s * (1 + _ABOVE_ESTIMATE), upper_end_s * (1 + _ABOVE_INTERVAL)) / 60
     unit = 1 if needed < 120 else 5 if needed < 600 else 15
     return math.ceil(needed / unit) * unit
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from profsweep.analysis.job.request import MEMORY_MARGIN, TIME_MARGIN
+from profsweep.analysis.job.request import MEMORY_MARGIN
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
 from profsweep.analysis.study.scaling import largest_efficient
@@ -119,7 +119,8 @@ def _shares(point: Point, scope: str) -> str:
 def _margins(point: Point, has_time: bool) -> str:
     sentences = []
     if has_time and max(point.values("request_jobs")) == 1:
-        sentences.append(f"The time is {TIME_MARGIN:.0%} above the interval's upper end.")
+        margin = 60 * max(point.values("request_minutes")) / (point.mean("total_s") or 1) - 1
+        sentences.append(f"The time is {margin:.0%} above the estimate.")
     if needed_mb := max(point.values("total_host_memory_mb"), default=0):
         is_projected = needed_mb > 1.001 * max(point.values("job_host_memory_mb"))
         peak = f"{'projected' if is_projected else 'measured'} peak of {megabytes(needed_mb)}"

@@ -127,7 +127,7 @@ class Nsys(Profiler):
     def _measure_progress(self) -> tuple[int, int]:
         """The size of its files, and for large ones the processor time in steps that an idle nsys does not reach."""
         size = 0
-        for file in (*self.raw.iterdir(), *self._temporary.rglob("*")):
+        for file in (*self.raw.iterdir(), *self._temporary_files()):
             with suppress(OSError):
                 size += file.stat().st_size * (file.suffix != ".log")
         ticks = sum(process.cpu_ticks for process in descendants() if self.owns(process))
@@ -145,9 +145,14 @@ class Nsys(Profiler):
     def tools(self) -> dict[str, str]:
         return {"nsys": os.path.abspath(self._nsys)}
 
+    def _temporary_files(self) -> list[Path]:
+        """nsys removes folders as it works, at which `rglob` would raise."""
+        return [Path(folder, name) for folder, _, names in os.walk(self._temporary) for name in names]
+
     def scrub(self, secrets: Mapping[str, str], choose: Callable[[dict[str, str]], dict[str, str]]) -> list[str]:
         if not any(self.raw.iterdir()):
-            for stream in sorted(self._temporary.rglob("*.qdstrm"), key=os.path.getsize)[-1:]:
+            streams = [file for file in self._temporary_files() if file.suffix == ".qdstrm"]
+            for stream in sorted(streams, key=os.path.getsize)[-1:]:
                 with suppress(OSError):
                     stream.rename(self.raw / f"rank{self.setup.rank}.qdstrm")
         remaining = set()

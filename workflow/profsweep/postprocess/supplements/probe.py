@@ -7,7 +7,7 @@ import msgspec
 
 from profsweep.analysis.job import lost_features, prediction, probe_records
 from profsweep.analysis.job.hosts import Hosts
-from profsweep.analysis.job.whole_training import Asked
+from profsweep.analysis.job.projection import Asked
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.steps import pauses
 from profsweep.errors import ProfsweepError
