@@ -1,5 +1,7 @@
 """report.html in real Chromium, opened from a file with the network off."""
 
+import pytest
+
 import profsweep
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
@@ -210,3 +212,23 @@ def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tm
     expect(page.locator("section").nth(1)).to_contain_text(f"time.sleep(0.03)  # {MARKUP}")
     expect(panel(page, "What to fix next")).to_contain_text("At train.py:5 in get_batch")
     assert page.evaluate("window.hit") is None
+
+
+def test_the_winner_is_explained_against_its_rival(visit, tmp_path):
+    runs = [run({"workers": 0}, 100, data_ms=50), run({"workers": 4}, 50)]
+
+    page = visit(collect(write_study(tmp_path, runs)).report)
+
+    expect(panel(page, "Why it wins")).to_contain_text("of the gain is in data loading")
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_the_page_opens_with_the_whole_training(visit, tmp_path, repeats):
+    figures = {"total_s": 34_800, "total_low_s": 32_700, "total_high_s": 37_200, "total_steps": 348_000}
+    figures |= {"request_minutes": 690, "request_jobs": 1, "request_mem_gb": 46.0, "node_hours": 19.3}
+    runs = [run({}, 100, repeat=1 + repeat, metrics=figures) for repeat in range(repeats)]
+
+    first = visit(collect(write_study(tmp_path, runs)).report).locator("main section").first
+
+    expect(first).to_contain_text("348,000 steps will take 9 h 40 min (9 h 05 min to 10 h 20 min).")
+    expect(first).to_contain_text("#SBATCH --time=11:30:00 --mem=46G")
