@@ -11,7 +11,7 @@ from typing import Any
 from . import places
 
 _LIMITS = ("islice", "zip", "range", "takewhile")
-_PAUSE = re.compile(r"eval|valid|^test|^save(?!_?(image|fig|txt))|checkpoint|ckpt", re.IGNORECASE)
+_PAUSE = re.compile(r"eval|valid|(^|_)(val|test)($|_)|^save(?!_?(image|fig|txt))|checkpoint|ckpt", re.IGNORECASE)
 
 
 def periodic_pauses() -> list[dict[str, Any]]:
