@@ -59,7 +59,7 @@ class SimulatedJob:
         self.program, self._obeys, self.now_s = program, obeys, STARTUP_S
         self.course, self.window = Course(), None
         self.loader = Loader(0, program.epoch)
-        self._ahead = LookAhead(Job(has_total=has_total), self.course, lead_s=0)
+        self._ahead = LookAhead(Job(total={"steps": 10**6} if has_total else {}), self.course, lead_s=0)
         self._noise, self._count, self._waited_s, self._looked_s = random.Random(0), 0, 0, 0
         program._cache.clear()
 

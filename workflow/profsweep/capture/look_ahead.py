@@ -101,7 +101,11 @@ class LookAhead:
         if self._set_offs < 2 and any(map(_is_untimed, series)) and last_s < left_s:
             return order(may_cut and turns < 2)
         awaits_period = any(not one.by_epochs for one in unknown)
-        if awaits_period and (turns or not may_cut or left_s > (1 - _BEFORE_A_CUT) * allowed_s):
+        has_time_to_wait = left_s > (1 - _BEFORE_A_CUT) * allowed_s
+        if awaits_period and (turns or not may_cut or has_time_to_wait):
+            return True
+        # A cut would end the program before the condition has had its chance.
+        if course.unmet_conditions() and turns + 1 >= self._job.total.get("epochs", math.inf) and has_time_to_wait:
             return True
         if may_cut and turns < 2 and last_s < left_s:
             return order(True)
@@ -110,7 +114,7 @@ class LookAhead:
         is_searching = unseen and turns < _EPOCHS_SEARCHED and allowed_s - left_s + last_s < _SEARCHING * allowed_s
         if may_cut and last_s < left_s and (is_searching or (unknown and turns <= 2 * _EPOCHS_SEARCHED)):
             return order(True)
-        is_wanted = trainer is not None or self._job.has_total
+        is_wanted = trainer is not None or bool(self._job.total)
         awaits_end = bool(trainer and trainer.epochs and not epochs.length)
         return is_wanted and (unseen or awaits_end) and now_s - course.steps[0].ended_s < allowed_s
 

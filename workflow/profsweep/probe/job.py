@@ -205,8 +205,8 @@ class Job:
     collect: str = ""
     """A pattern for the program's own traces. With one, no profiler is started."""
     track_edits: bool = True
-    has_total: bool = False
-    """The study says how long the real training is, so it is worth waiting for a validation or a checkpoint."""
+    total: dict[str, float] = field(default_factory=dict)
+    """The real training's `epochs` or `steps`. With one, it is worth waiting for a validation or a checkpoint."""
     launcher: str = "none"
     script: Script = field(default_factory=Script)
     ranks: int | None = None

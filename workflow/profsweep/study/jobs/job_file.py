@@ -29,7 +29,7 @@ def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Al
         trial=trial,
         collect=shell.readable(settings[profiler].get("collect", "")),
         track_edits=settings.get("track_edits", True),
-        has_total=bool(settings.get("total")),
+        total=settings.get("total", {}),
         launcher=layout.launcher,
         ranks=None if has_any_number else layout.ranks,
         or_ranks=resources["gpus"] if may_fill_gpus else None,
