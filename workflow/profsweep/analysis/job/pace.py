@@ -12,8 +12,8 @@ from profsweep.capture.epochs import Caching
 from profsweep.capture.steady import Step, times_of
 from profsweep.results.notices import Notice, notice
 
-PROBES_COST_S = 0.00025
-"""What the probe may add to a step."""
+# The probe may add this much to a step, or this share to one that has several passes or sleeps in between.
+_PROBES_COST_S, _PROBES_SHARE = 0.00025, 0.02
 # With fewer than three steps, or one sighting of anything else, its error is taken to be this share.
 GUESSED_ERROR = 0.1
 # Stalls that leave the mean less sure than this make the answer a lower bound.
@@ -66,6 +66,10 @@ def of(seen: Seen, room_mb: float | None, nodes: int) -> Pace:
     return replace(pace, turn=_turn(seen, pace, caching))
 
 
+def probes_cost_s(step_s: float) -> float:
+    return min(max(_PROBES_COST_S, _PROBES_SHARE * step_s), step_s / 2)
+
+
 def typical(seconds: Sequence[float]) -> tuple[Amount, float]:
     """A usual occasion of something that recurs, and what the first took beyond that, as by compiling."""
     first, later = seconds[0], seconds[1:]
@@ -78,7 +82,7 @@ def typical(seconds: Sequence[float]) -> tuple[Amount, float]:
 def _mean_of(times: Sequence[float], period: int = 0) -> Amount:
     mean = round(1000 * fmean(times), DECIMALS) / 1000  # as in the tables
     error = mean_error.spread(times, period).pct / 100 if len(times) > 2 else GUESSED_ERROR
-    return Amount(mean, max(mean - PROBES_COST_S, mean / 2), mean, error * mean)
+    return Amount(mean, mean - probes_cost_s(mean), mean, error * mean)
 
 
 def _level(seen: Seen, window: list[Step]) -> Pace:

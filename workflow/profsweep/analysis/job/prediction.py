@@ -9,7 +9,7 @@ import pandas as pd
 
 from profsweep.analysis.job import seen, whole_training
 from profsweep.analysis.job.hosts import Contention, Hosts, slowdown_by
-from profsweep.analysis.job.pace import PROBES_COST_S, Pace
+from profsweep.analysis.job.pace import Pace, probes_cost_s
 from profsweep.analysis.job.projection import Asked, Projection
 from profsweep.analysis.job.seen import Seen
 from profsweep.analysis.result import Analysis
@@ -59,7 +59,7 @@ def add(
         if error_pct is not None:
             error_pct = max(error_pct, _error_by_later_steps_pct(own, projection.pace))
             # What else ran on its cores: other jobs, and the probe.
-            upsets = [slowdown_by(contention.by_neighbours), PROBES_COST_S / step_s] if contention else []
+            upsets = [slowdown_by(contention.by_neighbours), probes_cost_s(step_s) / step_s] if contention else []
             figures["mean_error_pct"] = math.hypot(error_pct, *(100 * share for share in upsets))
     metrics |= {name: plain(value) for name, value in figures.items()}
     metrics["steady"] = _is_steady(analysis, times, window, error_pct or 0, grows) if times else None
