@@ -103,7 +103,12 @@ def samples(memory_mb, read_mb=lambda step: 0):
         places = [(step.number, step.number - own[-1], len(own)) for step, own in zip(course.steps, begun, strict=True)]
         own = [memory_mb(*place) for place in places]
         columns = {"time_unix": [step.ended_s for step in course.steps], "host": "node"}
-        columns |= {"own_memory_mb": own, "peak_memory_mb": own, "read_mb": [read_mb(n) for n, *_ in places]}
+        columns |= {
+            "own_memory_mb": own,
+            "memory_mb": own,
+            "peak_memory_mb": own,
+            "read_mb": [read_mb(n) for n, *_ in places],
+        }
         return {0: pd.DataFrame(columns)}
 
     return frames
@@ -134,6 +139,13 @@ def test_memory_is_projected_as_far_as_it_grows(memory_mb, needed_mb, warnings):
     assert analysis.metrics["total_host_memory_mb"] == pytest.approx(needed_mb, rel=0.03)
     assert 1.19 < 1024 * analysis.metrics["request_mem_gb"] / needed_mb < 1.27
     assert ids(analysis.warnings) == warnings
+
+
+def test_what_the_probe_allocates_after_the_window_is_not_the_programs():
+    def frames(course):
+        return samples(lambda step, *_: 1000 + 300 * (step >= course.going_on))(course)
+
+    assert project(Program(), hosts=frames).metrics["total_host_memory_mb"] == pytest.approx(1000, rel=0.01)
 
 
 def test_a_leak_beside_a_cache_goes_on_when_the_cache_is_full():

@@ -36,10 +36,17 @@ class Hosts:
         for frame in self._frames:
             self._by_host.setdefault(frame.host.iloc[0], []).append(frame)
 
-    def peak_mb(self) -> float | None:
-        """Of the fullest node, from the program's start on."""
-        peaks = [_summed(frames, "peak_memory_mb")[1].max(initial=0) for frames in self._by_host.values()]
-        return float(max(peaks, default=0)) or None
+    def peak_mb(self, ours: Span | None = None) -> float | None:
+        """Of the fullest node, from the program's start on. What was allocated within `ours` is left out."""
+        peaks = [0.0]
+        for frames in self._by_host.values():
+            times, levels = _summed(frames, "peak_memory_mb")
+            if ours and len(times):
+                before, after = np.interp(ours, *_summed(frames, "memory_mb"))
+                later = levels[times > ours[1]] - max(after - before, 0)
+                levels = np.r_[levels[times <= ours[0]], later]
+            peaks.append(float(levels.max(initial=0)))
+        return max(peaks) or None
 
     def own_memory(self) -> tuple[Array, Array, int]:
         """The times and megabytes of the node on which it ends highest, without mapped files, and that node's ranks."""

@@ -57,7 +57,7 @@ class Memory:
 
 
 def of(seen: Seen) -> Memory | None:
-    peak_mb = seen.hosts.peak_mb()
+    peak_mb = seen.hosts.peak_mb(ours=seen.inspection())
     if peak_mb is None:
         return None
     course, levels, caching = seen.course, _Levels(seen), seen.epochs.caching()

@@ -55,6 +55,8 @@ def add(
         projection = Projection(own, asked, contention, on_gpu=any(record.gpu.name for record in records.values()))
         whole_training.add(analysis, projection, own, asked)
         _warn_of_workers_start(analysis, own, step_s)
+        if projection.memory:
+            figures["job_host_memory_mb"] = projection.memory.peak_mb
         grows = projection.pace.line is not None
         if error_pct is not None:
             error_pct = max(error_pct, _error_by_later_steps_pct(own, projection.pace))

@@ -31,6 +31,14 @@ class Seen:
     def has_finished(self) -> bool:
         return self.left_off == FINISHED
 
+    def inspection(self) -> Span | None:
+        """In which the probe saved the window and traced the modules, unless the program paused meanwhile."""
+        course, last = self.course, self.window.last
+        steps = course.between(last + 1, course.going_on + 2) if course.going_on else []
+        if not steps or any(last < pause.step <= steps[-1].number for pause in course.pauses):
+            return None
+        return self.span_of(steps)
+
     def span_of(self, steps: Sequence[Step]) -> Span:
         return self.clock_to_unix_s + steps[0].ended_s - steps[0].seconds, self.clock_to_unix_s + steps[-1].ended_s
 

@@ -133,9 +133,11 @@ class Sizes:
         if best is first:
             lines = [f"Use {best.name}: no larger size that was run has {ENOUGH_PCT}% efficiency."]
         else:
+            is_largest = best is self.good[-1]
+            larger = "No larger size was timed." if is_largest else f"No larger size reaches {ENOUGH_PCT}%."
             lines = [
                 f"Use {best.name}: {self.speedup(best):.2f} times the throughput of {first.name}, at "
-                f"{self.efficiency_pct(best):.0f}% efficiency. No larger size that was run reaches {ENOUGH_PCT}%."
+                f"{self.efficiency_pct(best):.0f}% efficiency. {larger}"
             ]
         return [*lines, self._kind_in_words(), *filter(None, [self._loss_in_words(), self._out_of_line()])]
 
