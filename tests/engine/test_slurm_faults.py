@@ -64,13 +64,8 @@ def test_a_node_failure_costs_only_the_capture_that_was_running(cluster, study, 
     cluster.run("scontrol", "update", "nodename=n2", "state=down", "reason=power")
     (study.folder / "hold").unlink()
     cluster.start_node("n2")
-    wait_for(
-        lambda: (
-            cluster.run("scontrol", "update", "nodename=n2", "state=resume", check=False)
-            or "idle" in cluster.run("sinfo", "-hn", "n2", "-o%T")
-        ),
-        "the node",
-    )
+    # It returns to service by itself. Asked for this node alone, sinfo may go on counting the dead job's CPU.
+    wait_for(lambda: "n2:idle" in cluster.run("sinfo", "-hN", "-o%N:%T").split(), "the node")
 
     if requeue:
         cluster.start_now(job)
