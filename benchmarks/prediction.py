@@ -49,7 +49,7 @@ class Classifier(lightning.LightningModule):
 def loader(size, **options):
     return DataLoader(TensorDataset(torch.randn(size, 3, 32, 32), torch.randint(10, (size,))), 32, **options)
 
-trainer = lightning.Trainer(max_epochs=3, enable_progress_bar=False)
+trainer = lightning.Trainer(max_epochs=6, enable_progress_bar=False)
 trainer.fit(Classifier(), loader(32_000, shuffle=True), loader(32_000))
 """
 TRAINER = """
@@ -60,7 +60,7 @@ model = transformers.GPT2LMHeadModel(
 )
 data = [{"input_ids": tokens, "labels": tokens} for tokens in torch.randint(256, (16_000, 64))]
 settings = transformers.TrainingArguments(
-    "out", use_cpu=True, per_device_train_batch_size=4, gradient_accumulation_steps=2, num_train_epochs=2,
+    "out", use_cpu=True, per_device_train_batch_size=4, gradient_accumulation_steps=2, num_train_epochs=4,
     eval_strategy="steps", eval_steps=1500, save_steps=500, save_total_limit=2, disable_tqdm=True,
 )
 transformers.Trainer(model, settings, train_dataset=data, eval_dataset=data[:12_000]).train()
@@ -103,14 +103,14 @@ def trainer(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
 def imagenet(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
     shutil.copytree(args.examples / "imagenet", folder)
     subprocess.run([args.venv / "bin" / "python", "-c", PICTURES], cwd=folder, check=True)
-    command = f"{args.venv}/bin/python main.py pictures --arch shufflenet_v2_x0_5 --epochs 4 -b 16 -j 2 --lr 0.01"
-    return {"command": command, "total": {"epochs": 4}}
+    command = f"{args.venv}/bin/python main.py pictures --arch shufflenet_v2_x0_5 --epochs 10 -b 16 -j 2 --lr 0.01"
+    return {"command": command, "total": {"epochs": 10}}
 
 
 def aifs(folder: Path, args: argparse.Namespace) -> dict[str, Any]:
     profsweep.init(folder, example="aifs")
     subprocess.run([args.venv / "bin" / "python", "random_data.py"], cwd=folder, check=True, capture_output=True)
-    flags = "dataloader.batch_size.training=1 dataloader.limit_batches.training=1000 training.max_epochs=3"
+    flags = "dataloader.batch_size.training=1 dataloader.limit_batches.training=1000 training.max_epochs=8"
     return {
         "command": f"{args.venv}/bin/anemoi-training train --config-name=tiny {flags}",
         "env": {"ANEMOI_BASE_SEED": "1000"},

@@ -87,6 +87,34 @@ def test_what_was_not_seen_whole_gives_a_lower_bound_and_its_reason(program, rea
         assert analysis.metrics["total_s"] == pytest.approx(true_s, rel=0.05)
 
 
+def warmed_by_its_first_epoch(later_s):
+    """Its steps change once an epoch has ended, whether or not that was cut short."""
+    begun = set()
+
+    def step_s(step, place):
+        if step == 0:
+            begun.clear()
+        if place == 0:
+            begun.add(step)
+        return 0.03 if len(begun) == 1 else later_s
+
+    return Program(step_s, after_epoch=VALIDATES, after_step=SAVES)
+
+
+@pytest.mark.parametrize("later_s", [0.023, 0.04])
+def test_later_epochs_are_counted_at_their_own_pace(later_s):
+    program = warmed_by_its_first_epoch(later_s)
+    analysis = project(program)
+    assert analysis.metrics["total_s"] == pytest.approx(program.true_s(EPOCHS), rel=0.01)
+    figures = figures_of(analysis.caveats, "later_epochs_differ")
+    assert figures == pytest.approx({"first_ms": 30, "later_ms": 1000 * later_s}, rel=0.01)
+
+
+def test_steps_that_are_short_at_each_epochs_start_are_no_new_pace():
+    program = Program(lambda _, place: 0.02 if place < 600 else 0.03, after_epoch=VALIDATES, after_step=SAVES)
+    assert "later_epochs_differ" not in ids(project(program).caveats)
+
+
 def test_a_total_makes_the_job_wait_for_a_validation_that_it_has_not_seen():
     program = Program(after_step=every(1000, "validation", 5))
     assert SimulatedJob(program).analysis(EPOCHS).metrics.get("validation_s") is None

@@ -1,4 +1,4 @@
-"""How a program's epochs differ from its window: by their start, and by samples that come faster the second time."""
+"""How a program's later epochs differ from its window: by their start, by their pace, and by cached samples."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from profsweep.capture import steady
+from profsweep.capture import mean_error, steady
 from profsweep.capture.course import Course
 from profsweep.capture.steady import Loader, Step
 
@@ -16,6 +16,8 @@ _LESS_WAIT, _SHORTER = 0.7, 0.05
 # With less than this share of the first epoch's wait left, all samples are cached.
 _FEW_MISSES = 0.02
 _ALIKE = 1.05
+# A pace of later epochs that differs from the first one's is believed once it has held for so long.
+SHIFT_SECONDS = 10
 
 
 class Caching(NamedTuple):
@@ -28,6 +30,26 @@ class Caching(NamedTuple):
     """In the program's own order, after a whole epoch."""
     is_proved: bool
     """The warm steps stand for a later epoch. A cache that is too small serves an epoch's first steps best."""
+
+
+class Shift(NamedTuple):
+    """Steps of the first epoch and of later ones, whose means differ.
+
+    A validation can leave the allocator with room that makes every later step faster. A layer may be unfrozen.
+    """
+
+    first: list[Step]
+    later: list[Step]
+
+    @property
+    def is_timed(self) -> bool:
+        return sum(steady.times_of(self.later)) >= SHIFT_SECONDS
+
+    def is_beyond_chance(self, period: int) -> bool:
+        """Steps may also depend on their place in the epoch, so the first epoch's earliest must differ too."""
+        later = steady.times_of(self.later)
+        first = steady.times_of(self.first)
+        return _differ(first, later, period) and _differ(first[: len(later)], later, period)
 
 
 class Epochs:
@@ -96,6 +118,20 @@ class Epochs:
         misses_none = _wait_s(warm) - _wait_s(replayed) < _FEW_MISSES * _wait_s(cold)
         return Caching(cold, replayed, warm, bool(warm) and (misses_none or any(map(course.is_whole, after_whole))))
 
+    def shift(self, period: int = 1) -> Shift | None:
+        """None unless later epochs seem to have another pace. Of a part of an epoch, only whole periods count."""
+        course, period = self._course, max(period, self.round)
+
+        def comparable(epoch: int) -> list[Step]:
+            steps = self.plain(epoch, self._first)
+            return steps if course.is_whole(epoch) else steps[: len(steps) // period * period]
+
+        first, later = comparable(0), [step for epoch in range(1, len(course.epochs)) for step in comparable(epoch)]
+        if min(len(first), len(later)) < steady.FEWEST:
+            return None
+        first_s, later_s = fmean(steady.times_of(first)), fmean(steady.times_of(later))
+        return Shift(first, later) if max(first_s, later_s) > _ALIKE * min(first_s, later_s) else None
+
     def _is_faster(self, cold: Sequence[Step], again: Sequence[Step]) -> bool:
         if min(len(cold), len(again)) < steady.FEWEST // 2:
             return False
@@ -117,6 +153,11 @@ class Epochs:
         is_inspected = going_on > self._last + 1
         until = going_on + (max(self.opening, 1) if margin is None else margin)
         return is_inspected and self._last < number <= until
+
+
+def _differ(one: Sequence[float], other: Sequence[float], period: int) -> bool:
+    error = mean_error.together(mean_error.spread(times, period) for times in (one, other))
+    return 100 * abs(math.log(fmean(one) / fmean(other))) > error.pct
 
 
 def _wait_s(steps: Sequence[Step]) -> float:

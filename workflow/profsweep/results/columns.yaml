@@ -68,7 +68,7 @@ job_figures:
     epoch_low_s: {unit: s, label: Epoch from, always: true, meaning: The lower end of its 95% interval.}
     epoch_high_s: {unit: s, label: Epoch to, always: true, meaning: "The upper end, for what was seen."}
     first_epoch_s: {unit: s, label: First epoch, always: true,
-      meaning: "The first epoch, where it is slower because its samples are not yet cached."}
+      meaning: "The first epoch, where it has its own pace, as when its samples are not yet cached."}
     epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: An epoch's time on all the GPUs that the job holds.}
     total_steps: {type: integer, label: Steps in all, always: true,
       meaning: "Of the whole training: from `total`, from the trainer's limits, or as many as a program made that ended."}

@@ -418,6 +418,8 @@ data_may_not_stay:
 
 what_was_seen:
   text: The job saw {steps:count step} and the end of {ends:count epoch}. What comes more rarely is not counted.
+later_epochs_differ:
+  text: A step takes {first_ms:milliseconds} in the first epoch, and {later_ms:milliseconds} in later ones.
 later_epochs_faster:
   text: >-
     A step takes {cold_ms:milliseconds} in the first epoch, and {again_ms:milliseconds} in later ones, whose samples are

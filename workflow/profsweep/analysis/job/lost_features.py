@@ -10,9 +10,11 @@ _EPOCH = (
     *("epoch_s", "epoch_low_s", "epoch_high_s", "first_epoch_s", "epoch_gpu_hours", "at_least"),
     *("total_s", "total_low_s", "total_high_s", "node_hours", "request_minutes", "request_jobs"),
 )
+# These rest on an epoch's length, which the loader gives.
+_BY_EPOCHS = ("epoch_steps", "total_steps", "total_epochs", "total_host_memory_mb", "request_mem_gb")
 # For each of the probe's features, the columns and the phases that need it.
 _COLUMNS = {
-    "data_wait": ("data_wait_pct", "data_wait_ms", "idle_other_pct", "steady", *_EPOCH),
+    "data_wait": ("data_wait_pct", "data_wait_ms", "idle_other_pct", "steady", *_EPOCH, *_BY_EPOCHS),
     "loader_queue": ("steady",),
     "compilations": ("steady",),
     "forward": ("forward_ms",),

@@ -1,5 +1,6 @@
 """How long the steps of a long training take: with rare stalls, epochs' starts, cached data, and any growth."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median, stdev
@@ -8,7 +9,7 @@ from profsweep.analysis.job.amounts import Amount, added
 from profsweep.analysis.job.seen import Seen
 from profsweep.analysis.tables import DECIMALS
 from profsweep.capture import growth, mean_error, steady
-from profsweep.capture.epochs import Caching
+from profsweep.capture.epochs import Caching, Shift
 from profsweep.capture.steady import Step, times_of
 from profsweep.results.notices import Notice, notice
 
@@ -29,7 +30,7 @@ class Pace:
     sample: Sequence[Step]
     """The steps that it was taken from."""
     cold: Amount | None = None
-    """A step whose samples are read for the first time, where that is slower."""
+    """A step of the first epoch, where that has its own pace, as when its samples are read for the first time."""
     cold_epochs: int = 1
     cached_mb: float = 0
     """The page cache that `step` needs on each node."""
@@ -55,15 +56,17 @@ class Pace:
 
 def of(seen: Seen, room_mb: float | None, nodes: int) -> Pace:
     """`room_mb` is the job's memory on a node that is left for the page cache, if it is known."""
-    epochs = seen.epochs
+    epochs, period = seen.epochs, seen.window.period
     window = epochs.of_window() or seen.course.between(seen.window.first, seen.window.last + 1) or seen.course.steps
     if caching := epochs.caching():
         pace = _with_caching(seen, caching, room_mb, nodes)
     elif line := _growth(seen):
         pace = _with_growth(seen, window, line)
+    elif (shift := epochs.shift(period)) and shift.is_timed and shift.is_beyond_chance(period):
+        pace = _with_shift(shift, period)
     else:
         pace = _level(seen, window)
-    return replace(pace, turn=_turn(seen, pace, caching))
+    return replace(pace, turn=_turn(seen, pace))
 
 
 def probes_cost_s(step_s: float) -> float:
@@ -103,6 +106,14 @@ def _level(seen: Seen, window: list[Step]) -> Pace:
     return pace
 
 
+def _with_shift(shift: Shift, period: int) -> Pace:
+    first, later = (_mean_of(times_of(steps), period) for steps in shift)
+    # Some of the difference may be the node's own drift.
+    error = math.hypot(later.error, (first.usual - later.usual) / 2)
+    remark = notice("later_epochs_differ", first_ms=1000 * first.usual, later_ms=1000 * later.usual)
+    return Pace(replace(later, error=error), shift.later, first, remarks=[remark])
+
+
 def _growth(seen: Seen) -> growth.Line | None:
     steps = seen.course.between(1, seen.window.last + 1)
     line = growth.of_steps([step.number for step in steps], times_of(steps), seen.window.period or 1)
@@ -140,14 +151,13 @@ def _with_caching(seen: Seen, caching: Caching, room_mb: float | None, nodes: in
     return replace(pace, step=replace(pace.step, high=cold.high), unknowns=[notice("data_may_not_stay", **figures)])
 
 
-def _turn(seen: Seen, pace: Pace, caching: Caching | None) -> Amount:
+def _turn(seen: Seen, pace: Pace) -> Amount:
     course, openings = seen.course, seen.epochs.openings()
-    if pace.cold and caching:  # in any other epoch, an unknown part of the samples was cached
+    if pace.cold:  # in any other epoch, an unknown part of the samples was cached
         timed = {step.number for step in pace.sample}
         openings = {n: steps for n, steps in openings.items() if timed & {one.number for one in seen.epochs.plain(n)}}
     if not openings:
-        start_s = seen.feed.start_s if seen.feed.workers > 0 and not seen.feed.persistent else 0
-        return Amount.of(start_s, GUESSED_ERROR)
+        return Amount.of(seen.feed.restart_s, GUESSED_ERROR)
 
     def usual_s(number: int, step: Step) -> float:
         if pace.line is None:

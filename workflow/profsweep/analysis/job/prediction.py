@@ -112,7 +112,7 @@ def _warn_of_workers_start(analysis: Analysis, own: Seen, step_s: float) -> None
         return
     steps = window.last - window.first + 1
     has_a_start = window.last // epoch > (window.first - 1) // epoch
-    start_s = feed.start_s if feed.workers > 0 and not feed.persistent else 0
+    start_s = feed.restart_s
     if not has_a_start and start_s > _MATTERS * float(analysis.metrics["epoch_s"] or 0) and not analysis.traced:
         true_ms = 1000 * (step_s + start_s / epoch)
         analysis.warnings.append(notice("window_lacks_workers_start", start_ms=1000 * start_s, step_ms=true_ms))

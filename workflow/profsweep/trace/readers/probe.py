@@ -44,6 +44,11 @@ class Feed(msgspec.Struct):
     """From asking for an epoch to its first batch."""
 
     @property
+    def restart_s(self) -> float:
+        """What starting the workers again adds to each epoch."""
+        return self.start_s if self.workers > 0 and not self.persistent else 0
+
+    @property
     def epoch_steps(self) -> float:
         return self.epoch_batches / self.batches_per_step if self.batches_per_step else 0
 
