@@ -74,6 +74,7 @@ OF_EVERY_TORCH = {
     "TREE_MAP": (PLAIN, "apply.bf16=true", "remedy"),
     "AUTOCAST_IS_ON": (CAST, "apply.bf16=true", "remedy"),
     "ITERATOR": (PLAIN, "", "data_wait"),
+    "MAP_FETCHER": (PLAIN, "", "loader_work"),
     "TASKS": (PLAIN, "", "loader_queue"),
     "DATA_QUEUE": (PLAIN, "", "loader_queue"),
     **dict.fromkeys(
@@ -90,6 +91,7 @@ OF_RECENT_TORCH = {
     **dict.fromkeys(("OPTIMIZE", "SKIP_CODE", "DISABLE", "IS_TRACED", "IS_COMPILING"), (COMPILED, "", "hiding")),
     "BACKWARD_PASS_ID": (PLAIN, TWO_RANKS, "waits"),
     "COUNTERS": (COMPILED, "", "compilations"),
+    "GUARD_FAILURES": (COMPILED, "", "reasons_to_compile"),
     "LOSS_SCALE": (SCALED, TRIAL, "losses"),
     **dict.fromkeys(("WHEN_CUDA_STARTS", "RECORD_ALLOCATIONS", "DUMP_SNAPSHOT"), (PLAIN, SNAPSHOT, "memory_snapshot")),
 }

@@ -2,14 +2,15 @@
 
 /** The tab of Details that holds a finding's evidence. */
 const EVIDENCE = {
-  data_loading: "Iterations", unsteady_steps: "Iterations", warm_up: "Iterations", exposed_copies: "Transfers", host_synchronisation: "Syncs",
+  data_loading: "Iterations", unsteady_steps: "Iterations", warm_up: "Iterations", periodic_work: "Iterations", growing_steps: "Iterations",
+  exposed_copies: "Transfers", host_synchronisation: "Syncs",
   exposed_communication: "Collectives", rank_imbalance: "Ranks", launch_bound: "API calls", slow_shapes: "Roofline", unused_gpus: "GPUs",
 };
 const HEAVY_OVERHEAD_PCT = 10;
 
 /** `run` is the name of the run that it is from. */
 function findingCard({ run, title, id, saving_pct, evidence, advice, sweep, lines, operators, kernel_ids, overhead_pct }, remark) {
-  const tip = "The share of step time that a perfect fix could save. Findings overlap, so their savings do not add up.";
+  const tip = "The share of the whole training that a perfect fix could save. A traced run by itself knows only the share of its steps. Findings overlap, so their savings do not add up.";
   const saving = saving_pct == null ? "saving not measurable" : [explained("saves up to", tip), h("b", roughly(saving_pct))];
   const places = [...(lines ?? "").matchAll(/((.+?:\d+) in .+?)(?:, |$)/g)].map(([, text, place]) => h("code", pickLink(run, "line", place, text)));
   const leads = [

@@ -9,8 +9,9 @@ function sentence({ metrics, findings, record, tables }) {
     ? `${figure("window_ms", metrics.window_ms)} were profiled, with no steps marked.`
     : `The mean step takes ${figure("step_ms_mean", metrics.step_ms_mean)}${speed}.`;
   const [first] = findings;
-  if (first?.saving_pct == null) return time;
-  return `${time} Fix first: ${first.title.replace(/^./, (letter) => letter.toLowerCase())}, for up to ${roughly(first.saving_pct)}.`;
+  if (!first || first.id === "warm_up") return time;
+  const saving = first.saving_pct == null ? "" : `, for up to ${roughly(first.saving_pct)}`;
+  return `${time} Fix first: ${first.title.replace(/^./, (letter) => letter.toLowerCase())}${saving}.`;
 }
 
 function overhead({ metrics }) {

@@ -1,6 +1,6 @@
 runPanel({
   title: "Recommendations",
-  tip: "Ranked by the share of step time that a fix could save at most.",
+  tip: "Ranked by the time that a fix could save at most. A busy node and growing memory come first.",
   menu: "Findings",
   when: hasFigures,
   draw(run) {

@@ -11,7 +11,7 @@ function findings({ findings: rows, order }) {
 
 studyPanel({
   title: "What to fix next",
-  tip: "The findings of the fastest setting, ranked by the share of step time that a fix could save at most. Each is from an unprofiled run where that can see it.",
+  tip: "The findings of the fastest setting, ranked by the share of the whole training that a fix could save at most. Each is from an unprofiled run where that can see it.",
   menu: "Findings",
   when: (study) => study.answers.length > 0 && !study.severalTraces,
   draw: (study) => chosen("For", study.answers, (answer) => answer.scope, findings),

@@ -1,6 +1,6 @@
 // summary.csv, and the runs that failed.
 
-const MAIN = ["steps", "step_ms_mean", "step_ms", "steady", "epoch_s", "samples_per_s", "overhead_pct", "gpu_util_pct", "ipu_compute_pct", "tile_memory_pct", "data_wait_pct", "tensor_core_pct", "peak_memory_mb", "finding", "finding_saving_pct"];
+const MAIN = ["steps", "step_ms_mean", "step_ms", "steady", "epoch_s", "samples_per_s", "overhead_pct", "gpu_util_pct", "ipu_compute_pct", "tile_memory_pct", "data_wait_pct", "tensor_core_pct", "tensor_core_unknown_pct", "peak_memory_mb", "finding", "finding_saving_pct"];
 const cells = {
   run: (row) => h("td.text", runLink(row.run)),
   status: (row) => h("td", { "data-tip": row.error || null }, statusPill(row.status)),

@@ -1,11 +1,14 @@
 """What the analysis of one run gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from profsweep.analysis.outlook import Outlook
 from profsweep.results.notices import Notice
+from profsweep.trace.readers.probe import ProbeRecord
 
 Metric = float | int | str | None
 
@@ -24,6 +27,11 @@ class Analysis:
     """Frames that are finer than any table, and are not written."""
     caveats: list[Notice] = field(default_factory=list)
     """What to know of the epoch's and the whole training's figures, such as why they are lower bounds."""
+
+    records: Mapping[int, ProbeRecord] = field(default_factory=dict)
+    """Those of the probe, by rank."""
+    outlook: Outlook | None = None
+    """Only a run without a tracer has one."""
 
     @property
     def traced(self) -> bool:

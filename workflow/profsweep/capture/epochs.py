@@ -16,8 +16,8 @@ _LESS_WAIT, _SHORTER = 0.7, 0.05
 # With less than this share of the first epoch's wait left, all samples are cached.
 _FEW_MISSES = 0.02
 _ALIKE = 1.05
-# A pace of later epochs that differs from the first one's is believed once it has held for so long.
-SHIFT_SECONDS = 10
+# Later epochs are timed for as long as the first, up to this.
+_COMPARED_S = 20
 
 
 class Caching(NamedTuple):
@@ -32,8 +32,8 @@ class Caching(NamedTuple):
     """The warm steps stand for a later epoch. A cache that is too small serves an epoch's first steps best."""
 
 
-class Shift(NamedTuple):
-    """Steps of the first epoch and of later ones, whose means differ.
+class Paces(NamedTuple):
+    """Steps of the first epoch and of later ones, which need not be alike.
 
     A validation can leave the allocator with room that makes every later step faster. A layer may be unfrozen.
     """
@@ -42,14 +42,22 @@ class Shift(NamedTuple):
     later: list[Step]
 
     @property
-    def is_timed(self) -> bool:
-        return sum(steady.times_of(self.later)) >= SHIFT_SECONDS
+    def need_more(self) -> bool:
+        """A short look is enough where it agrees with a window that was short, and so had even steps."""
+        first, later = steady.times_of(self.first), steady.times_of(self.later)
+        is_in_doubt = sum(first) > _COMPARED_S or abs(_change(first, later)) > math.log(_ALIKE)
+        return is_in_doubt and sum(later) < min(sum(first), _COMPARED_S)
 
-    def is_beyond_chance(self, period: int) -> bool:
+    def differ(self, period: int) -> bool:
         """Steps may also depend on their place in the epoch, so the first epoch's earliest must differ too."""
-        later = steady.times_of(self.later)
-        first = steady.times_of(self.first)
-        return _differ(first, later, period) and _differ(first[: len(later)], later, period)
+        first, later = steady.times_of(self.first), steady.times_of(self.later)
+        change, error = (
+            _change(first, later),
+            mean_error.together(mean_error.spread(one, period) for one in (first, later)),
+        )
+        if self.need_more or abs(change) < max(math.log(_ALIKE), error.variance**0.5):
+            return False
+        return _change(first[: len(later)], later) / change > 0.5
 
 
 class Epochs:
@@ -118,8 +126,8 @@ class Epochs:
         misses_none = _wait_s(warm) - _wait_s(replayed) < _FEW_MISSES * _wait_s(cold)
         return Caching(cold, replayed, warm, bool(warm) and (misses_none or any(map(course.is_whole, after_whole))))
 
-    def shift(self, period: int = 1) -> Shift | None:
-        """None unless later epochs seem to have another pace. Of a part of an epoch, only whole periods count."""
+    def paces(self, period: int = 1) -> Paces | None:
+        """None until both have some steps. Of a part of an epoch, only whole periods count."""
         course, period = self._course, max(period, self.round)
 
         def comparable(epoch: int) -> list[Step]:
@@ -127,10 +135,7 @@ class Epochs:
             return steps if course.is_whole(epoch) else steps[: len(steps) // period * period]
 
         first, later = comparable(0), [step for epoch in range(1, len(course.epochs)) for step in comparable(epoch)]
-        if min(len(first), len(later)) < steady.FEWEST:
-            return None
-        first_s, later_s = fmean(steady.times_of(first)), fmean(steady.times_of(later))
-        return Shift(first, later) if max(first_s, later_s) > _ALIKE * min(first_s, later_s) else None
+        return Paces(first, later) if min(len(first), len(later)) >= steady.FEWEST else None
 
     def _is_faster(self, cold: Sequence[Step], again: Sequence[Step]) -> bool:
         if min(len(cold), len(again)) < steady.FEWEST // 2:
@@ -155,9 +160,8 @@ class Epochs:
         return is_inspected and self._last < number <= until
 
 
-def _differ(one: Sequence[float], other: Sequence[float], period: int) -> bool:
-    error = mean_error.together(mean_error.spread(times, period) for times in (one, other))
-    return 100 * abs(math.log(fmean(one) / fmean(other))) > error.pct
+def _change(before: Sequence[float], after: Sequence[float]) -> float:
+    return math.log(fmean(after) / fmean(before))
 
 
 def _wait_s(steps: Sequence[Step]) -> float:

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+_MOST_PROCESSES = 256
+
 
 class Gpu(NamedTuple):
     number: int
@@ -27,6 +29,10 @@ class Reading(NamedTuple):
     temperature_c: float | None
     energy_j: float | None = None
     """Since the driver was loaded. Volta and later count it."""
+    clock_reasons: float | None = None
+    """NVML's bits for why the clocks are below their highest."""
+    other_processes: float | None = None
+    """That compute on it, and are not this run's."""
 
 
 class _Memory(ctypes.Structure):
@@ -38,6 +44,12 @@ class _Memory(ctypes.Structure):
         super().__init__(2 << 24 | ctypes.sizeof(self))
 
 
+class _Process(ctypes.Structure):
+    """nvmlProcessInfo_t, from its second version on."""
+
+    _fields_ = [("pid", ctypes.c_uint), ("memory", ctypes.c_ulonglong), ("instances", ctypes.c_uint * 2)]
+
+
 class Nvml:
     shortest_interval = 0.0
 
@@ -46,6 +58,7 @@ class Nvml:
         if self._library.nvmlInit_v2():
             raise OSError("NVML did not start")
         self._handles = {}
+        self._is_ours: dict[int, bool] = {}
         for number in range(self._get("nvmlDeviceGetCount_v2", ctypes.c_uint) or 0):
             # Slurm's device cgroup refuses the GPUs of other jobs.
             handle = self._get("nvmlDeviceGetHandleByIndex_v2", ctypes.c_void_p, number)
@@ -73,7 +86,20 @@ class Nvml:
             None if milliwatts is None else milliwatts / 1000,
             self._get("nvmlDeviceGetTemperature", ctypes.c_uint, handle, 0),
             None if millijoules is None else millijoules / 1000,
+            self._get("nvmlDeviceGetCurrentClocksThrottleReasons", ctypes.c_ulonglong, handle),
+            self._other_processes(handle),
         )
+
+    def _other_processes(self, handle: Any) -> int | None:
+        """Unknown unless one of ours is among them: in a container, processes have other numbers than the driver's."""
+        count = ctypes.c_uint(_MOST_PROCESSES)
+        listed = self._get(
+            "nvmlDeviceGetComputeRunningProcesses_v3", _Process * count.value, handle, ctypes.byref(count)
+        )
+        pids = [process.pid for process in listed[: count.value]] if listed else []
+        pids = [pid for pid in pids if not _of_process(pid, "comm").startswith(b"nvidia-cuda-mps")]  # it works for us
+        self._is_ours = {pid: self._is_ours.get(pid) or _is_of_this_run(pid) for pid in pids}
+        return len(pids) - sum(self._is_ours.values()) if any(self._is_ours.values()) else None
 
     def _get(self, function: str, kind: Any, *arguments: Any) -> Any:
         result = kind()
@@ -147,6 +173,18 @@ class Amdgpu:
             None if _content(device, "device") in self._TWO_DIES else watts,
             figure("hwmon/*/temp[12]_input", 1000),
         )
+
+
+def _is_of_this_run(pid: int) -> bool:
+    """Every rank has the run's folder in its variables, under whichever task."""
+    own = os.environb.get(b"PROFSWEEP_RUN_DIR")
+    return bool(own) and b"PROFSWEEP_RUN_DIR=%s" % own in _of_process(pid, "environ").split(b"\0")
+
+
+def _of_process(pid: int, name: str) -> bytes:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    return b""
 
 
 def _content(folder: Path, pattern: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from profsweep.capture.processes import Process
+from profsweep.probe.cores import quota
 
 _FIELD = re.compile(r"^(\w+):\s+(\d+)", re.M)
 # Counting shared pages walks every page table, so it is done no oftener than this, and with this share of a core.
@@ -36,6 +37,9 @@ class Use(NamedTuple):
     cores_busy_s: float
     """Of the cores that the rank may use, with anybody's work."""
     first_core: int
+    quota_periods: int | None
+    throttled_periods: int | None
+    """Of its cgroup, if that has a quota of processor time."""
 
 
 class _Status(NamedTuple):
@@ -58,6 +62,7 @@ class HostUse:
         self.held_files: set[str] = set()
         """Those that a process was seen to have open."""
         self.read_mb = 0.0
+        self._quota = quota()
         self._tick = os.sysconf("SC_CLK_TCK")
         self._cpu_ticks, self._wait_s = 0, 0.0
         self._waits: dict[int, float] = {}
@@ -75,7 +80,9 @@ class HostUse:
             self._count_pages(tree)
         cores = _cores_of(tree[0].pid)
         busy_s = _busy_ticks(cores) / self._tick
-        return Use(self._cpu_ticks / self._tick, *self._memory(tree), self.read_mb, self._wait_s, busy_s, min(cores))
+        periods = self._quota.periods() if self._quota else (None, None)
+        cpu_s = self._cpu_ticks / self._tick
+        return Use(cpu_s, *self._memory(tree), self.read_mb, self._wait_s, busy_s, min(cores), *periods)
 
     def _count_pages(self, tree: Sequence[Process]) -> None:
         began = time.thread_time()

@@ -97,8 +97,8 @@ class LookAhead:
             self._ordered_s, self._set_offs = now_s, self._set_offs + bool(trainer)
             return True
 
-        shift = None if epochs.caching() else epochs.shift()
-        if shift and not shift.is_timed and last_s + _TIMED_S < left_s:
+        paces = None if epochs.caching() else epochs.paces()
+        if paces and paces.need_more and last_s + _TIMED_S < left_s:
             return True
         # The first of each may compile something, or start its workers, so each is made twice.
         if self._set_offs < 2 and any(map(_is_untimed, series)) and last_s < left_s:

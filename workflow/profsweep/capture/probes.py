@@ -29,7 +29,7 @@ class Probes:
         self._stamps: dict[str, tuple[int, int]] = {}
         self._told: dict[int, str] = {}
         self._courses: dict[int, tuple[int, Course]] = {}
-        for name in ("processes", "stacks", "steps", "data", "raw", protocol.INSPECTION):
+        for name in ("processes", "stacks", "steps", "data", "workers", "raw", protocol.INSPECTION):
             (folder / name).mkdir(exist_ok=True)
         protocol.write_json(folder / FILE, job.to_json())
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from profsweep import listing
 from profsweep.analysis.findings import doubts, find
+from profsweep.analysis.findings.pointing import add_named_lines
 from profsweep.analysis.options import Options
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.supplements import roofline
@@ -86,5 +87,6 @@ def _analyse(
     if lacks_gpu:
         analysis.warnings.append(notice("no_gpu_activity"))
     analysis.tables["findings"] = find(analysis, record)
+    add_named_lines(analysis)
     analysis.warnings += doubts(analysis.tables["findings"])
     return analysis

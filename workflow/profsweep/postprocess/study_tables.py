@@ -9,7 +9,7 @@ import pandas as pd
 from profsweep.analysis.compare.edits import before_and_after
 from profsweep.analysis.study import breakdown
 from profsweep.analysis.study.answer import answers, cautions, without_answer
-from profsweep.analysis.study.fixes import fixes
+from profsweep.analysis.study.fixes import first_fixes
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
 from profsweep.analysis.study.whole import Whole, wholes_of
@@ -104,7 +104,7 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         any(run.failed for run in study.runs),
         before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],
         breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
-        [row for runs in study.settings.values() for row in fixes(runs)[:1]],
+        [row for runs in study.settings.values() for row in first_fixes(runs)],
         wholes,
     )
     return redactor.data(collected)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from threading import get_ident
 from typing import Any, Dict
 
-from . import cycle
+from . import cycle, places
 
 PAUSES = ("validation", "checkpoint")
 # What happens inside these belongs to them: a validation batch is no data loading, and a transform no forward pass.
@@ -94,6 +94,8 @@ class Events:
         """Whether the thread that asks is inside a loader."""
         self.pause_source = ""
         """The part of a trainer that began the last pause. Empty if it was the program's own code."""
+        self.trainer_spot = places.NO_SPOT
+        """Where the program makes its trainer, or that one's settings."""
         self.wants_beginning = False
         """The window opens with the first step, so it matters just when that begins."""
         self._phases = [""]
@@ -130,6 +132,7 @@ class Events:
         self.counting = topic()  # Counts, to bring up to date after a whole step
         self.identifying = topic()  # the rank and world are to be put into the record
         self.describing = topic()  # so is what is known of the training by now
+        self.suspecting = topic()  # a list, to which each adds its suspects.Suspect
         self.window_preparing = topic()  # whether it will have only a few steps
         self.window_opening = topic()  # its clock
         self.window_opened = topic()  # its timeline

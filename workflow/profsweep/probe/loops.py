@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import re
-from functools import lru_cache
+from types import FrameType
 from typing import Any
 
-from . import places
+from . import places, variables
+from .source import loops_around, name_of, tree
 
 _LIMITS = ("islice", "zip", "range", "takewhile")
+# An expression of these alone calls nothing, so it can be worked out again.
+_ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.operator, ast.Load)
 _PAUSE = re.compile(r"eval|valid|(^|_)(val|test)($|_)|^save(?!_?(image|fig|txt))|checkpoint|ckpt", re.IGNORECASE)
 
 
@@ -19,11 +21,10 @@ def periodic_pauses() -> list[dict[str, Any]]:
     found = []
     for frame in places.users_frames():
         file, line = places.of(frame)
-        loops = [node for node in ast.walk(_tree(frame.f_code.co_filename)) if isinstance(node, (ast.For, ast.While))]
-        outermost = [loop for loop in loops if loop.lineno <= line <= (loop.end_lineno or 0)][:1]
+        outermost = loops_around(frame.f_code.co_filename, line)[:1]
         for node in (node for loop in outermost for node in ast.walk(loop) if isinstance(node, ast.If)):
             calls = (inner for part in node.body for inner in ast.walk(part) if isinstance(inner, ast.Call))
-            if _is_periodic(node.test) and any(_PAUSE.search(_name(call.func)) for call in calls):
+            if _is_periodic(node.test) and any(_PAUSE.search(name_of(call.func)) for call in calls):
                 found.append({"file": file, "first": node.lineno, "last": node.body[-1].end_lineno})
     return found
 
@@ -34,30 +35,48 @@ def runs_to_its_end() -> bool:
     return True in verdicts and False not in verdicts
 
 
-@lru_cache(maxsize=None)
-def _tree(file: str) -> ast.AST:
-    return ast.parse("".join(linecache.getlines(file)))
+def progress() -> tuple[int, int] | None:
+    """The turns that the outermost loop has made, and those that it will make in all, if its `range` says so."""
+    for frame in places.users_frames()[::-1]:
+        for loop in loops_around(frame.f_code.co_filename, frame.f_lineno)[:1]:
+            return _progress_of(loop, frame) if isinstance(loop, ast.For) and not _may_leave_early(loop) else None
+    return None
+
+
+def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:
+    items = loop.iter
+    if isinstance(items, ast.Call) and name_of(items.func) == "tqdm" and items.args:
+        items = items.args[0]
+    if not (isinstance(items, ast.Call) and name_of(items.func) in ("range", "trange")):
+        return None
+    if not all(isinstance(node, _ARITHMETIC) for limit in items.args for node in ast.walk(limit)):
+        return None
+    own = variables.of_frame(frame)
+    try:
+        limits = (eval(compile(ast.Expression(limit), "", "eval"), frame.f_globals, own) for limit in items.args)
+        turns = range(*limits)
+        return turns.index(own[name_of(loop.target)]), len(turns)
+    except Exception:  # its variables have changed since it began
+        return None
+
+
+def _may_leave_early(loop: ast.For) -> bool:
+    return any(isinstance(inner, (ast.Break, ast.Return)) for inner in ast.walk(loop))
 
 
 def _judge(file: str, line: int) -> bool | None:
     """None where no loop takes its next item at that line."""
-    for node in ast.walk(_tree(file)):
+    for node in ast.walk(tree(file)):
         if isinstance(node, ast.For) and node.lineno <= line <= (node.iter.end_lineno or 0):
-            leaves_early = any(isinstance(inner, (ast.Break, ast.Return)) for inner in ast.walk(node))
-            return not (leaves_early or _is_limited(node.iter))
+            return not (_may_leave_early(node) or _is_limited(node.iter))
         if isinstance(node, (ast.ListComp, ast.GeneratorExp)) and node.lineno <= line <= (node.end_lineno or 0):
             return not any(_is_limited(part.iter) for part in node.generators)
     return None
 
 
 def _is_limited(items: ast.expr) -> bool:
-    return any(_name(node) in _LIMITS for node in ast.walk(items))
+    return any(name_of(node) in _LIMITS for node in ast.walk(items))
 
 
 def _is_periodic(condition: ast.expr) -> bool:
-    return any(isinstance(node, ast.Mod) or "time" in _name(node) for node in ast.walk(condition))
-
-
-def _name(node: ast.AST) -> str:
-    """Of a variable or an attribute. Empty for anything else."""
-    return str(getattr(node, "id", getattr(node, "attr", "")))
+    return any(isinstance(node, ast.Mod) or "time" in name_of(node) for node in ast.walk(condition))

@@ -14,3 +14,5 @@ class Probe:
         self.events = Events(has_marker=bool(job.steps.marker))
         self.link = Link(folder, job.task, self.events)
         self.hooks = Hooks(self.link.report_loss)
+        self.flags: dict[str, tuple[str, int]] = {}
+        """For each whole number that argparse has given the program: its flag and its value."""

@@ -15,7 +15,9 @@ from . import libraries
 Place = Tuple[str, int]
 Frame = Tuple[str, int, str]
 """A file, a line and a function."""
-NOWHERE = ("", 0)
+Spot = Tuple[str, int, str, str]
+"""The same with the line's text, for a finding to point at."""
+NOWHERE, NO_SPOT = ("", 0), ("", 0, "", "")
 _FRAMEWORKS = ("torch", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "accelerate")
 _MOST_CHARACTERS = 200
 _START = os.getcwd() + os.sep
@@ -76,6 +78,24 @@ def caller() -> Place:
     return next(map(of, users_frames()), NOWHERE)
 
 
+def callers_spots() -> list[Spot]:
+    """The innermost first."""
+    return [spot(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in users_frames()]
+
+
+def callers_spot() -> Spot:
+    return next(iter(callers_spots()), NO_SPOT)
+
+
+def spot(file: str, line: int, function: str) -> Spot:
+    return shown(file), line, function, linecache.getline(file, line).strip()[:_MOST_CHARACTERS]
+
+
+def full_path(file: str) -> str:
+    """Of a file as `shown` names it. The program may have changed its folder since."""
+    return os.path.join(_START, file)
+
+
 def is_called_by_user() -> bool:
     """Whether the nearest caller that is neither Python's own library nor the probe is the user's code."""
     for frame in frames():
@@ -90,9 +110,22 @@ def frameworks_between() -> set[str]:
 
 
 def of(frame: FrameType) -> Place:
+    return shown(frame.f_code.co_filename), frame.f_lineno
+
+
+def shown(file: str) -> str:
     """A file of the study is named from its folder."""
-    path = os.path.abspath(frame.f_code.co_filename)
-    return path[len(_START) :] if path.startswith(_START) else path, frame.f_lineno
+    path = os.path.abspath(file)
+    return path[len(_START) :] if path.startswith(_START) else path
+
+
+def stack_of(frame: FrameType | None) -> tuple[Frame, ...]:
+    """The innermost first."""
+    stack = []
+    while frame is not None:
+        stack.append((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
+        frame = frame.f_back
+    return tuple(stack)
 
 
 def frames() -> Iterator[FrameType]:

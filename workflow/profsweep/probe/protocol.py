@@ -7,6 +7,7 @@ processes/<pid>     the record of each process that loaded a framework or made a
 stacks/<pid>        where that process was when it got STACK_SIGNAL
 steps/<pid>         a line of JSON for each step of rank 0, and for each note on its course: see capture/course.py
 data/<pid>          the names of the files that a process has opened since the training began
+workers/<pid>       what a loader's worker has spent its time on
 read                a line for each of the user's files that a process has read or written
 raw/                the profiler's files
 inspection/         the trace of the steps that rank 0 makes after its window

@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from profsweep.analysis.findings.precedence import urgency
 from profsweep.analysis.study.whole import Whole
 from profsweep.report import proposal
 from profsweep.report.console import console, plain
@@ -117,6 +118,10 @@ def _table(summary: pd.DataFrame, width: int) -> Table:
         for name, column in sorted(shown.items(), key=lambda item: item[1].terminal)
         if summary[name].notna().any()
     }
+    if cells := figures.get(columns.every()["tensor_core_pct"].terminal[1]):
+        for row, unknown in enumerate(summary.get("tensor_core_unknown_pct", ())):
+            if cells[row] and unknown >= 1:
+                cells[row] += f" ({unknown:.0f} unknown)"
     finding = {"first finding": list(summary["finding"])} if summary["finding"].any() else {}
 
     def needed() -> int:
@@ -152,7 +157,7 @@ def _cell(column: columns.Column, value: float) -> str:
 def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
     """Each kind once, with the evidence of the setting that has the most to gain."""
     kinds: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for fix in sorted(fixes, key=lambda fix: -(fix["saving_pct"] or 0)):
+    for fix in sorted(fixes, key=urgency):
         kinds.setdefault((fix["id"], fix.get("title", "")), []).append(fix)
     lines = []
     for (name, title), (worst, *others) in kinds.items():

@@ -49,6 +49,10 @@ job_figures:
       meaning: "Share of the window in which a process of the worst-off rank was ready to run, and had no core."}
     neighbours_pct: {unit: "%", label: Lost to neighbours, always: true,
       meaning: "The part of that wait which is owed to other jobs on the same cores, as a share of the window."}
+    cpu_throttled_pct: {unit: "%", label: Held to its quota, always: true,
+      meaning: "Of the periods of its cgroup's CPU quota, the share in which the job used it up. Empty without a quota."}
+    steps_pct: {unit: "%", label: Share of the steps, always: true,
+      meaning: "Of the whole training, as far as it was seen. Without a known length, the start-up has no share."}
     samples_per_step: {label: Samples a step, always: true,
       meaning: "Over the whole job: as given, or else as read from the batches."}
     startup_s: {unit: s, label: Start-up, always: true,
@@ -188,6 +192,10 @@ run_figures:
       meaning: "What nvidia-smi would show: the share of time in which a kernel runs."}
     sampled_gpu_memory_mb: {unit: MB, label: Sampled GPU memory,
       meaning: "The most that nvidia-smi would show, the CUDA context included."}
+    gpu_throttled_pct: {unit: "%", label: GPU throttled,
+      meaning: "Share of the samples in which heat or a power fault lowered the clocks, on the worst-off GPU. Needs NVML."}
+    gpu_other_processes: {label: Others on the GPU,
+      meaning: "The most processes of other jobs that computed on one of the GPUs. Needs NVML."}
     host_cpu_pct: {unit: "%", label: Host CPU, meaning: "A rank with its loader workers, on average. 100% is one core."}
     host_memory_mb: {unit: MB, label: Host memory,
       meaning: "A rank with its loader workers, counting shared pages once. For a run, the largest rank in the window."}
@@ -259,7 +267,7 @@ summary:
     +dlprof_figures_of_run:
     +ipu_figures:
     finding: {type: text, label: First finding, meaning: The fix that could save the most.}
-    finding_saving_pct: {unit: "%", label: Finding saving, meaning: The share of step time that the first finding could save.}
+    finding_saving_pct: {unit: "%", label: Finding saving, meaning: What the first finding could save.}
     warnings: {type: text, label: Warnings, meaning: What to beware of in the figures.}
     error: {type: text, label: Cause, meaning: "Why the run failed, and what to do about it."}
 
@@ -690,10 +698,10 @@ total:
     epoch_s: {meaning: What it takes of one epoch.}
 
 findings:
-  row: finding, the largest saving first
+  row: finding, the most urgent first
   columns:
     id: {type: text, meaning: Which finding it is.}
-    saving_pct: {unit: "%", label: Saving, meaning: The share of step time that a perfect fix could save.}
+    saving_pct: {unit: "%", label: Saving, meaning: "The share of the whole training that a perfect fix could save. In a traced run, of the steps."}
     evidence: {type: text, label: Evidence, meaning: What was measured.}
     advice: {type: text, label: Advice, meaning: What to do.}
     title: {type: text, label: Title, meaning: The fault in a few words.}

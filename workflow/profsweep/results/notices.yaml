@@ -299,6 +299,18 @@ lost_hiding:
   text: The probe cannot hide from torch.compile ({cause}), so it leaves the model's calls alone.
 lost_compilations:
   text: The probe cannot count compilations ({cause}), so the window may hold some, and `steady` is empty.
+lost_reasons_to_compile:
+  text: The probe could not read why functions were compiled again ({cause}), so no finding says why.
+lost_garbage:
+  text: The probe could not time the garbage collector ({cause}), so no finding names it.
+lost_holders:
+  text: The probe could not weigh the program's variables ({cause}), so findings on memory name no line.
+lost_suspects:
+  text: The probe could not look at the threads and debugging aids ({cause}), so no finding names them.
+lost_trying_without:
+  text: The probe could not try the program with fewer threads or debugging aids ({cause}), so their cost is unknown.
+lost_loader_work:
+  text: The probe could not follow the loaders' work ({cause}), so findings name no line in a data set.
 lost_device_memory:
   text: The probe could not read the device's name and memory ({cause}), so those figures are empty.
 lost_lines:

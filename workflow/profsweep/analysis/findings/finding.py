@@ -5,14 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from profsweep.analysis import knowledge
+from profsweep.analysis.gpu.kernel_names import MATRIX_FAMILIES
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.source.source_lines import Line, users_lines
 from profsweep.results.record import RunRecord
+from profsweep.trace.readers.probe import ProbeRecord
 from profsweep.wording import shortened
 
 # Less than this share of a step is within the noise between jobs, and not worth a researcher's afternoon.
@@ -21,6 +24,8 @@ WORTH_FIXING_PCT = 5.0
 WORTH_FIXING_KERNEL_PCT = 10.0
 # A finding names so many lines, each with at least these shares of its time and of the first line's.
 MOST_LINES, _NOTABLE_LINE, _BESIDE_THE_FIRST = 3, 0.05, 0.2
+# The costliest so many kernels, operators and ranges tell which framework made a trace.
+_TELLING = 200
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,33 @@ class Facts:
     analysis: Analysis
     record: RunRecord | None
 
+    @property
+    def probe(self) -> ProbeRecord:
+        """The record of rank 0. An empty one for a trace that was brought."""
+        return self.analysis.records.get(0) or ProbeRecord(0, 0)
+
+    @cached_property
+    def framework(self) -> str:
+        """`torch`, `jax` or `tensorflow`. Where nothing tells, the commonest."""
+        if own := self.probe.facts.get("framework"):
+            return str(own)
+        if "jax_version" in self.analysis.system:
+            return "jax"
+        names = [
+            name for table in ("kernels", "ops", "ranges") for name in self.table(table).head(_TELLING).get("name", ())
+        ]
+        told = {knowledge.first_match("advice", "frameworks", name) for name in names}
+        otherwise = "jax" if self.analysis.system.get("profiler") == "xprof" else "torch"
+        return next((name for name in knowledge.load("advice")["frameworks"] if name in told), otherwise)
+
+    def how(self, topic: str) -> str:
+        """The words of knowledge/advice.yaml for this program's framework."""
+        return str(knowledge.load("advice")["words"][topic][self.framework])
+
     def fitted(self, finding: Finding) -> Finding:
         """With a follow-up that this program's command accepts, or none. For a brought trace the flags are examples."""
+        if "\napply:" in finding.sweep and self.framework != "torch":
+            return replace(finding, sweep="")
         if "\napply:" in finding.sweep and self.record and self.record.is_capture:
             is_taken = any(f"\n  {axis}: [" in finding.sweep for axis in self.record.params)
             return replace(finding, sweep="") if is_taken or "torch" not in self.record.versions else finding
@@ -182,6 +212,11 @@ def main_lines(by_stack: "pd.Series[float]") -> str:
 
 def named(lines: Iterable[Line]) -> str:
     return ", ".join(f"{line.file}:{line.line} in {line.function}" for line in lines)
+
+
+def unrecognised(kernels: pd.DataFrame) -> "pd.Series[bool]":
+    """Such a kernel may be communication, or a product on tensor cores. Both use little of the GPU on purpose."""
+    return kernels["family"].isin(["other", *MATRIX_FAMILIES]) & (kernels["tensor_cores"] == "unknown")
 
 
 def largest(kernels: pd.DataFrame, column: str = "short_name") -> str:

@@ -21,6 +21,8 @@ class Contention(NamedTuple):
     """The part of that which is owed to other jobs."""
     computing: float
     """In which a rank used at least one core."""
+    throttled: float | None = None
+    """Of the periods of a cgroup's quota, those in which it was used up. None without a quota."""
 
 
 def slowdown_by(waiting: float) -> float:
@@ -66,7 +68,13 @@ class Hosts:
                 others = max(1 - ours_s / max(_rise(frame, "cores_busy_s", span), 1e-9), 0)
                 waiting = min(_rise(frame, "core_wait_s", span) / seconds, 1)
                 found.append((waiting, waiting * others, min(own_s / seconds, 1)))
-        return Contention(*map(float, np.max(found, axis=0))) if found else None
+        if not found:
+            return None
+        limited = [
+            frame for frame in self._frames if "quota_periods" in frame and _rise(frame, "quota_periods", span) > 0
+        ]
+        throttled = (_rise(one, "throttled_periods", span) / _rise(one, "quota_periods", span) for one in limited)
+        return Contention(*map(float, np.max(found, axis=0)))._replace(throttled=max(throttled, default=None))
 
 
 def _rise(frame: pd.DataFrame, column: str, span: Span) -> float:

@@ -8,7 +8,7 @@ from profsweep.analysis.result import Analysis
 
 _EPOCH = (
     *("epoch_s", "epoch_low_s", "epoch_high_s", "first_epoch_s", "epoch_gpu_hours", "at_least"),
-    *("total_s", "total_low_s", "total_high_s", "node_hours", "request_minutes", "request_jobs"),
+    *("total_s", "total_low_s", "total_high_s", "node_hours", "request_minutes", "request_jobs", "steps_pct"),
 )
 # These rest on an epoch's length, which the loader gives.
 _BY_EPOCHS = ("epoch_steps", "total_steps", "total_epochs", "total_host_memory_mb", "request_mem_gb")
@@ -32,6 +32,7 @@ def empty_figures(analysis: Analysis, lost: Collection[str]) -> None:
     analysis.metrics |= dict.fromkeys(columns & analysis.metrics.keys())
     if "total_s" in columns:
         analysis.tables["total"], analysis.caveats = analysis.tables["total"].iloc[:0], []
+        analysis.outlook = None
     for table in analysis.tables.values():
         for column in columns & set(table.columns):
             table[column] = np.nan

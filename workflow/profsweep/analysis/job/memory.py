@@ -26,13 +26,18 @@ class Memory:
     """As measured."""
     gathered_mb: float
     """What a validation that was cut short would have added."""
-    filling_mb: float
-    """What is still to come of something that fills within an epoch, such as a cache."""
+    filling_mb_a_step: float
+    steps_to_fill: float
+    """Of something that fills within an epoch, such as a cache."""
     mb_a_step: float
     mb_an_epoch: float
     """Leaks, which never end."""
     seen_steps: int
     seen_epochs: int
+
+    @property
+    def filling_mb(self) -> float:
+        return self.filling_mb_a_step * self.steps_to_fill
 
     @property
     def leaks(self) -> bool:
@@ -72,7 +77,8 @@ def of(seen: Seen) -> Memory | None:
     return Memory(
         peak_mb,
         gathered_mb=_COPIES * levels.gathered_mb(),
-        filling_mb=max(filling - leak, 0) * steps_to_fill,
+        filling_mb_a_step=max(filling - leak, 0),
+        steps_to_fill=steps_to_fill,
         mb_a_step=leak,
         mb_an_epoch=0 if filling > leak else levels.rise_with_epochs(leak),
         seen_steps=course.count,

@@ -9,7 +9,7 @@ from profsweep.analysis.job.amounts import Amount, added
 from profsweep.analysis.job.seen import Seen
 from profsweep.analysis.tables import DECIMALS
 from profsweep.capture import growth, mean_error, steady
-from profsweep.capture.epochs import Caching, Shift
+from profsweep.capture.epochs import Caching, Paces
 from profsweep.capture.steady import Step, times_of
 from profsweep.results.notices import Notice, notice
 
@@ -62,8 +62,8 @@ def of(seen: Seen, room_mb: float | None, nodes: int) -> Pace:
         pace = _with_caching(seen, caching, room_mb, nodes)
     elif line := _growth(seen):
         pace = _with_growth(seen, window, line)
-    elif (shift := epochs.shift(period)) and shift.is_timed and shift.is_beyond_chance(period):
-        pace = _with_shift(shift, period)
+    elif (paces := epochs.paces(period)) and paces.differ(period):
+        pace = _with_two_paces(paces, period)
     else:
         pace = _level(seen, window)
     return replace(pace, turn=_turn(seen, pace))
@@ -106,12 +106,12 @@ def _level(seen: Seen, window: list[Step]) -> Pace:
     return pace
 
 
-def _with_shift(shift: Shift, period: int) -> Pace:
-    first, later = (_mean_of(times_of(steps), period) for steps in shift)
+def _with_two_paces(paces: Paces, period: int) -> Pace:
+    first, later = (_mean_of(times_of(steps), period) for steps in paces)
     # Some of the difference may be the node's own drift.
     error = math.hypot(later.error, (first.usual - later.usual) / 2)
     remark = notice("later_epochs_differ", first_ms=1000 * first.usual, later_ms=1000 * later.usual)
-    return Pace(replace(later, error=error), shift.later, first, remarks=[remark])
+    return Pace(replace(later, error=error), paces.later, first, remarks=[remark])
 
 
 def _growth(seen: Seen) -> growth.Line | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from profsweep.analysis.job import seen, whole_training
+from profsweep.analysis.job import looking_out, seen, whole_training
 from profsweep.analysis.job.hosts import Contention, Hosts, slowdown_by
 from profsweep.analysis.job.pace import Pace, probes_cost_s
 from profsweep.analysis.job.projection import Asked, Projection
@@ -48,6 +48,7 @@ def add(
         figures |= {"startup_s": window.startup_s, "warmup_s": window.before_s - window.first * step_s}
         if contention:
             figures |= {"cpu_wait_pct": 100 * contention.waiting, "neighbours_pct": 100 * contention.by_neighbours}
+            figures["cpu_throttled_pct"] = None if contention.throttled is None else 100 * contention.throttled
         for phase in PAUSES:
             if seconds := seen.most_pauses(records, phase).values():
                 metrics[f"{phase}_s"] = plain(fmean(seconds))
@@ -55,6 +56,9 @@ def add(
         projection = Projection(own, asked, contention, on_gpu=any(record.gpu.name for record in records.values()))
         whole_training.add(analysis, projection, own, asked)
         _warn_of_workers_start(analysis, own, step_s)
+        if not analysis.traced:
+            analysis.outlook = looking_out.outlook(projection, own, asked, records[0].loop_progress)
+            figures["steps_pct"] = analysis.outlook.pct("steps")
         if projection.memory:
             figures["job_host_memory_mb"] = projection.memory.peak_mb
         grows = projection.pace.line is not None

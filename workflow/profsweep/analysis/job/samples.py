@@ -15,6 +15,8 @@ from profsweep.trace.readers.probe import ProbeRecord
 _ROWS = 400
 # A GPU updates its power and energy readings about ten times a second, and some average them over a whole second.
 SHORTEST_ENERGY_S = 1.0
+# NVML's reasons for low clocks that mean heat or a fault: 0x08, 0x20, 0x40 and 0x80. Reaching the power cap is normal.
+_SLOWED = 0xE8
 
 Window = tuple[float, float]
 
@@ -43,6 +45,8 @@ def summarise(
         "temperature_c": _over(np.max, [_peak(frame, "temperature_c", window) for frame, window in on_gpus]),
         "sampled_gpu_util_pct": _over(np.mean, [_mean(frame, "util_pct", window) for frame, window in on_gpus]),
         "sampled_gpu_memory_mb": _over(np.max, [_peak(frame, "memory_mb", window) for frame, window in on_gpus]),
+        "gpu_throttled_pct": _over(np.max, [_throttled_pct(frame, window) for frame, window in on_gpus]),
+        "gpu_other_processes": _over(np.max, [_peak(frame, "other_processes", window) for frame, window in on_gpus]),
         "host_cpu_pct": _over(np.mean, [100 * _rate(frame, "cpu_s", window) for frame, window in on_hosts.values()]),
         "host_memory_mb": _over(np.max, [_peak(frame, "memory_mb", window) for frame, window in on_hosts.values()]),
     }
@@ -100,7 +104,8 @@ def _mean_step_s(records: Iterable[ProbeRecord]) -> float:
 
 
 def _series(frame: pd.DataFrame, column: str) -> tuple[Array, Array]:
-    known = frame.dropna(subset=[column])
+    """Empty for a column that the capture did not have."""
+    known = frame.reindex(columns=["time_unix", column]).dropna()
     return known.time_unix.to_numpy(float), known[column].to_numpy(float)
 
 
@@ -127,6 +132,12 @@ def _peak(frame: pd.DataFrame, column: str, window: Window) -> float:
     times, values = _series(frame, column)
     first, last = np.searchsorted(times, window, side="right")
     return float(max(values[max(first - 1, 0) : last], default=np.nan))
+
+
+def _throttled_pct(frame: pd.DataFrame, window: Window) -> float:
+    times, reasons = _series(frame, "clock_reasons")
+    within = reasons[(times >= window[0]) & (times <= window[1])].astype(np.int64)
+    return float(100 * np.mean(within & _SLOWED > 0)) if len(within) else np.nan
 
 
 def _power(frame: pd.DataFrame, window: Window) -> float:

@@ -9,8 +9,11 @@ families:
     family: communication
     tensor_cores: "no"
     function: ['^nccl', '[nr]ccl\w*kernel', '^mscc?l', 'mscclpp', 'nvshmem', 'cross_device_reduce', 'userbuffers_',
-               '(one|two)_?shot_?all_?reduce', 'multimem_all_', 'deep_ep::(intra|inter)node']
-    why: NCCL, RCCL, MSCCL and NVSHMEM, and the peer-to-peer reductions of vLLM, Transformer Engine and PyTorch
+               '(one|two)_?shot_?all_?reduce', 'multimem_all_', '(^|::)(intra|inter)_?node(_ll|_low_latency)?::',
+               'all_?(to|2)_?all', '(^|[_:])a2a([_:]|$)', '(^|::)(hybrid_ep|pplx)::', '(^|::)Ep(Dispatch|Combine)']
+    why: >-
+      NCCL, RCCL, MSCCL and NVSHMEM; the peer-to-peer reductions of vLLM, Transformer Engine and PyTorch; and the
+      all-to-all kernels that carry tokens between experts, as DeepEP's do under any of its names
 
   - id: triton-copy
     family: data_movement
@@ -139,6 +142,10 @@ tensor_cores:
     uses: "yes"
     name: ['Cijk_\w*_MI\d+x\d+', 'xdl', 'mfma', '^igemm_\w+_gtcx']
     why: Tensile names its matrix instruction MI; Composable Kernel and MIOpen call them XDL
+  - id: narrow-product
+    uses: "yes"
+    name: ['^(?=.*(fp[48]|e4m3|e5m2|e2m1)).*gemm_?(kernel|universal)']
+    why: Only tensor cores multiply in eight bits or four
   - id: scalar-library
     uses: "no"
     name: ['(?<![a-z])[sdhcz]gemm', 'gcgemm', '[_:][sh]cudnn', 'gemv', 'gemmSN', 'gemmk1', 'dot_kernel', 'convolve_', 'Cijk_',

@@ -1,30 +1,45 @@
 """A setting's findings, each from the run that measures it best."""
 
+from statistics import fmean
 from typing import Any
 
+from profsweep.analysis.findings.precedence import BUSY_NODE, of_whole_training, urgency
 from profsweep.analysis.study.model import Run
 
 # The findings that timing alone decides, each with the figure that a run needs for it. If an unprofiled run has the
 # figure and not the finding, then the profiler caused what its own run found.
-_SEEN_UNPROFILED = {"data_loading": "data_wait_pct", "unsteady_steps": "step_ms", "warm_up": "step_ms"}
+_BY_STEPS = (
+    *("unsteady_steps", "warm_up", "periodic_work", "busy_node"),
+    *("garbage_collection", "debugging_on", "too_many_threads", "recompiling"),
+)
+_SEEN_UNPROFILED = {"data_loading": "data_wait_pct", **dict.fromkeys(_BY_STEPS, "step_ms")}
 
 
 def fixes(runs: list[Run]) -> list[dict[str, Any]]:
-    """The largest saving first, each with its `run`. A profiler's overhead dilutes some shares and inflates others."""
+    """The most urgent first, each with its `run`. A profiler's overhead dilutes some shares and inflates others."""
     repeats: dict[str, list[Run]] = {}
     for run in sorted(runs, key=lambda run: (run.record.profiler != "none", not run.on_gpu)):
         if run.metrics:
             repeats.setdefault(run.record.profiler, []).append(run)
     found: dict[str, dict[str, Any] | None] = {}
+    shares = [share for run in repeats.get("none", ()) if (share := run.metrics.get("steps_pct"))]
     for profiler, own in repeats.items():
-        found = _usual(own) | found
+        # A traced run knows only its steps.
+        steps_pct = fmean(shares) if shares and not own[0].metrics.get("steps_pct") else None
+        found = {name: of_whole_training(row, steps_pct) for name, row in _usual(own).items()} | found
         for name, figure in _SEEN_UNPROFILED.items() if profiler == "none" else ():
             if own[0].metrics.get(figure) is not None:
                 found.setdefault(name, None)
-    return sorted(filter(None, found.values()), key=_saving, reverse=True)
+    return sorted(filter(None, found.values()), key=urgency)
 
 
-def _usual(repeats: list[Run]) -> dict[str, dict[str, Any] | None]:
+def first_fixes(runs: list[Run]) -> list[dict[str, Any]]:
+    """The first that is about the program, and before it a busy node."""
+    found = fixes(runs)
+    return found[:2] if found and found[0]["id"] == BUSY_NODE else found[:1]
+
+
+def _usual(repeats: list[Run]) -> dict[str, dict[str, Any]]:
     """Those that half the repeats have, each as the middle one of them has it, so that evidence and saving agree."""
     alike: dict[str, list[dict[str, Any]]] = {}
     for run in repeats:

@@ -30,6 +30,7 @@ def add(analysis: Analysis, files: list[Path], context: Context) -> None:
             "of launches. The profiler could not attach to CUDA: look for CUPTI in job.log, and load a profiler that "
             "is as new as the GPU's driver. Profiler `none` times the steps without it."
         )
+    analysis.records = own
     holds_gpus = context.in_job or any(record.gpu.name for record in own.values())
     folder = context.capture if own else None
     course, hosts = (read_course(folder), read_hosts(folder, own)) if folder else (None, {})

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .. import process
+from .. import process, suspects
 from ..parts import Probe
-from . import course, files_read, identity, lines, memory, options, progress, stale_libraries
+from . import course, files_read, garbage, holders, identity, lines, memory, options, pauses, progress, stale_libraries
 
 
 def attach(probe: Probe) -> None:
@@ -18,6 +18,10 @@ def attach(probe: Probe) -> None:
         stale_libraries.attach(probe)
     if probe.job.capture.lines:
         lines.Sampler(probe)
+        holders.Holders(probe)
+    garbage.Collections(probe)
+    pauses.PauseSpots(probe)
+    suspects.attach(probe)
     files_read.FilesRead(probe)
     probe.events.look_for_steps.listen(probe.hooks.feature("search_for_steps").guarded(lambda: _look(probe)))
 

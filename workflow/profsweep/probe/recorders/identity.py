@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .. import process
-from ..frameworks.in_use import jax_is_running
+from ..frameworks.in_use import is_torch, jax_is_running, other_framework
 from ..job import SCRIPT
 from ..parts import Probe
 from ..protocol import notice
@@ -25,6 +25,7 @@ def attach(probe: Probe) -> None:
             link.warn(notice("copies_not_joined", copies=copies))
         # With no step yet, a program may not have joined its group either.
         link.record.update(rank=rank, world=world if events.count else None, versions=versions())
+        link.facts["framework"] = "torch" if is_torch(events) else other_framework()
 
     def learn_world(whole: bool) -> None:
         if events.count:

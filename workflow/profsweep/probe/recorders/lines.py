@@ -13,6 +13,8 @@ import signal
 import struct
 import sys
 import threading
+from collections import Counter
+from collections.abc import Sequence
 from time import perf_counter_ns, sleep
 from types import FrameType
 from typing import Any
@@ -20,6 +22,7 @@ from typing import Any
 from .. import places
 from ..events import PAUSES
 from ..parts import Probe
+from . import garbage
 from .timeline import Timeline
 
 _SIGNAL = signal.SIGRTMAX - 3
@@ -87,11 +90,7 @@ class Sampler:
             return
         if threading.get_ident() != self._thread:
             frame = sys._current_frames().get(self._thread)
-        stack = []
-        while frame is not None:
-            stack.append((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
-            frame = frame.f_back
-        due, number = self._due, self._stacks.setdefault(tuple(stack), len(self._stacks))
+        due, number = self._due, self._stacks.setdefault(places.stack_of(frame), len(self._stacks))
         self._set_timer(now)
         self._samples.append((timeline.began, due, now, self._due - due, timeline.phase, number))
         self._taking.release()
@@ -109,7 +108,7 @@ class Sampler:
             return
         code = self._code
         stacks = [[frame for frame in stack if code.name(frame[0])] for stack in self._stacks]
-        waits = [any(path.endswith("/distributed_c10d.py") for path, _, _ in stack) for stack in self._stacks]
+        phases = list(map(_own_phase, self._stacks))
         issued, reached = _on_host_clock(self._sampled.clock.stamps())
         # A step that was begun again, as at the end of an epoch, counts from then.
         began = dict(sample[0] for sample in self._samples)
@@ -118,10 +117,33 @@ class Sampler:
             if began[step] == start and phase not in PAUSES:
                 last = bisect.bisect(issued, due) - 1
                 behind = min(max(reached[last] - due, 0) / (taken - due + 1), 1) if last >= 0 else None
-                samples.append(
-                    (step, due - start, taken - start, weight, "wait" if waits[stack] else phase, stack, behind)
-                )
+                samples.append((step, due - start, taken - start, weight, phases[stack] or phase, stack, behind))
         self._record.update(stacks=list(map(code.text, stacks)), source=code.source(stacks), samples=samples)
+        self._record["loading_lines"] = self._within_loaders()
+
+    def _within_loaders(self) -> list[tuple[places.Spot, float]]:
+        """The seconds at each of the user's lines that a DataLoader has called. NO_SPOT stands for all others."""
+        spots = [spot_within_loader(stack, self._code) for stack in self._stacks]
+        seconds: Counter[places.Spot] = Counter()
+        for *_, weight, phase, stack in self._samples:
+            if phase == "data":
+                seconds[spots[stack]] += weight / 1e9  # type: ignore[assignment]
+        return list(seconds.items())
+
+
+def spot_within_loader(stack: Sequence[places.Frame], code: places.OwnCode) -> places.Spot:
+    """The innermost line of the user's that a DataLoader has called."""
+    of_loader = [depth for depth, (path, _, _) in enumerate(stack) if "/torch/utils/data/" in path]
+    own = [frame for frame in stack[: max(of_loader, default=0)] if code.name(frame[0])]
+    return places.spot(*own[0]) if own else places.NO_SPOT
+
+
+def _own_phase(stack: Sequence[places.Frame]) -> str:
+    """A sample that falls due during a collection is taken in the callback that follows it."""
+    paths = [path for path, _, _ in stack]
+    if garbage.__file__ in paths:
+        return "garbage"
+    return "wait" if any(path.endswith("/distributed_c10d.py") for path in paths) else ""
 
 
 def _on_host_clock(stamps: list[tuple[int, int]]) -> tuple[list[int], list[float]]:

@@ -13,6 +13,7 @@ from typing import Any
 from .. import places, process, protocol
 from ..frameworks.torch import compat
 from ..parts import Probe
+from ..source import loops_around
 
 
 def note(probe: Probe) -> None:
@@ -33,7 +34,7 @@ def _model_loop() -> dict[str, Any]:
             return {}  # it marks its own steps, and has not got there yet
         # From the inside out: a layer's own loops and a decoder's are part of one step.
         in_model = any(map(_is_models, below))
-        for loop in [] if _is_models(frame) else _loops_around(ast.parse(text), frame.f_lineno):
+        for loop in loops_around(path, frame.f_lineno)[::-1] if text and not _is_models(frame) else ():
             running = {inner.f_code for inner in below} if in_model else set()
             markers = [marker for marker in _markers(loop, frame, running) if marker is not None]
             if markers:
@@ -42,11 +43,6 @@ def _model_loop() -> dict[str, Any]:
         below.append(frame)
         frame = frame.f_back
     return {}
-
-
-def _loops_around(tree: ast.AST, line: int) -> list[ast.stmt]:
-    loops = [node for node in ast.walk(tree) if isinstance(node, (ast.For, ast.While))]
-    return [loop for loop in loops[::-1] if loop.lineno <= line <= (loop.end_lineno or 0)]
 
 
 def _markers(loop: ast.stmt, frame: FrameType, running: set[Any]) -> Iterator[str | None]:

@@ -79,8 +79,10 @@ class Progress:
         seconds, self._start = now - self._start, now
         self._boundaries = self._boundaries[1], now
         if whole:
+            number, compilations = self._events.count - 1, counts.compilations
             self._events.counting.tell(counts)
-            number = self._events.count - 1
+            if counts.compilations > compilations:
+                self._link.record.setdefault("compiling_steps", []).append((number, seconds))
             self._unsaid.append(
                 (number, seconds, now, counts.queued, counts.compilations, counts.batches, counts.waited_s)
             )

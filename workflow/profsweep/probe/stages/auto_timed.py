@@ -7,6 +7,7 @@ from ..schedule import Schedule, Stage
 from ..window import Window
 from .common import NEVER, Describer, Hold, Inspect, Record, Skip
 from .skip_ahead import FinishStep, SkipAhead
+from .try_without import TryWithout
 
 
 def stages(schedule: Schedule) -> list[Stage]:
@@ -15,6 +16,7 @@ def stages(schedule: Schedule) -> list[Stage]:
         Skip(schedule, window, 1),
         TimeUntilTold(schedule, window),
         FinishStep(schedule, window),
+        TryWithout(schedule, window),
         Inspect(schedule, window),
         SkipAhead(schedule),
         Hold(schedule, only_if_alone=True),

@@ -91,6 +91,69 @@ class Inspected(msgspec.Struct):
     source: dict[str, str]
 
 
+class Spot(msgspec.Struct, array_like=True, frozen=True):
+    """A line of the user's code. Without a file, it is unknown."""
+
+    file: str = ""
+    line: int = 0
+    function: str = ""
+    text: str = ""
+
+
+class Origin(msgspec.Struct):
+    """What sets a number: a key in that file, or without one, a flag or an argument."""
+
+    name: str
+    file: str = ""
+    line: int = 0
+
+
+class LoaderFacts(msgspec.Struct):
+    spot: Spot
+    by_trainer: bool
+    workers: int
+    origin: Origin | None
+    """Of the workers' number."""
+    fetching_s: float = 0
+    computing_s: float = 0
+    """The part of that in which a core worked for it."""
+    lines: list[tuple[Spot, float]] = []
+    """The workers' seconds at each."""
+    waited_s: float = 0
+    """By all validations."""
+
+
+class Holder(msgspec.Struct):
+    """A variable, with estimates of what it keeps alive."""
+
+    name: str
+    spot: Spot
+    objects: int
+    grown_mb: float
+    keeps_graph: bool
+
+
+class Suspect(msgspec.Struct):
+    """See probe/suspects.py. The numbers are for threads."""
+
+    finding: str
+    name: str
+    spot: Spot
+    side: str
+    threads: int = 0
+    fewer: int = 0
+    ranks: int = 1
+    origin: Origin | None = None
+
+
+class Compiler(msgspec.Struct):
+    spots: list[Spot] = []
+    function: str = ""
+    """The one that was compiled again most."""
+    reason: str = ""
+    has_given_up: bool = False
+
+
 class ProbeRecord(msgspec.Struct):
     """Times are nanoseconds from the window's start, on the device's clock if `timing_source` says so."""
 
@@ -120,6 +183,39 @@ class ProbeRecord(msgspec.Struct):
     inspected: Inspected | None = None
     left_off: str = ""
     """How the program ended before it was stopped: a word of probe/protocol.py, or the name of its error."""
+    collections: list[tuple[int, int, int]] | None = None
+    """For each step that had any: its number, the time in garbage collections, and that in the full ones."""
+    collecting_at: list[tuple[Spot, int]] = []
+    """The lines that ask for one, with its time."""
+    tracked_objects: int = 0
+    holders: list[Holder] = []
+    compiling_steps: list[tuple[int, float]] = []
+    """The number and the seconds of each, before the window too."""
+    compiler: Compiler = msgspec.field(default_factory=Compiler)
+    suspects: list[Suspect] = []
+    tried_without: dict[str, list[float]] = {}
+    """A step's seconds in each turn, by the side whose suspects were off. "" is the program as it is."""
+    pauses: list[tuple[str, list[Spot], float]] = []
+    """The phase, its lines, and the seconds that were seen of it."""
+    loader: LoaderFacts | None = None
+    validation_loader: LoaderFacts | None = None
+    loading_lines: list[tuple[Spot, float]] = []
+    """As `LoaderFacts.lines`, for the training's own process."""
+    loop_progress: tuple[int, int, int] | None = None
+    """A count of steps, the turns that the outermost loop had made by then, and all that it will make."""
+
+    def spots(self) -> list[Spot]:
+        """All that a finding may point at."""
+        loaders = [loader for loader in (self.loader, self.validation_loader) if loader]
+        timed = [*self.collecting_at, *self.loading_lines, *(line for loader in loaders for line in loader.lines)]
+        return [
+            *(holder.spot for holder in self.holders),
+            *(suspect.spot for suspect in self.suspects),
+            *(loader.spot for loader in loaders),
+            *(spot for spot, _ in timed),
+            *(spot for _, spots, _ in self.pauses for spot in spots),
+            *self.compiler.spots,
+        ]
 
 
 class StoredCourse(msgspec.Struct):

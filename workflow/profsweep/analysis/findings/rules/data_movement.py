@@ -17,15 +17,15 @@ def check(facts: Facts) -> Finding | None:
     source = (
         "" if callers.empty else f" Most come from {shortened(str(callers.groupby('op')['total_ms'].sum().idxmax()))}."
     )
+    can_compile = facts.framework == "torch" and not facts.analysis.setup.get("compiled")
     return Finding(
         "data_movement",
         share,
         f"Kernels that only copy, cast or rearrange tensors take {share:.1f}% {facts.of_the_time}, "
         f"and count towards GPU utilisation.{source}",
-        "Look for contiguous(), cat(), and casts back and forth between precisions."
-        + " torch.compile fuses many away." * (not facts.analysis.setup.get("compiled")),
+        facts.how("moving_data") + (" torch.compile fuses many away." if can_compile else ""),
         "Busy moving data",
-        "" if facts.analysis.setup.get("compiled") else remedy("compile"),
+        remedy("compile") if can_compile else "",
         facts.gpu_lines(kernels["name"]),
         kernel_ids=facts.kernel_ids(kernels),
     )

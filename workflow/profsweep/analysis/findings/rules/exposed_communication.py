@@ -19,10 +19,7 @@ def check(facts: Facts) -> Finding | None:
         evidence += f" {hidden:.0f}% of it is hidden under compute."
     if not collectives.empty:
         evidence += f" The largest part is {largest(collectives, 'name')}."
-    advice = (
-        "Do more work between exchanges, with a larger batch or gradient accumulation under no_sync(). Let them "
-        "overlap the backward pass (DDP's bucket_cap_mb, async_op=True), or send gradients in bf16."
-    )
+    advice = facts.how("communicating")
     if facts.on_gpu:
         advice += " NCCL_DEBUG=INFO shows whether the fast interconnect is used."
     if (waiting := facts.figure("comm_wait_pct")) >= MOSTLY_WAITING_PCT:

@@ -17,7 +17,7 @@ _ADVICE = {
     "data, and keep on the GPU whatever is used again.",
     "DtoH": "Keep results on the GPU and fetch them less often, or copy them on a second stream.",
     "PtoP": "Overlap the copies with compute on a second stream, and check with nvidia-smi topo -m that the GPUs are "
-    "linked directly. Prefer DistributedDataParallel to DataParallel.",
+    "linked directly.",
 }
 
 
@@ -36,9 +36,11 @@ def check(facts: Facts) -> Finding | None:
         f"Only copies run for {facts.worded('exposed_copy_pct')}, mostly {_KINDS.get(kind, 'other copies')}{speed}."
     )
     advice, test = _ADVICE.get(kind, "Reuse buffers, and work in place instead of cloning or clearing tensors."), ""
+    if kind == "PtoP":
+        advice += facts.how("between_gpus")
     if pageable >= min(PAGEABLE_PCT, exposed / 2):
         evidence += f" Pageable copies, which are slower and block the host, take {min(pageable, exposed):.1f}%."
-        advice = f"Pin the host memory (pin_memory=True) and copy with non_blocking=True. {advice}"
+        advice = f"{facts.how('pinning')} {advice}"
         test = remedy("pin_memory")
     launched = facts.analysis.details["from_lines"]["name"] if "from_lines" in facts.analysis.details else ()
     lines = facts.gpu_lines(name for name in launched if name.startswith("Mem") and kind.lower() in name.lower())

@@ -1,6 +1,7 @@
 """The program's own code takes the time, outside its loader, its passes and its optimizer."""
 
 from profsweep.analysis.findings.finding import MOST_LINES, WORTH_FIXING_PCT, Facts, Finding, by_line, named
+from profsweep.analysis.findings.slow_steps import periodic_steps
 from profsweep.wording import milliseconds
 
 # Zeroing gradients, a loss and the like are outside the phases too, so one line must stand out.
@@ -15,6 +16,8 @@ def check(facts: Facts) -> Finding | None:
     if "forward" not in {*facts.table("phases").get("phase", ()), *rows["phase"]}:
         return None
     whole = rows[["host_ms", "gpu_wait_ms"]].sum().sum()
+    if periodic := periodic_steps(facts):  # those have a finding of their own
+        rows = rows[~rows["step"].isin(periodic[0].numbers[periodic[0].slow])]
     times = by_line(rows[rows["phase"] == ""].groupby("stack")["gpu_idle_ms" if facts.on_gpu else "host_ms"].sum())
     slow = {line: time for line, time in times.items() if time >= max(whole * WORTH_FIXING_PCT / 100, SHORTEST_MS)}
     if not slow or 100 * max(slow.values()) / whole < NOTABLE_PCT:
@@ -33,7 +36,7 @@ def check(facts: Facts) -> Finding | None:
         saving,
         f"{who} your own code, outside the loader, the passes and the optimizer, for {saving:.1f}% "
         f"{facts.of_the_time}: {'; '.join(parts)}.",
-        "Prepare batches ahead of time, in a DataLoader's workers or a thread. Log and compute metrics every few dozen "
+        f"Prepare batches ahead of time, {facts.how('preparing')}. Log and compute metrics every few dozen "
         "steps, and replace loops in Python by operations on whole tensors.",
         "Slow host code",
         lines=named(first),

@@ -19,7 +19,7 @@ def check(facts: Facts) -> Finding | None:
         "host_synchronisation",
         idle,
         evidence,
-        "Keep item(), cpu(), nonzero(), synchronize() and tests of a tensor's value out of the step. "
+        f"Keep {facts.how('synchronising')} and tests of a tensor's value out of the step. "
         "Add up losses on the GPU, and read them every few dozen steps.",
         "The host waits for the GPU",
         sweep("log_every", "1, 50", "--log-every {{ log_every }}"),

@@ -1,6 +1,6 @@
 """Measured kernels keep neither the multiprocessors nor the memory busy."""
 
-from profsweep.analysis.findings.finding import Facts, Finding
+from profsweep.analysis.findings.finding import Facts, Finding, unrecognised
 from profsweep.analysis.findings.rules.low_occupancy import TARGET_PCT
 from profsweep.wording import count, shortened
 
@@ -16,7 +16,7 @@ def check(facts: Facts) -> Finding | None:
         return None
     kernels = kernels.assign(busy=kernels[["sm_pct", "memory_pct"]].max(axis=1, skipna=False))
     slow = kernels[(kernels["busy"] < BUSY_PCT) & (kernels["mean_us"] >= _LONG_US)]
-    slow = slow[slow["family"] != "communication"]
+    slow = slow[(slow["family"] != "communication") & ~unrecognised(slow)]
     saved = slow["total_ms"] * (1 - slow["busy"] / BUSY_PCT)
     if not facts.kernel_waste_matters(saved.sum()):
         return None

@@ -32,16 +32,16 @@ def check(facts: Facts) -> Finding | None:
             "The host is busy elsewhere",
             lines=lines,
         )
-    compiling = "torch.compile (mode='reduce-overhead' adds CUDA graphs)"
+    compiling = facts.how("fusing")
     if facts.analysis.setup.get("compiled"):
-        compiling = "fewer breaks in the compiled graph (TORCH_LOGS=graph_breaks lists them)"
+        compiling = "fewer breaks in the compiled graph (TORCH_LOGS=graph_breaks lists them), or a fused optimizer"
     device_steps = facts.figure("steps") * facts.figure("gpus")
     each = f", and a step has {kernels / device_steps:,.0f}" if device_steps > 0 else ""
     return Finding(
         "launch_bound",
         idle,
         f"{evidence} Kernels last {number(1000 * facts.figure('kernel_ms') / kernels)} µs on average{each}.",
-        f"Launch fewer, larger kernels: a larger batch, {compiling}, or a fused optimizer. "
+        f"Launch fewer, larger kernels: a larger batch, {compiling}. "
         "Tracing slows launches too, so check overhead_pct against profiler none.",
         "The host cannot keep up",
         "" if facts.analysis.setup.get("compiled") else remedy("compile", "false, true, reduce-overhead"),

@@ -13,8 +13,7 @@ def check(facts: Facts) -> Finding | None:
         facts.compute_share(spent),
         f"Conversions between NCHW and NHWC take {facts.of_kernel_time(spent)}, in {kernels['calls'].sum():,} calls. "
         f"The largest is {largest(kernels)}.",
-        "Keep the model and its inputs in the layout that the convolutions use: "
-        "model.to(memory_format=torch.channels_last), and the same for each batch.",
+        f"Keep the model and its inputs in the layout that the convolutions use: {facts.how('layout')}.",
         "Layout conversions",
         remedy("channels_last"),
         facts.gpu_lines(kernels["name"]),

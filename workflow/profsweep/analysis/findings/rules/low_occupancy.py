@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep
+from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding, sweep, unrecognised
 from profsweep.wording import shortened
 
 # Above about half, more resident threads rarely make a kernel faster.
@@ -16,7 +16,7 @@ _LIMITERS = {
     "registers": (
         "registers",
         "In your own kernels, cap registers with __launch_bounds__ or use smaller tiles. For a library's, let it "
-        "choose again: another precision, or torch.backends.cudnn.benchmark = True.",
+        "choose again: {choosing_kernels}.",
     ),
     "shared_memory": (
         "shared memory",
@@ -43,6 +43,7 @@ def check(facts: Facts) -> Finding | None:
     # Tensor-core kernels trade occupancy for registers and shared memory on purpose, and are fastest that way.
     by_design = (kernels["tensor_cores"] == "yes") & (kernels["limiter"] != "grid")
     low = kernels[(kernels["occupancy_pct"] < TARGET_PCT) & (kernels["family"] != "communication") & ~by_design]
+    low = low[~unrecognised(low)]
     low = low.assign(saved_ms=low["total_ms"] * (1 - low["occupancy_pct"] / TARGET_PCT))
     if not facts.compute_share(low["saved_ms"].sum()) >= WORTH_FIXING_PCT:
         return None
@@ -54,7 +55,7 @@ def check(facts: Facts) -> Finding | None:
         facts.compute_share(low["saved_ms"].sum()),
         f"{basis} is {occupancy:.1f}%, under the {TARGET_PCT:.0f}% aimed for. The main limiter is {cause}, as in "
         f"{shortened(worst['short_name'])} ({worst['occupancy_pct']:.2g}%).",
-        advice,
+        advice.format(choosing_kernels=facts.how("choosing_kernels")),
         "Low occupancy",
         sweep("batch_scale", "1, 2, 4", "--batch {{ 32 * batch_scale }}") if limiter == "grid" else "",
         facts.gpu_lines(low["name"]),

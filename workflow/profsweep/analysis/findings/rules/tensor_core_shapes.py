@@ -43,7 +43,7 @@ def check(facts: Facts) -> Finding | None:
 def _odd_shape(facts: Facts) -> str:
     shapes = facts.table("op_shapes")
     if shapes.empty:
-        return "Capture with torch: {record_shapes: true} to see the shapes."
+        return facts.how("seeing_shapes")
     matrix_ops = shapes[shapes["op"].str.contains(MATRIX_OPS)].sort_values("gpu_ms", ascending=False)
     # Only a matrix's last size sets the alignment of its rows.
     for op, text in zip(matrix_ops["op"], matrix_ops["shapes"], strict=True):

@@ -17,12 +17,12 @@ def check(facts: Facts) -> Finding | None:
         return None
     by_precision = kernels.groupby(kernels["precision"].fillna(""))["total_ms"].sum()
     precision = str(by_precision.idxmax()).upper()
-    advice = "Train in mixed precision: torch.autocast, Lightning's precision=, or Keras's mixed_float16 policy."
+    advice = facts.how("mixed_precision")
     has_bf16 = not str(facts.analysis.system.get("compute_capability") or "").startswith("7")
     if precision == "FP64":
         advice = f"Check that the model needs float64, which often slips in from NumPy. {advice}"
     elif has_bf16:
-        advice += " To stay in float32, allow TF32 with torch.set_float32_matmul_precision('high')."
+        advice += f" To stay in float32, allow TF32 with {facts.how('tf32')}."
     families = kernels.groupby("family")["total_ms"].sum().sort_values(ascending=False)
     work = f"{precision} {' and '.join(_WORK[name] for name in families.index[families >= spent / 10])}".strip()
     return Finding(

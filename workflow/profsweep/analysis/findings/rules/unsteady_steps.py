@@ -1,28 +1,24 @@
-"""Some steps are far slower than the rest: at the start, which is warm-up, or here and there."""
-
-import numpy as np
+"""Some steps are far slower than the rest: at the start, which is warm-up, or here and there for no known cause."""
 
 from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
+from profsweep.analysis.findings.slow_steps import MOSTLY, are_waits_for_data, periodic_steps, slow_steps
 from profsweep.capture import steady
 from profsweep.wording import count, milliseconds
 
-# Fewer steps have no usual length to hold one against.
-MIN_STEPS = 4
-# The share of the slow steps' excess that one explanation must cover.
-MOSTLY = 0.75
+_ADVICE = (
+    "They come at no even gaps, and are no garbage collections or compilations. Look for what differs from step to "
+    "step, such as the samples' lengths."
+)
+_ADVICE_FOR_A_TRACE = (
+    "A trace does not say why. A capture by profsweep tells garbage collection, recompiling and a busy node apart."
+)
 
 
 def check(facts: Facts) -> Finding | None:
-    steps = facts.rows("steps", selected=True)
-    if len(steps) < MIN_STEPS:
+    found = slow_steps(facts)
+    if found is None or found.pct < WORTH_FIXING_PCT:
         return None
-    numbers, times = steps["step"].to_numpy(), steps["step_ms"].to_numpy(float)
-    usual, limit = steady.usual_and_slow(times.tolist())
-    slow = times > limit
-    excess = float((times[slow] - usual).sum())
-    saving = 100 * excess / float(times.sum()) if excess else 0.0
-    if saving < WORTH_FIXING_PCT:
-        return None
+    numbers, times, usual, slow, excess = found.numbers, found.times, found.usual, found.slow, found.excess
 
     leading = steady.warm_up(times.tolist())
     if (times[:leading] - usual).sum() > MOSTLY * excess and not facts.analysis.system.get("window_chosen"):
@@ -39,19 +35,16 @@ def check(facts: Facts) -> Finding | None:
             f"analysis:\n  iter_start: {first}\n  iter_stop: {numbers[-1]}",
         )
     # A loader that runs dry every few steps is the data_loading finding.
-    if "data_wait_ms" in steps and facts.loss("data_wait_pct") >= WORTH_FIXING_PCT:
-        waits = steps["data_wait_ms"].to_numpy(float)
-        if (waits[slow] - np.median(waits[~slow])).sum() > MOSTLY * excess:
-            return None
+    if (facts.loss("data_wait_pct") >= WORTH_FIXING_PCT and are_waits_for_data(facts, found)) or periodic_steps(facts):
+        return None
     stalls = int((slow & (times - usual > (times.max() - usual) / 10)).sum())
     lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." if slow.sum() > stalls else ""
     return Finding(
         "unsteady_steps",
-        saving if slow.sum() > 1 else None,  # a single stall may never come again
+        found.pct if slow.sum() > 1 else None,  # a single stall may never come again
         f"{stalls} of {len(times)} steps took up to {milliseconds(times.max())}, against a usual "
         f"{milliseconds(usual)}. The slowest is step {numbers[times.argmax()]}.{lesser}",
-        "Look for what happens only now and then: logging, garbage collection, recompiling "
-        "for a new shape, longer samples, or other jobs on the node.",
+        _ADVICE if facts.probe.collections is not None else _ADVICE_FOR_A_TRACE,
         "Unsteady steps",
         lines=facts.excess_lines("step", numbers[slow]),
     )

@@ -31,11 +31,12 @@ def check(facts: Facts) -> Finding | None:
             advice,
             "No GPU in use",
         )
+    launcher = "launcher: torchrun\n" if facts.framework == "torch" else ""
     return Finding(
         "unused_gpus",
         100 * (1 - used / held),
         f"Only {used} of the job's {held} GPUs did any real work.",
-        "Start a process for each GPU, with DistributedDataParallel and a launcher, or ask for fewer GPUs.",
+        f"{facts.how('using_gpus')}, or ask for fewer GPUs.",
         "Unused GPUs",
-        f'launcher: torchrun\nsweep:\n  n_gpus: [{used}, {held}]\nresources:\n  gpus: "{{{{ n_gpus }}}}"',
+        f'{launcher}sweep:\n  n_gpus: [{used}, {held}]\nresources:\n  gpus: "{{{{ n_gpus }}}}"',
     )

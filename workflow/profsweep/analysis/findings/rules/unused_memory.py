@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from profsweep.analysis.findings.finding import Facts, Finding, sweep
+from profsweep.analysis.findings.finding import Facts, Finding, sweep, unrecognised
 from profsweep.wording import number
 
 # Below this, twice the batch still fits with room for fragmentation.
@@ -19,6 +19,8 @@ def check(facts: Facts) -> Finding | None:
     factor = 4 if 100 * used / capacity < ROOM_PCT / 2 else 2
     # What a step pays once, whatever its batch: launch gaps, and multiprocessors that small kernels leave empty.
     unfilled = facts.figure("gpu_util_pct") - facts.figure("sm_efficiency_pct") - facts.figure("exposed_comm_pct")
+    if len(kernels := facts.table("kernels")):
+        unfilled -= facts.share(kernels["total_ms"][unrecognised(kernels)].sum())
     gaps = facts.figure("idle_launch_pct") - np.fmax(facts.figure("idle_stall_pct"), 0)
     fixed = float(np.fmax(gaps, 0) + np.fmax(unfilled, 0))
     saving = fixed * (1 - 1 / factor)

@@ -10,9 +10,13 @@ from ...imports import after_import
 from ...parts import Probe
 from ..common import in_checkpoint
 from . import compat, compiler
+from .debugging import Aids
 from .forward import Forward
 from .loader import Loaders
+from .loader_places import LoaderPlaces
+from .loader_work import LoaderWork
 from .steps import Steps
+from .threads import Threads
 
 
 def attach(probe: Probe, torch: Any) -> None:
@@ -22,6 +26,8 @@ def attach(probe: Probe, torch: Any) -> None:
     forward = Forward(probe, torch)
     Steps(probe, torch, forward, loaders)
     compiler.attach(probe, forward)
+    loader_places, aids, threads = LoaderPlaces(probe), Aids(probe, torch), Threads(probe, torch)
+    LoaderWork(probe, loaders, loader_places)
     loaders.before_pass = forward.feature.guarded(forward.before_loading)
     if job.capture.skip_ahead:
         from .skipping import Skipping
@@ -47,4 +53,4 @@ def attach(probe: Probe, torch: Any) -> None:
         from . import remedies
         from .program import Program
 
-        remedies.attach(Program(probe, torch, forward, loaders))
+        remedies.attach(Program(probe, torch, forward, loaders, loader_places, aids, threads))

@@ -1,4 +1,4 @@
-"""Keeps the probe out of what torch.compile compiles, and counts the compilations.
+"""Keeps the probe out of what torch.compile compiles, and counts the compilations, with their reason.
 
 Only a program that compiles something pays for these precautions.
 """
@@ -8,10 +8,13 @@ from __future__ import annotations
 import gc
 import os
 import pkgutil
+import re
 import sys
 from importlib import import_module
 from types import CodeType, FunctionType
+from typing import Any
 
+from ... import libraries, places
 from ...events import Counts
 from ...hooks import Call, Hook
 from ...imports import after_import
@@ -26,6 +29,8 @@ _COUNTED = (("frames", "total"), ("stats", "unique_graphs"))
 
 def attach(probe: Probe, forward: Forward) -> None:
     hiding, counting = probe.hooks.feature("hiding"), probe.hooks.feature("compilations")
+    spots: dict[places.Spot, None] = {}
+    """Where the program calls torch.compile."""
 
     def prepare_hooks() -> None:
         probe.hooks.expect_compiler(compat.IS_TRACED.get(), compat.DISABLE.get())
@@ -35,8 +40,13 @@ def attach(probe: Probe, forward: Forward) -> None:
         counters = compat.COUNTERS.get()
         counts.compilations = sum(counters.get(kind, {}).get(name, 0) for kind, name in _COUNTED)
 
+    def explain(is_finished: bool) -> None:
+        probe.link.record["compiler"] = {"spots": list(spots)[:2], **_why_again()}
+
     def before_compiling(call: Call) -> None:
+        spots.setdefault(places.callers_spot())
         if "compiled" not in probe.link.facts:
+            probe.events.window_closed.listen(probe.hooks.feature("reasons_to_compile").guarded(explain))
             probe.link.facts["compiled"] = True
             probe.events.counting.listen(counting.guarded(count))
             prepare_hooks()
@@ -49,6 +59,21 @@ def attach(probe: Probe, forward: Forward) -> None:
 
     hiding.when_lost.append(do_without)
     after_import(compat.DYNAMO, lambda _: hiding.install(Hook(compat.OPTIMIZE, before_compiling)))
+
+
+def _why_again() -> dict[str, Any]:
+    """The function that was compiled again most often, and the last check that its earlier versions failed."""
+    failures = compat.GUARD_FAILURES.get()
+    if not failures:
+        return {}
+    code = max(failures, key=lambda code: len(failures[code]))
+    reason = re.sub(r"^\S+/\d+: ", "", str(failures[code][-1]).strip().partition("\n")[0].partition(" # ")[0])
+    given_up = compat.COUNTERS.get().get("unimplemented", ())
+    return {
+        "function": "" if libraries.installed_package(code.co_filename) == "torch" else code.co_name,
+        "reason": reason.strip()[:200],
+        "has_given_up": any(re.search("(recompile|cache.size).limit", str(why)) for why in given_up),
+    }
 
 
 def _hide_all_code() -> None:

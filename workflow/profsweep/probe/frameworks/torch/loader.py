@@ -76,6 +76,8 @@ class Loaders:
         """That the main loader has given to the steps."""
         self.datasets: dict[int, None] = {}
         """The id of each that has fed the training."""
+        self.validations_waits_s: dict[int, float] = {}
+        """For the loader of each data set."""
         self.before_pass: Callable[[bool], None] = lambda feeds_training: None
         self.at_pass: Callable[[Pass], None] = lambda own: None
         """These two are called as a loader is asked for its iterator, and once that is there."""
@@ -116,6 +118,8 @@ class Loaders:
         yield
         if entered:
             events.leave("data")
+        if is_own:
+            self._note_wait(id(call.args[0].dataset), started)
         if isinstance(call.result, compat.ITERATOR.get()):
             own = call.result._profsweep = Pass(call.args[0], call.result, events.count, started)
             if not self.is_fetching:
@@ -134,6 +138,7 @@ class Loaders:
         if not own:
             return
         self._fetching.discard(thread)
+        self._note_wait(own.dataset, asked)
         if not call.raised:
             self._note_batch(own, call.result)
             if own.after_fetch:
@@ -144,6 +149,10 @@ class Loaders:
             own.is_over = True
             if events.count > own.first_step:
                 events.end_epoch("")  # a validation loader runs out too, but no step is made while it is read
+
+    def _note_wait(self, dataset: int, since: float) -> None:
+        if self._events.phase == "validation" and self._events.is_training_thread():
+            self.validations_waits_s[dataset] = self.validations_waits_s.get(dataset, 0) + time.monotonic() - since
 
     def _note_batch(self, own: Pass, batch: Any) -> None:
         if not own.fetched:

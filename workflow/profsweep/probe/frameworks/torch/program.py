@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import multiprocessing
 import os
-from collections.abc import Callable, Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 from ... import places
 from ...hooks import Call, Hook, Hooks
-from ...imports import after_import
 from ...parts import Probe
 from ...places import Place
 from . import compat
 from . import training_loop as loop
+from .debugging import Aids
 from .forward import Forward
 from .loader import Loaders
-
-_TRAINERS = (
-    "lightning.pytorch:Trainer.__init__",
-    "pytorch_lightning:Trainer.__init__",
-    "transformers.training_args:TrainingArguments.__post_init__",
-)
+from .loader_places import LoaderPlaces
+from .threads import Threads
 
 
 class Note(NamedTuple):
@@ -81,8 +77,18 @@ class Entry:
 
 
 class Program:
-    def __init__(self, probe: Probe, torch: Any, forward: Forward, feed: Loaders) -> None:
-        self.probe, self.torch, self._feed = probe, torch, feed
+    def __init__(
+        self,
+        probe: Probe,
+        torch: Any,
+        forward: Forward,
+        feed: Loaders,
+        made: LoaderPlaces,
+        aids: Aids,
+        threads: Threads,
+    ) -> None:
+        self.probe, self.torch, self._feed, self._made = probe, torch, feed, made
+        self.aids, self.threads = aids, threads
         self.models: list[Any] = []
         """Those that are trained, from the end of the first step."""
         self.names: list[loop.Variable] = []
@@ -93,18 +99,12 @@ class Program:
         self._at_models: list[Callable[[], None]] = []
         self._entries: list[Entry] = []
         self._loaders: dict[int, Loader] = {}
-        self._made: dict[int, Place] = {}
-        self._trainer = places.NOWHERE
+        self._read: weakref.WeakSet[Any] = weakref.WeakSet()
         forward.at_models = self._take_models
-        self._places = probe.hooks.feature("places_to_edit")
         self.feature = probe.hooks.feature("remedies")
         """That of the hooks which all remedies need."""
-        self.feature.install(
-            Hook("torch:utils.data.DataLoader.__init__", self._make_loader),
-            Hook("torch:utils.data.DataLoader.__iter__", self._read_loader),
-        )
-        for trainer in _TRAINERS:
-            after_import(trainer.partition(":")[0], partial(self._watch_trainer, trainer))
+        self.feature.install(Hook("torch:utils.data.DataLoader.__iter__", self._read_loader))
+        made.feature.when_lost.append(self.feature.lose)
 
     @property
     def trainer(self) -> str:
@@ -171,9 +171,9 @@ class Program:
     def by_trainer(self, lightning: str = "", transformers: str = "") -> Note | None:
         """The edit where a framework owns the line, and has an argument for it."""
         if self.trainer == "lightning" and lightning:
-            return edit(self._trainer, f"Trainer(..., {lightning})")
+            return edit(self.probe.events.trainer_spot[:2], f"Trainer(..., {lightning})")
         if self.trainer == "transformers" and transformers:
-            return edit(self._trainer, f"TrainingArguments(..., {transformers})")
+            return edit(self.probe.events.trainer_spot[:2], f"TrainingArguments(..., {transformers})")
         return None
 
     def loader_edit(self, argument: str) -> Note:
@@ -195,24 +195,12 @@ class Program:
     def _feeding(self) -> list[Loader]:
         return [self._loaders[dataset] for dataset in self._feed.datasets if dataset in self._loaders]
 
-    def _watch_trainer(self, target: str, module: Any) -> None:
-        self._places.install(Hook(target, self._make_trainer))
-
-    def _make_trainer(self, call: Call) -> None:
-        self._trainer = places.caller()
-
-    def _make_loader(self, call: Call) -> Iterator[None]:
-        yield
-        loader = call.args[0]
-        through, here = places.frameworks_between(), places.caller()
-        first = self._made.setdefault(id(getattr(loader, "dataset", None)), here)
-        # Accelerate and Lightning make the user's loader again.
-        loader._profsweep_made = first if through - {"torch"} else here, "transformers" in through
-
     def _read_loader(self, call: Call) -> None:
         loader = call.args[0]
-        if self.torch.is_grad_enabled() and not self._feed.is_fetching and "_profsweep_made" in vars(loader):
-            seen = self._loaders[id(loader.dataset)] = Loader(loader, *vars(loader).pop("_profsweep_made"))
+        made = None if loader in self._read else self._made.of(loader)
+        if made and self.torch.is_grad_enabled() and not self._feed.is_fetching:
+            self._read.add(loader)
+            seen = self._loaders[id(loader.dataset)] = Loader(loader, made.spot[:2], made.by_trainer)
             for change in self.at_loader:
                 change(seen)
 
@@ -220,7 +208,7 @@ class Program:
         spread = self.torch.nn.parallel.DistributedDataParallel
         self.models = [model.module if isinstance(model, spread) else model for model in models]
         self.names = [loop.Variable(f"<the {type(model).__name__}>") for model in self.models]
-        self._places.attempt(self._find_loop, models)
+        self.probe.hooks.feature("places_to_edit").attempt(self._find_loop, models)
         for act in self._at_models:
             act()
 

@@ -10,7 +10,9 @@ import pandas as pd
 
 from profsweep.trace.model import UNKNOWN, Array, Device, Interner, Work, WorkKind
 
-_COPY = re.compile(r"Memcpy(\w)(?:2|to)(\w)|MemcpyOther")
+# CUDA's MemcpyH2D and ROCm's CopyHostToDevice.
+_WAY = re.compile(r"(?:Mem)?(?:cpy|copy)_?([HDP])[a-z]*_?(?:2|to)_?([HDP])", re.IGNORECASE)
+_COPY, _MEMSET = re.compile(r"Memcpy|Copy[A-Z]\w*To[A-Z]"), re.compile(r"Memset|FillBuffer$")
 _MEMORIES = {"pageable": "Pageable", "pinned": "Pinned", "device": "Device"}
 # A value beyond these is garbage, which some releases write.
 _MOST = {"grid": 2**47, "block": 1024, "regs": 512, "shared": 2**20}
@@ -39,12 +41,12 @@ def each(events: pd.DataFrame, columns: list[str], function: Callable[..., Any])
 def work(events: pd.DataFrame, device: int, names: Interner[str]) -> Work:
     def describe(label: str, kernel: str, copy: str) -> tuple[int, ...]:
         details = dict(re.findall(r"(\w+):(\S+)", kernel or copy))
-        if not kernel and label.startswith("Memset"):
+        if not kernel and _MEMSET.match(label):
             return WorkKind.MEMSET, names["Memset (Device)"], *[UNKNOWN] * 5
-        if kernel or not (direction := _COPY.match(label)):
+        if kernel or not (copy or _COPY.match(label)):
             return WorkKind.KERNEL, names[label.removesuffix(".kd")], UNKNOWN, *_shape(details)
         ends = [_MEMORIES.get(details.get(end, ""), "Unknown") for end in ("kind_src", "kind_dst")]
-        way = f"{direction[1]}to{direction[2]}" if direction[1] else "Unknown"
+        way = f"{direction[1]}to{direction[2]}" if (direction := _WAY.match(label)) else "Unknown"
         size = _product(details.get("size", ""), 2**62)
         return WorkKind.COPY, names[f"Memcpy {way} ({' -> '.join(ends)})"], size, *[UNKNOWN] * 4
 

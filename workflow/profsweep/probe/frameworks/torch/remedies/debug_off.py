@@ -7,54 +7,35 @@ import tracemalloc
 from collections.abc import Callable
 
 from .... import places
-from ....hooks import Call, Feature, Hook
-from ..program import Note, Program
-
-_VARIABLES = {
-    "CUDA_LAUNCH_BLOCKING": "1",
-    "HIP_LAUNCH_BLOCKING": "1",
-    "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
-    "TORCH_DISTRIBUTED_DEBUG": "DETAIL",
-}
-_ANOMALIES = "turn anomaly detection off"
+from ....hooks import Feature
+from ..debugging import ANOMALIES
+from ..program import Note, Program, edit, together
 
 
 def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[], Note]:
-    torch = program.torch
-    found: dict[str, places.Place] = {}
-
-    def detect_anomalies(call: Call) -> None:
-        if call.argument(0, "enabled") and _ANOMALIES not in found:
-            found[_ANOMALIES] = places.NOWHERE if "lightning" in str(places.frameworks_between()) else places.caller()
-        if value:
-            call.set_argument(0, "enabled", False)
-
-    def is_kept(name: str, text: str, place: places.Place) -> bool:
-        if is_aid := _VARIABLES.get(name) == text.upper():
-            found.setdefault(f"do not set {name}", place)
-        return not (is_aid and value)
-
-    def set_variable(call: Call) -> None:
-        name, text = map(os.fsdecode, call.args)
-        if not is_kept(name, text, places.caller()):
-            call.function = lambda *_: None
+    torch, aids = program.torch, program.aids
+    edits: list[Note] = []
 
     def stop_tracing() -> None:
         if tracemalloc.is_tracing():
-            found["do not start tracemalloc"] = places.NOWHERE
+            edits.append(edit(places.NOWHERE, "do not start tracemalloc"))
             if value:
                 tracemalloc.stop()
 
-    def tell() -> Note:
-        edits = {text: (*place, text) for text, place in found.items()}
-        if found.get(_ANOMALIES) == places.NOWHERE and (own := program.by_trainer(lightning="detect_anomaly=False")):
-            edits[_ANOMALIES] = own.edits[0]
-        return Note(edits=tuple(edits.values())) if found else Note("no debugging aid is on", in_force=True)
+    def edit_for(name: str, spot: places.Spot) -> Note:
+        if name != ANOMALIES:
+            return edit(spot[:2], f"do not set {name}")
+        of_trainer = program.by_trainer(lightning="detect_anomaly=False") if aids.are_by_lightning else None
+        return of_trainer or edit(spot[:2], "turn anomaly detection off")
 
-    for name in _VARIABLES:
-        if not is_kept(name, os.environ.get(name, ""), places.NOWHERE):
-            del os.environ[name]
-            if torch.distributed.is_available():  # it has read its variable by now
-                torch.distributed.set_debug_level_from_env()
-    feature.install(Hook("torch:set_anomaly_enabled", detect_anomalies), Hook("os:putenv", set_variable))
+    def tell() -> Note:
+        every = [*(edit_for(name, spot) for name, spot in aids.found.items()), *edits]
+        return together(every) if every else Note("no debugging aid is on", in_force=True)
+
+    aids.feature.when_lost.append(feature.lose)
+    aids.are_held_off = bool(value)
+    for name in aids.found if value else ():
+        del os.environ[name]
+        if torch.distributed.is_available():  # it has read its variable by now
+            torch.distributed.set_debug_level_from_env()
     return program.after_first_step(stop_tracing, tell)

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .... import places
-from ....hooks import Call, Feature, Hook
+from ....hooks import Feature
 from ..program import Note, Program, edit
 
 
 def apply(program: Program, feature: Feature, value: int | None) -> Callable[[], Note]:
-    torch, set_threads = program.torch, program.torch.set_num_threads
-    own, place = 0, places.NOWHERE
-
-    def note_place(call: Call) -> None:
-        nonlocal place
-        place = places.caller()
+    torch, threads, own = program.torch, program.threads, 0
 
     def change() -> Note | None:
         nonlocal own
@@ -23,14 +17,14 @@ def apply(program: Program, feature: Feature, value: int | None) -> Callable[[],
         if value == own:
             return Note(f"the program has {own} threads already", in_force=True, own=own)
         if value:
-            set_threads(value)
+            threads.set(value)
         return None
 
     def tell() -> Note:
         if torch.get_num_threads() != (value or own):
             return Note("the program sets its threads again as it trains")
         text = f"torch.set_num_threads({value})"
-        return (edit(place, text) if place[0] else program.above_loop(text))._replace(own=own)
+        return (edit(threads.spot[:2], text) if threads.spot[0] else program.above_loop(text))._replace(own=own)
 
-    feature.install(Hook("torch:set_num_threads", note_place))
+    threads.feature.when_lost.append(feature.lose)
     return program.after_first_step(change, tell)

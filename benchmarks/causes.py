@@ -1,0 +1,105 @@
+"""Whether each known cause of slow training is the first finding, at its line, and with its true saving.
+
+    python -m benchmarks.causes idle [NAME...] [--keep DIR]
+    python -m benchmarks.causes busy [NAME...] [--keep DIR]
+
+The programs are those of ../shared/programs/causes. Each is profiled with no settings, as it is and with FIX=1. The
+true saving is from bare runs of both, under the same load. The busy runs go three at a time, beside one neighbour.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import yaml
+
+from benchmarks.neighbours import busy_neighbours
+
+PROGRAMS = Path(__file__).parents[2] / "shared" / "programs" / "causes"
+
+
+class Case(NamedTuple):
+    finding: str
+    line: str
+    """A part of its text."""
+    bare_steps: int
+    """0 where the cause costs no time."""
+
+
+CASES = {
+    "anomaly": Case("debugging_on", "set_detect_anomaly(not", 500),
+    "checkpoints": Case("checkpoints", "torch.save(", 800),
+    "gc_pauses": Case("garbage_collection", "catalogue =", 600),
+    "kept_graph": Case("growing_memory", "total = total + (", 0),
+    "many_threads": Case("too_many_threads", "set_num_threads(", 50),
+    "recompile": Case("recompiling", "torch.compile(", 3000),
+}
+
+
+def bare(folder: Path, steps: int, fix: str) -> float:
+    """The first figure that the program prints is its time."""
+    variables = os.environ | {"FIX": fix, "STEPS": str(steps)}
+    done = subprocess.run([sys.executable, "train.py"], cwd=folder, env=variables, capture_output=True, text=True)
+    return float(re.findall(r"[\d.]+", done.stdout)[0])
+
+
+def profiled(folder: Path, fix: str) -> pd.DataFrame:
+    config = {
+        "command": f"{sys.executable} train.py",
+        "profilers": "none",
+        "env": {"FIX": fix},
+        "resources": {"gpus": 0},
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    with (folder / f"terminal{fix}.txt").open("w") as output:
+        command = [sys.executable, "-m", "profsweep", "run", "--out", f"results{fix}"]
+        subprocess.run(command, cwd=folder, stdout=output, stderr=output, check=True)
+    return pd.read_csv(folder / f"results{fix}/runs/default_none/findings.csv").fillna({"lines": ""})
+
+
+def measure(root: Path, name: str) -> dict[str, object]:
+    (folder := root / name).mkdir(parents=True)
+    case, text = CASES[name], Path(shutil.copy(PROGRAMS / f"{name}.py", folder / "train.py")).read_text()
+    found, fixed = profiled(folder, ""), profiled(folder, "1")
+    first = next(found[found["id"] != "busy_node"].itertuples(), None)
+    line = re.match(r"train.py:(\d+)", first.lines) if first else None
+    true = (
+        100 * (1 - bare(folder, case.bare_steps, "1") / bare(folder, case.bare_steps, "")) if case.bare_steps else None
+    )
+    return {
+        "program": name,
+        "first": first and first.id,
+        "right": bool(first and first.id == case.finding and line and case.line in text.splitlines()[int(line[1]) - 1]),
+        "saving": first and first.saving_pct,
+        "true": true,
+        "gone": case.finding not in set(fixed["id"]),
+        "all": " ".join(found["id"]),
+        "with the fix": " ".join(fixed["id"]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("load", choices=["idle", "busy"])
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--keep", type=Path, help="a new folder for the results; default: a temporary one")
+    args = parser.parse_args()
+    is_busy = args.load == "busy"
+    with tempfile.TemporaryDirectory() as scratch, busy_neighbours(1) if is_busy else nullcontext():
+        root = (args.keep or Path(scratch)).absolute()
+        with ThreadPoolExecutor(3 if is_busy else 1) as pool:
+            rows = list(pool.map(lambda name: measure(root, name), args.names or CASES))
+    print(pd.DataFrame(rows).round(1).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()

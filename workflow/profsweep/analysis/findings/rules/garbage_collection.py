@@ -1,0 +1,63 @@
+"""Python's garbage collector takes the time."""
+
+from profsweep.analysis.findings import pointing
+from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
+from profsweep.analysis.findings.slow_steps import MOSTLY, collecting_ms
+from profsweep.wording import count, milliseconds
+
+# The young generations are collected in any program, and cost less for each object that it makes than making it does.
+YOUNG_PCT = 15.0
+# A variable is named if it holds this share of all that the collector walks.
+_HOLDING = 0.2
+_ID, _TITLE = "garbage_collection", "Garbage collection"
+
+
+def check(facts: Facts) -> Finding | None:
+    every, full = collecting_ms(facts)
+    if not every.sum():
+        return None
+    whole_ms = facts.rows("steps", selected=True)["step_ms"].sum()
+    every_pct, full_pct = 100 * every.sum() / whole_ms, 100 * full.sum() / whole_ms
+    # One full collection in a short window may be the only one for hours.
+    if full_pct >= WORTH_FIXING_PCT and (full > 0).sum() > 1:
+        return _of_full_ones(facts, full_pct, int((full > 0).sum()), float(full.max()))
+    if every_pct - full_pct < YOUNG_PCT:
+        return None
+    return Finding(
+        _ID,
+        every_pct,
+        f"Collections of young objects take {every_pct:.1f}% of step time.",
+        "Collect less often: call gc.set_threshold(100_000) before the loop.",
+        _TITLE,
+        lines=facts.host_lines("host_ms", phase="garbage"),
+    )
+
+
+def _of_full_ones(facts: Facts, pct: float, steps: int, longest_ms: float) -> Finding:
+    probe = facts.probe
+    evidence = (
+        f"Full garbage collections take {pct:.1f}% of step time: up to {milliseconds(longest_ms)} in each of "
+        f"{count(steps, 'step')}."
+    )
+    asked = sorted(probe.collecting_at, key=lambda one: -one[1])
+    if sum(ns for _, ns in asked) > MOSTLY * sum(full for _, _, full in probe.collections or ()):
+        advice = "Remove that call, or make it only once in many steps."
+        lines = pointing.at(spot for spot, _ in asked)
+        return Finding(
+            _ID, pct, f"{evidence} The program asks for them with gc.collect().", advice, _TITLE, lines=lines
+        )
+    holder = max(probe.holders, key=lambda one: one.objects, default=None)
+    evidence += f" Each walks {probe.tracked_objects:,} objects" if probe.tracked_objects else ""
+    if holder and holder.objects >= _HOLDING * probe.tracked_objects:
+        evidence += f", of which `{holder.name}` holds about {min(holder.objects / probe.tracked_objects, 1):.0%}"
+        lines = pointing.at([holder.spot])
+    else:
+        lines = ""
+    return Finding(
+        _ID,
+        pct,
+        f"{evidence.rstrip('.')}.",
+        "Call gc.freeze() once before the loop, so that later collections leave those objects alone.",
+        _TITLE,
+        lines=lines,
+    )

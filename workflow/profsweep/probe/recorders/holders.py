@@ -1,0 +1,83 @@
+"""Which of the user's variables hold many objects for the garbage collector, and which grow during the window."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from contextlib import suppress
+from typing import Any
+
+from .. import loops, places, variables
+from ..parts import Probe
+from ..variables import Variable
+from ..weighing import Weight, count_nodes
+
+_MOST_NODES = 100_000
+# A variable with so many times the nodes of one step's autograd graph keeps those of earlier steps.
+_GRAPHS = 3
+_NOTED = 3
+# A variable that holds fewer objects costs a full collection only a few milliseconds.
+_MANY_OBJECTS = 50_000
+
+
+class Holders:
+    def __init__(self, probe: Probe) -> None:
+        self._events, self._record = probe.events, probe.link.record
+        self._code: places.OwnCode | None = None
+        self._before: dict[Variable, Weight] = {}
+        self._too_many_nodes = 0
+        feature = probe.hooks.feature("holders")
+        self._at_first_backward = feature.guarded(self._count_a_steps_nodes)
+        self._events.backward_began.listen(self._at_first_backward)
+        self._events.window_preparing.listen(feature.guarded(self._weigh_first))
+        self._events.window_closed.listen(feature.guarded(self._weigh_again))
+
+    def _count_a_steps_nodes(self, tensors: Any) -> None:
+        roots = [tensors] if isinstance(tensors, sys.modules["torch"].Tensor) else tensors
+        if isinstance(roots, (list, tuple)):
+            nodes = count_nodes((getattr(root, "grad_fn", None) for root in roots), _MOST_NODES)
+            self._too_many_nodes = max(self._too_many_nodes, _GRAPHS * nodes + 10)
+        if self._events.count:
+            self._events.backward_began.forget(self._at_first_backward)
+
+    def _weigh_first(self, is_short: bool) -> None:
+        if self._record["rank"] == 0:
+            self._code = places.OwnCode()
+            self._before = self._weigh(self._code, most_nodes=0)
+
+    def _weigh_again(self, is_finished: bool) -> None:
+        if self._code is None or not is_finished:
+            return
+        self._record["loop_progress"] = (self._events.count, *turns) if (turns := loops.progress()) else None
+        weights = self._weigh(self._code, self._too_many_nodes)
+        found = {variable: self._describe(variable, weight) for variable, weight in weights.items()}
+
+        def largest(figure: str, least: float) -> list[dict[str, Any]]:
+            """A list comes before the object that has it."""
+            sizes = {one: found[one][figure] * (1 + weights[one].is_container) for one in found}
+            chosen = sorted((one for one in found if found[one][figure] >= least), key=sizes.__getitem__, reverse=True)
+            placed = ({**found[one], "spot": one.filled_at()} for one in chosen[: 10 * _NOTED])
+            return [holder for holder in placed if holder["spot"]][:_NOTED]
+
+        self._record["holders"] = [
+            *largest("keeps_graph", 1),
+            *largest("grown_mb", 1),
+            *largest("objects", _MANY_OBJECTS),
+        ]
+        self._record["tracked_objects"] = len(gc.get_objects())
+
+    def _describe(self, variable: Variable, weight: Weight) -> dict[str, Any]:
+        before = self._before.get(variable)
+        return {
+            "name": variable.name,
+            "objects": round(weight.objects),
+            "grown_mb": (weight.bytes - (before.bytes if before else 0)) / 2**20,
+            "keeps_graph": 0 < self._too_many_nodes <= weight.nodes,
+        }
+
+    def _weigh(self, code: places.OwnCode, most_nodes: int) -> dict[Variable, Weight]:
+        weights = {}
+        for variable, value in variables.of_user(code):
+            with suppress(Exception):  # another thread may be changing it
+                weights[variable] = Weight(value, most_nodes)
+        return weights

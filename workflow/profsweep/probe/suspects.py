@@ -1,0 +1,62 @@
+"""Settings that are known to slow a training, and that the program has on."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import cores, places
+from .parts import Probe
+
+DEBUGGING, THREADS = "debugging_on", "too_many_threads"
+
+
+class Suspect(NamedTuple):
+    finding: str
+    name: str
+    """Its words are in analysis/knowledge/suspects.yaml."""
+    spot: places.Spot = places.NO_SPOT
+    switch: Callable[[bool], None] | None = None
+    """Turns it off, or on again, while the program runs."""
+    figures: dict[str, Any] | None = None
+    side: str = DEBUGGING
+    """Those of one side are turned off together."""
+
+
+def gather(probe: Probe) -> list[Suspect]:
+    found: list[Suspect] = []
+    probe.events.suspecting.tell(found)
+    return found
+
+
+def attach(probe: Probe) -> None:
+    """Those of Python itself. A framework adds its own."""
+    feature = probe.hooks.feature("suspects")
+
+    def of_python(found: list[Suspect]) -> None:
+        import tracemalloc
+
+        if tracemalloc.is_tracing():
+            depth = tracemalloc.get_traceback_limit()
+
+            def switch(is_on: bool) -> None:
+                if is_on:
+                    tracemalloc.start(depth)
+                else:
+                    tracemalloc.stop()
+
+            found.append(Suspect(DEBUGGING, "tracemalloc", switch=switch))
+        # A profiler of ours may use these too.
+        if probe.job.profiler == "none" and (sys.gettrace() or sys.getprofile()):
+            found.append(Suspect(DEBUGGING, "python_tracer"))
+
+    def describe(is_finished: bool) -> None:
+        probe.link.facts["cores"] = cores.usable()
+        probe.link.record["suspects"] = [
+            {"finding": one.finding, "name": one.name, "spot": one.spot, "side": one.side, **(one.figures or {})}
+            for one in gather(probe)
+        ]
+
+    probe.events.suspecting.listen(feature.guarded(of_python))
+    probe.events.window_closed.listen(feature.guarded(describe))
