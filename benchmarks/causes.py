@@ -4,7 +4,8 @@
     python -m benchmarks.causes busy [NAME...] [--keep DIR]
 
 The programs are those of ../shared/programs/causes. Each is profiled with no settings, as it is and with FIX=1. The
-true saving is from bare runs of both, under the same load. The busy runs go three at a time, beside one neighbour.
+true saving is from bare runs of both, under the same load. Idle runs go two at a time, each on a core, but for the one
+with many threads. Busy runs go three at a time, beside one more neighbour.
 """
 
 import argparse
@@ -96,8 +97,11 @@ def main() -> None:
     is_busy = args.load == "busy"
     with tempfile.TemporaryDirectory() as scratch, busy_neighbours(1) if is_busy else nullcontext():
         root = (args.keep or Path(scratch)).absolute()
-        with ThreadPoolExecutor(3 if is_busy else 1) as pool:
-            rows = list(pool.map(lambda name: measure(root, name), args.names or CASES))
+        names = args.names or list(CASES)
+        alone = [name for name in names if name == "many_threads" and not is_busy]
+        with ThreadPoolExecutor(3 if is_busy else 2) as pool:
+            rows = list(pool.map(lambda name: measure(root, name), [name for name in names if name not in alone]))
+        rows += [measure(root, name) for name in alone]
     print(pd.DataFrame(rows).round(1).to_string(index=False))
 
 

@@ -57,7 +57,7 @@ ONE_SIDED = """
 
 
 def advice(run):
-    return " ".join(run.analysis.tables["findings"]["advice"])
+    return " ".join(run.findings["advice"])
 
 
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
@@ -80,7 +80,7 @@ def test_workers_that_start_in_every_epoch_are_part_of_the_mean(tmp_path):
     run = Capture(tmp_path, script(tmp_path, RESTARTING), settings="auto").expect()
     assert run.analysis.metrics["step_ms_mean"] > 80
     assert run.analysis.metrics["steps"] % 15 == 0
-    assert run.analysis.tables["findings"]["advice"][0].endswith("set persistent_workers.")
+    assert run.findings["advice"][0].endswith("set persistent_workers.")
 
 
 def test_a_window_between_two_starts_of_the_workers_says_what_it_misses(tmp_path):
@@ -108,7 +108,7 @@ def test_ranks_agree_on_the_window_and_one_ranks_validation_is_nobodys_training(
     assert 30 < metrics["step_ms_mean"] < 80
     assert (metrics["validation_s"], metrics["samples_per_step"]) == (pytest.approx(0.75, abs=0.06), 4)
     # Validation would be 70% of the time. A busy machine delays one rank by a few percent.
-    assert not (run.analysis.tables["findings"].query("id == 'rank_imbalance'")["saving_pct"] > 30).any()
+    assert not (run.findings.query("id == 'rank_imbalance'")["saving_pct"] > 30).any()
 
 
 @pytest.mark.parametrize("profiler", ["none", "nsys"])

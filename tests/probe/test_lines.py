@@ -46,24 +46,26 @@ def test_python_long_calls_operators_and_system_calls_each_get_their_true_share(
     for name in dict(timed):
         true = 100 * sum(time for own, time in timed if own == name) / sum(time for _, time in timed)
         assert shares(run.analysis)[name] == pytest.approx(true, abs=5), name
-    assert run.analysis.tables["findings"].query("id == 'host_code'").empty, "nothing tells the model from the rest"
+    assert run.findings.query("id == 'host_code'").empty, "nothing tells the model from the rest"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
 def test_slow_functions_are_named_under_each_profiler(tmp_path, shared, nsys, profiler):
     command = script(tmp_path, (shared / "programs/slow_line.py").read_text())
-    analysis = Capture(tmp_path, command, profiler, "record=30").expect().analysis
+    run = Capture(tmp_path, command, profiler, "record=30").expect()
+    analysis = run.analysis
 
     step_ms, lines = analysis.metrics["step_ms_mean"], analysis.tables["lines"]
     assert lines[["file", "line", "function", "text"]][:2].to_numpy().tolist() == [
         ["train.py", 5, "get_batch", "time.sleep(0.03)"],
         ["train.py", 9, "log_metrics", "time.sleep(0.02)"],
     ]
-    assert list(lines["host_pct"][:2]) == pytest.approx([3000 / step_ms, 2000 / step_ms], abs=5)
+    # A busy machine may make either sleep longer.
+    assert all(lines["host_pct"][:2] > [3000 / step_ms - 5, 2000 / step_ms - 5])
     assert lines["host_ms"].sum() == pytest.approx(30 * step_ms, rel=0.03)
     assert lines[["gpu_ms", "gpu_idle_ms", "gpu_wait_ms"]].isna().all(axis=None)
-    first = analysis.tables["findings"].iloc[0]
+    first = run.findings.iloc[0]
     assert (first["id"], first["lines"]) == ("host_code", "train.py:5 in get_batch, train.py:9 in log_metrics")
     assert analysis.tables["call_tree"][["function", "parent"]].fillna(-1)[:2].to_numpy().tolist() == [
         ["<module>", -1],

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import psutil
 import yaml
 
 from profsweep import capture
+from profsweep.analysis.findings import find
 from profsweep.postprocess.run_tables import analyse_into
 from profsweep.probe.job import Job
 from profsweep.results.outcome import judge
@@ -141,6 +143,13 @@ class Capture:
     @cached_property
     def analysis(self):
         return analyse_into(self.out, RunRecord("run", "point", self.profiler), {})
+
+    @cached_property
+    def findings(self):
+        """As on a node of its own. The other tests are its neighbours."""
+        return find(
+            replace(self.analysis, metrics=self.analysis.metrics | {"neighbours_pct": 0, "cpu_throttled_pct": 0})
+        )
 
 
 def _is_pytorch_script(folder, program):

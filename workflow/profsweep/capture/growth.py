@@ -9,6 +9,8 @@ from typing import NamedTuple
 _BLOCKS = 10
 # The share of the blocks' variance that a line must explain. A node whose speed wanders often reaches the first.
 _HINTED, _CLEAR = 0.7, 0.95
+# Less is enough of a rise by as much as the mean. One jump, as when a neighbour starts, explains at most 0.76.
+_CLEAR_IF_STEEP = 0.85
 # What warms up, such as a GPU, rises ever more slowly. A leak's later half is about as steep as its earlier.
 _AS_STEEP = 0.6
 # Steps: the least rise that is worth a longer look, the least that is projected, and the seconds that prove it.
@@ -44,8 +46,9 @@ def line_through(places: Sequence[float], values: Sequence[float], period: int =
     explained = 1 - unexplained / _squares(ys) if slope > 0 else 0
     halves = _slope(xs[:half], ys[:half]), _slope(xs[half:], ys[half:])
     error = 2.3 * (unexplained / (_BLOCKS - 2) / (_squares(xs) or 1)) ** 0.5
-    is_clear = explained > _CLEAR and halves[1] > _AS_STEEP * halves[0] > 0
-    return Line(start, slope, error, slope * (places[-1] - places[0]), explained > _HINTED, is_clear)
+    rise = slope * (places[-1] - places[0])
+    is_clear = explained > (_CLEAR_IF_STEEP if rise > fmean(ys) else _CLEAR) and halves[1] > _AS_STEEP * halves[0] > 0
+    return Line(start, slope, error, rise, explained > _HINTED, is_clear)
 
 
 def of_steps(numbers: Sequence[int], times: Sequence[float], period: int = 1) -> Line | None:

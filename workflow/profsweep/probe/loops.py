@@ -61,7 +61,12 @@ def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:
 
 
 def _may_leave_early(loop: ast.For) -> bool:
-    return any(isinstance(inner, (ast.Break, ast.Return)) for inner in ast.walk(loop))
+    within = [node for node in ast.walk(loop) if node is not loop and isinstance(node, (ast.For, ast.While))]
+    of_inner_loops = {node for inner in within for statement in inner.body for node in ast.walk(statement)}
+    return any(
+        isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in of_inner_loops)
+        for node in ast.walk(loop)
+    )
 
 
 def _judge(file: str, line: int) -> bool | None:

@@ -7,7 +7,7 @@ import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from types import FrameType
+from types import FrameType, GeneratorType
 from typing import Any, NamedTuple
 
 from . import places, source
@@ -49,19 +49,20 @@ def of_frame(frame: FrameType) -> dict[str, Any]:
 
 
 def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:
-    """Those of the running functions, the globals, and the attributes of objects of the user's classes."""
+    """Those of running functions and generators, the globals, and the attributes of objects of the user's classes."""
     files = {}
     for name, module in list(sys.modules.items()):
         own = attributes(module)
         if isinstance(file := own.get("__file__"), str) and code.name(file):
             files[name] = file
             yield from ((Variable(file, "", key), value) for key, value in own.items() if not key.startswith("__"))
-    for frame in places.frames():
+    objects = gc.get_objects()
+    suspended = [one.gi_frame for one in objects if type(one) is GeneratorType and not one.gi_running]
+    for frame in (*places.frames(), *filter(None, suspended)):
         file, function = frame.f_code.co_filename, frame.f_code.co_name
         if code.name(file) and function != "<module>":
             yield from ((Variable(file, function, key), value) for key, value in of_frame(frame).items())
 
-    objects = gc.get_objects()
     modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in set(map(type, objects))}
     classes = {kind: files[name] for kind, name in modules.items() if isinstance(name, str) and name in files}
     seen: Counter[type] = Counter()

@@ -9,6 +9,9 @@ from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Finding
 from profsweep.wording import listed
 
 BUSY_NODE = "busy_node"
+# A busy node casts doubt on every figure, and a job that runs out of memory is lost. A debugging aid whose cost was not
+# measured is still free to turn off.
+_URGENT = (BUSY_NODE, "growing_memory", "debugging_on")
 # Their rules give a share of the whole training. All others give one of the steps.
 _OF_THE_WHOLE = (BUSY_NODE, "checkpoints", "validation", "recompiling", "growing_steps", "unused_gpus")
 # Each of these leaves the steps uneven by itself.
@@ -44,16 +47,12 @@ def of_whole_training(row: dict[str, Any], steps_pct: Any) -> dict[str, Any]:
     return row | {"saving_pct": row["saving_pct"] * steps_pct / 100}
 
 
-def urgency(row: Mapping[str, Any]) -> tuple[int, float]:
-    """The lowest comes first.
+def is_urgent(row: Mapping[str, Any]) -> bool:
+    return row["id"] in _URGENT and (row["id"] != "debugging_on" or row["saving_pct"] is None)
 
-    A busy node casts doubt on every figure, and a job that runs out of memory is lost. A debugging aid costs nothing to
-    turn off. Any other finding whose saving cannot be measured comes last.
-    """
-    saving = math.nan if row["saving_pct"] is None else float(row["saving_pct"])
-    first = [BUSY_NODE, "growing_memory"]
-    if math.isnan(saving):
-        first.append("debugging_on")
-    if row["id"] in first:
-        return 0, first.index(row["id"])
-    return (2, 0) if math.isnan(saving) else (1, -saving)
+
+def urgency(row: Mapping[str, Any]) -> tuple[int, float]:
+    """The lowest comes first. Unless it is urgent, a finding whose saving cannot be measured comes last."""
+    if is_urgent(row):
+        return 0, _URGENT.index(row["id"])
+    return (2, 0) if row["saving_pct"] is None or math.isnan(row["saving_pct"]) else (1, -row["saving_pct"])

@@ -7,6 +7,7 @@ from profsweep.analysis.job.seen import Seen
 from profsweep.analysis.outlook import Outlook, Part
 
 _LONG_RUN = 10**7
+_TELLING_TURNS = 9
 
 
 def outlook(projection: Projection, seen: Seen, asked: Asked, loop_progress: tuple[int, int, int] | None) -> Outlook:
@@ -39,10 +40,10 @@ def outlook(projection: Projection, seen: Seen, asked: Asked, loop_progress: tup
 
 
 def _by_loop(progress: tuple[int, int, int] | None, epoch_steps: float) -> float | None:
-    """If each turn of the program's outermost loop has been a step, or an epoch."""
+    """From the turns of the program's outermost loop. Among the first few, only an epoch has a known length."""
     if progress is None:
         return None
     steps, turns, all_turns = progress
-    if abs(steps - turns) <= 1 and steps > 2:
-        return all_turns
-    return all_turns * epoch_steps if epoch_steps and turns <= steps / epoch_steps <= turns + 1 else None
+    if epoch_steps and turns <= steps / epoch_steps <= turns + 1:
+        return all_turns * epoch_steps
+    return all_turns * steps / (turns + 1) if turns >= _TELLING_TURNS else None

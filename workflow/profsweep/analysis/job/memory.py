@@ -16,6 +16,8 @@ from profsweep.trace.model import Array
 # The probe's own record of a step takes about a kilobyte. Growth counts from this much in each rank, and this in all.
 _LEAST_MB_A_STEP, _LEAST_RISE_MB = 0.003, 2
 _LEAST_MB_AN_EPOCH = 5
+# The probe also notes each phase, of which a step that acts in an environment has hundreds.
+_MB_A_PHASE = 0.00025
 # What a validation has gathered is usually joined at its end, which copies it.
 _COPIES = 2
 
@@ -98,7 +100,8 @@ class _Levels:
         ended, numbers = [step.ended_s for step in steps], [step.number for step in steps]
         times, levels = self._between(min(ended, default=np.inf), max(ended, default=0))
         slope = _slope(np.interp(times, ended, numbers), levels) if len(times) else 0
-        return slope if slope >= _LEAST_MB_A_STEP * self._ranks else 0
+        least = _LEAST_MB_A_STEP + _MB_A_PHASE * self._seen.phases_a_step
+        return slope if slope >= least * self._ranks else 0
 
     def gathered_mb(self) -> float:
         """By the later half of each loader that was cut short, over the batches that it was spared."""

@@ -26,6 +26,7 @@ class Seen:
     """After the window. Otherwise the course is only that of the window."""
     left_off: str
     clock_to_unix_s: float
+    phases_a_step: float = 0
 
     @property
     def has_finished(self) -> bool:
@@ -60,6 +61,7 @@ def gather(
         went_on=stored is not None,
         left_off=next(troubles, first.left_off),
         clock_to_unix_s=stored.clock_to_unix_s if stored else first.start_unix or 0,
+        phases_a_step=len(first.phases) / max(len(first.steps), 1),
     )
 
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any
 
-from profsweep.analysis.findings.precedence import BUSY_NODE, of_whole_training, urgency
+from profsweep.analysis.findings.precedence import is_urgent, of_whole_training, urgency
 from profsweep.analysis.study.model import Run
 
 # The findings that timing alone decides, each with the figure that a run needs for it. If an unprofiled run has the
@@ -34,9 +34,9 @@ def fixes(runs: list[Run]) -> list[dict[str, Any]]:
 
 
 def first_fixes(runs: list[Run]) -> list[dict[str, Any]]:
-    """The first that is about the program, and before it a busy node."""
+    """Those that come before any saving, such as a busy node, and the first of the others."""
     found = fixes(runs)
-    return found[:2] if found and found[0]["id"] == BUSY_NODE else found[:1]
+    return found[: 1 + sum(map(is_urgent, found))]
 
 
 def _usual(repeats: list[Run]) -> dict[str, dict[str, Any]]:

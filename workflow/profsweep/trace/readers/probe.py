@@ -114,6 +114,8 @@ class LoaderFacts(msgspec.Struct):
     workers: int
     origin: Origin | None
     """Of the workers' number."""
+    is_of_tensors: bool = False
+    """It takes a TensorDataset's rows one by one."""
     fetching_s: float = 0
     computing_s: float = 0
     """The part of that in which a core worked for it."""

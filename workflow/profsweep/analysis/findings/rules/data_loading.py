@@ -69,6 +69,11 @@ def _advice(facts: Facts) -> str:
         return facts.how("loading")
     if _at_epoch_starts(facts):
         return "The wait is at the start of each epoch, when the workers are started again: set persistent_workers."
+    if loader and loader.is_of_tensors and computing >= _MOSTLY:
+        return (
+            "The data is in tensors already, and the loader takes it out row by row. Take whole batches: give it "
+            "sampler=BatchSampler(RandomSampler(data), size, drop_last=False) and batch_size=None."
+        )
     if computing >= _MOSTLY and workers >= (cores := setup.get("cores", math.inf)):
         return (
             f"More workers would not help on {count(cores, 'core')}. Ask for more CPUs, or decode and transform ahead "

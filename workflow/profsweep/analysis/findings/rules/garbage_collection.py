@@ -46,18 +46,12 @@ def _of_full_ones(facts: Facts, pct: float, steps: int, longest_ms: float) -> Fi
         return Finding(
             _ID, pct, f"{evidence} The program asks for them with gc.collect().", advice, _TITLE, lines=lines
         )
+    advice, lines = "Call gc.freeze() once before the loop, so that later collections leave those objects alone.", ""
+    if probe.tracked_objects:
+        evidence += f" Each walks {probe.tracked_objects:,} objects."
     holder = max(probe.holders, key=lambda one: one.objects, default=None)
-    evidence += f" Each walks {probe.tracked_objects:,} objects" if probe.tracked_objects else ""
     if holder and holder.objects >= _HOLDING * probe.tracked_objects:
-        evidence += f", of which `{holder.name}` holds about {min(holder.objects / probe.tracked_objects, 1):.0%}"
+        evidence += f" `{holder.name}` holds about {min(holder.objects / probe.tracked_objects, 1):.0%} of them."
+        advice += " If they are replaced as the training goes, as in a buffer, keep them in arrays instead."
         lines = pointing.at([holder.spot])
-    else:
-        lines = ""
-    return Finding(
-        _ID,
-        pct,
-        f"{evidence.rstrip('.')}.",
-        "Call gc.freeze() once before the loop, so that later collections leave those objects alone.",
-        _TITLE,
-        lines=lines,
-    )
+    return Finding(_ID, pct, evidence, advice, _TITLE, lines=lines)

@@ -13,7 +13,8 @@ from profsweep.wording import duration, megabytes
 _FACTOR, _WEEK_S = 1.5, 7 * 86400
 # A variable is named if it accounts for this share of the growth.
 _HOLDING = 0.2
-_LEAST_GPU_MB = 20
+# An allocator may creep by this much before it settles.
+_LEAST_SEEN_MB = 30
 
 
 class _Growth(NamedTuple):
@@ -38,6 +39,8 @@ def check(facts: Facts) -> Finding | None:
         if own is None or not own.mb_a_step:
             continue
         holder = _holder(facts, own.mb_a_step)
+        if not holder and own.mb_a_step * outlook.seen_steps < _LEAST_SEEN_MB:
+            continue
         final_mb = own.now_mb + own.mb_a_step * max(min(own.steps, horizon) - outlook.seen_steps, 0)
         runs_out = own.limit_mb is not None and final_mb > own.limit_mb
         is_cache = own.steps < outlook.steps and not (holder and holder.keeps_graph)
@@ -52,7 +55,7 @@ def _of_gpu(facts: Facts, outlook: Outlook) -> _Growth | None:
     gpu = facts.probe.gpu
     steps, peaks = [step for step, _ in gpu.peaks[1:]], [peak / 2**20 for _, peak in gpu.peaks[1:]]
     line = growth.line_through(steps, peaks)
-    if line is None or not line.is_clear or line.rise < _LEAST_GPU_MB:
+    if line is None or not line.is_clear:
         return None
     now_mb = peaks[-1] + line.slope * max(outlook.seen_steps - steps[-1], 0)
     return _Growth("GPU", now_mb, line.slope, gpu.total_bytes and gpu.total_bytes / 2**20, outlook.steps)

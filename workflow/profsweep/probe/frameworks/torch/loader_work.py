@@ -32,6 +32,7 @@ class _Source:
     def __init__(self) -> None:
         self.made: Made | None = None
         self.workers = 0
+        self.is_of_tensors = False
         self.pids: set[int] = set()
         self.fetching_s = self.computing_s = 0.0
         """In this process."""
@@ -56,6 +57,7 @@ class LoaderWork:
         loader = call.args[0]
         source = self._sources.setdefault(id(loader.dataset), _Source())
         source.made, source.workers = self._places.of(loader), loader.num_workers
+        source.is_of_tensors = type(loader.dataset).__name__ == "TensorDataset" and (loader.batch_size or 0) > 1
         if source.workers:
             before = set(multiprocessing.active_children())
             yield
@@ -82,7 +84,7 @@ class LoaderWork:
                 fetching_s, computing_s = fetching_s + own["fetching_s"], computing_s + own["computing_s"]
                 lines.update({tuple(spot): seconds for spot, seconds in own["lines"]})
         work = {"fetching_s": fetching_s, "computing_s": computing_s, "lines": list(lines.items())}
-        self._probe.link.record["loader"] = {**self._describe(source), **work}
+        self._probe.link.record["loader"] = {**self._describe(source), **work, "is_of_tensors": source.is_of_tensors}
 
     def _describe_validation(self) -> None:
         waits = self._loaders.validations_waits_s
