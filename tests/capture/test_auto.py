@@ -163,5 +163,5 @@ def test_advice_sweeps_only_a_flag_that_the_program_takes(tmp_path, option, advi
     """
     run = Capture(tmp_path, script(tmp_path, program), settings="skip=1 record=4").expect()
     run.analysis.setup["workers"] = -1  # as where the loader is not PyTorch's, whose workers need no flag
-    found = find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint())).set_index("id")
+    found = find(run.alone, RunRecord("run", "point", "none", fingerprint=Fingerprint())).set_index("id")
     assert found["sweep"]["data_loading"].partition("\n")[0].removeprefix("# in command: ") == advised

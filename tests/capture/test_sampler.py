@@ -57,6 +57,15 @@ def test_energy_per_step_counts_each_of_the_jobs_gpus_once(tmp_path, with_gpus):
     assert set(run.analysis.tables["samples"]["device"].dropna()) == {1, 2}
 
 
+@pytest.mark.parametrize("with_gpus", ["NVML"], indirect=True)
+@pytest.mark.parametrize(("gpu", "throttled_pct", "others"), [("1", 0, 0), ("2", 100, 1)])
+def test_heat_and_other_jobs_on_a_gpu_are_seen(tmp_path, with_gpus, gpu, throttled_pct, others):
+    variables = with_gpus | {"CUDA_VISIBLE_DEVICES": gpu, "PROFSWEEP_RUN_DIR": str(tmp_path / "run/output")}
+    metrics = Capture(tmp_path, "python loop.py", settings=WINDOW, env=variables).expect().analysis.metrics
+
+    assert (metrics["gpu_throttled_pct"], metrics["gpu_other_processes"]) == (throttled_pct, others)
+
+
 @pytest.mark.parametrize(
     ("model", "partition", "reading"),
     [

@@ -205,4 +205,4 @@ def test_keras_on_jax_shows_its_wait_for_data(tmp_path):
     analysis = run.expect().analysis
 
     assert analysis.metrics["data_wait_pct"] > 60
-    assert "PyDataset" in analysis.tables["findings"].set_index("id")["advice"]["data_loading"]
+    assert "PyDataset" in run.findings.set_index("id")["advice"]["data_loading"]

@@ -252,12 +252,12 @@ def test_a_findings_follow_up_runs_as_printed(tmp_path):
     program = PLAIN.replace("collate_fn=image)  # @", "collate_fn=lambda _: os.system('sleep 0.05') + image(_))  # @")
     run, _, _ = capture(tmp_path, program)
     record = RunRecord("run", "point", "none", fingerprint=Fingerprint(), versions=run.record()["versions"])
-    printed = find(run.analysis, record).set_index("id")["sweep"]["data_loading"]
+    printed = find(run.alone, record).set_index("id")["sweep"]["data_loading"]
     (tmp_path / "config.yaml").write_text(f"command: python train.py\n{printed}")
 
     scripts = profsweep.plan(tmp_path).query("profiler == 'none'")["script"]
     assert [job_in(text).apply for text in scripts] == [{"loader_workers": n} for n in (0, 2, 4, 8)]
-    assert find(run.analysis, RunRecord("run", "point", "none", fingerprint=Fingerprint()))["sweep"].eq("").all()
+    assert find(run.alone, RunRecord("run", "point", "none", fingerprint=Fingerprint()))["sweep"].eq("").all()
 
 
 def test_each_remedy_has_a_file_a_config_key_and_a_place_in_the_search():

@@ -144,12 +144,14 @@ class Capture:
     def analysis(self):
         return analyse_into(self.out, RunRecord("run", "point", self.profiler), {})
 
+    @property
+    def alone(self):
+        """The analysis as on a node of its own. The other tests are its neighbours."""
+        return replace(self.analysis, metrics=self.analysis.metrics | {"neighbours_pct": 0, "cpu_throttled_pct": 0})
+
     @cached_property
     def findings(self):
-        """As on a node of its own. The other tests are its neighbours."""
-        return find(
-            replace(self.analysis, metrics=self.analysis.metrics | {"neighbours_pct": 0, "cpu_throttled_pct": 0})
-        )
+        return find(self.alone)
 
 
 def _is_pytorch_script(folder, program):

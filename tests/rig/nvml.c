@@ -1,10 +1,12 @@
 /* A stand-in for libnvidia-ml.so.1, with NVML's own signatures: three GPUs that draw 100, 200 and 300 W. */
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef struct { unsigned gpu, memory; } Rates;
 typedef struct { unsigned long long total, free, used; } Memory;
 typedef struct { unsigned version; unsigned long long total, reserved, free, used; } Memory2;
+typedef struct { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; } Process;
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED };
 
 static int started, numbers[] = {0, 1, 2};
@@ -28,6 +30,20 @@ int nvmlDeviceGetMemoryInfo_v2(int *gpu, Memory2 *m) {
 int nvmlDeviceGetTemperature(int *gpu, int sensor, unsigned *degrees) {
     *degrees = 60 + *gpu;
     return sensor == 0 ? SUCCESS : INVALID_ARGUMENT;
+}
+
+/* GPU 1 is only at its power cap, and GPU 2 is too hot. */
+int nvmlDeviceGetCurrentClocksThrottleReasons(int *gpu, unsigned long long *reasons) {
+    *reasons = *gpu == 2 ? 0x44 : 0x04;
+    return SUCCESS;
+}
+
+/* The process that asks, and on GPU 2 also process 1. */
+int nvmlDeviceGetComputeRunningProcesses_v3(int *gpu, unsigned *count, Process *processes) {
+    processes[0] = (Process){getpid(), 1 << 30, 0, 0};
+    processes[1] = (Process){1, 1 << 30, 0, 0};
+    *count = *gpu == 2 ? 2 : 1;
+    return SUCCESS;
 }
 
 /* GPU 2 is too old to count energy. */

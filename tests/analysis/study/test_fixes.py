@@ -1,4 +1,4 @@
-from profsweep.analysis.study.fixes import fixes
+from profsweep.analysis.study.fixes import first_fixes, fixes
 from profsweep.postprocess.load_results import load_study
 from tests.rig.made_results import finding, run, write_study
 
@@ -27,3 +27,13 @@ def test_the_middle_repeat_speaks_and_a_finding_of_one_in_three_does_not(tmp_pat
         *map(finding, ["data_loading"] * 2, (9, 30)),
     ]
     assert fixed(tmp_path, *(("none", rows) for rows in repeats)) == [("data_loading", 30, "default_none_2")]
+
+
+def test_a_traced_runs_saving_is_scaled_to_the_whole_training_and_a_busy_node_hides_no_cause(tmp_path):
+    plain = run({}, 10, tables={"findings": finding("busy_node", 12) + finding("checkpoints", 40)}, metrics={"steps_pct": 60})
+    traced = run({}, 10, profiler="torch", tables={"findings": finding("launch_bound", 50)})
+    runs = load_study(write_study(tmp_path, [plain, traced])).runs
+
+    savings = [(row["id"], row["saving_pct"]) for row in fixes(runs)]
+    assert savings == [("busy_node", 12), ("checkpoints", 40), ("launch_bound", 30)]
+    assert [row["id"] for row in first_fixes(runs)] == ["busy_node", "checkpoints"]

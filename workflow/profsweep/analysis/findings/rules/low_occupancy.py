@@ -41,7 +41,10 @@ def check(facts: Facts) -> Finding | None:
     if not occupancy < TARGET_PCT or kernels.empty:
         return None
     # Tensor-core kernels trade occupancy for registers and shared memory on purpose, and are fastest that way.
-    by_design = (kernels["tensor_cores"] == "yes") & (kernels["limiter"] != "grid")
+    # One block fills a multiprocessor, so their grid is too small only if it leaves most of those empty.
+    blocks = kernels.get("blocks", pd.Series(np.nan, kernels.index)).astype(float)
+    fills_gpu = blocks >= (facts.analysis.system.get("sm_count") or np.inf) * TARGET_PCT / 100
+    by_design = (kernels["tensor_cores"] == "yes") & ((kernels["limiter"] != "grid") | fills_gpu)
     low = kernels[(kernels["occupancy_pct"] < TARGET_PCT) & (kernels["family"] != "communication") & ~by_design]
     low = low[~unrecognised(low)]
     low = low.assign(saved_ms=low["total_ms"] * (1 - low["occupancy_pct"] / TARGET_PCT))
