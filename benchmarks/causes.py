@@ -4,7 +4,7 @@
     python -m benchmarks.causes busy [NAME...] [--keep DIR]
 
 The programs are those of ../shared/programs/causes. Each is profiled with no settings, as it is and with FIX=1. The
-true saving is from bare runs of both, under the same load. Idle runs go two at a time, each on a core, but for the one
+true saving is from bare runs of both, before any neighbour starts. Idle runs go two at a time, each on a core, but for the one
 with many threads. Busy runs go three at a time, beside one more neighbour.
 """
 
@@ -15,10 +15,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import yaml
@@ -64,28 +66,39 @@ def profiled(folder: Path, fix: str) -> pd.DataFrame:
     with (folder / f"terminal{fix}.txt").open("w") as output:
         command = [sys.executable, "-m", "profsweep", "run", "--out", f"results{fix}"]
         subprocess.run(command, cwd=folder, stdout=output, stderr=output, check=True)
-    return pd.read_csv(folder / f"results{fix}/runs/default_none/findings.csv").fillna({"lines": ""})
+    return pd.read_csv(folder / f"results{fix}/runs/default_none/findings.csv", dtype={"lines": str}).fillna(
+        {"lines": ""}
+    )
+
+
+def true_saving(root: Path, name: str) -> float | None:
+    (folder := root / name).mkdir(parents=True)
+    shutil.copy(PROGRAMS / f"{name}.py", folder / "train.py")
+    steps = CASES[name].bare_steps
+    return 100 * (1 - bare(folder, steps, "1") / bare(folder, steps, "")) if steps else None
 
 
 def measure(root: Path, name: str) -> dict[str, object]:
-    (folder := root / name).mkdir(parents=True)
-    case, text = CASES[name], Path(shutil.copy(PROGRAMS / f"{name}.py", folder / "train.py")).read_text()
+    folder, case, text = root / name, CASES[name], (PROGRAMS / f"{name}.py").read_text()
     found, fixed = profiled(folder, ""), profiled(folder, "1")
     first = next(found[found["id"] != "busy_node"].itertuples(), None)
     line = re.match(r"train.py:(\d+)", first.lines) if first else None
-    true = (
-        100 * (1 - bare(folder, case.bare_steps, "1") / bare(folder, case.bare_steps, "")) if case.bare_steps else None
-    )
     return {
         "program": name,
         "first": first and first.id,
         "right": bool(first and first.id == case.finding and line and case.line in text.splitlines()[int(line[1]) - 1]),
         "saving": first and first.saving_pct,
-        "true": true,
         "gone": case.finding not in set(fixed["id"]),
         "all": " ".join(found["id"]),
         "with the fix": " ".join(fixed["id"]),
     }
+
+
+def for_each(function: Callable[[str], Any], names: list[str], is_busy: bool) -> list[Any]:
+    together = [name for name in names if is_busy or name != "many_threads"]
+    with ThreadPoolExecutor(3 if is_busy else 2) as pool:
+        results = dict(zip(together, pool.map(function, together), strict=True))
+    return [results[name] if name in results else function(name) for name in names]
 
 
 def main() -> None:
@@ -95,14 +108,14 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder for the results; default: a temporary one")
     args = parser.parse_args()
     is_busy = args.load == "busy"
-    with tempfile.TemporaryDirectory() as scratch, busy_neighbours(1) if is_busy else nullcontext():
+    names = args.names or list(CASES)
+    with tempfile.TemporaryDirectory() as scratch:
         root = (args.keep or Path(scratch)).absolute()
-        names = args.names or list(CASES)
-        alone = [name for name in names if name == "many_threads" and not is_busy]
-        with ThreadPoolExecutor(3 if is_busy else 2) as pool:
-            rows = list(pool.map(lambda name: measure(root, name), [name for name in names if name not in alone]))
-        rows += [measure(root, name) for name in alone]
-    print(pd.DataFrame(rows).round(1).to_string(index=False))
+        true = dict(zip(names, for_each(partial(true_saving, root), names, is_busy=False), strict=True))
+        with busy_neighbours(1) if is_busy else nullcontext():
+            table = pd.DataFrame(for_each(partial(measure, root), names, is_busy))
+    table.insert(4, "true", table["program"].map(true))
+    print(table.round(1).to_string(index=False))
 
 
 if __name__ == "__main__":

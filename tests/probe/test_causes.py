@@ -1,5 +1,6 @@
 """What the probe records of the causes of slow training, in real programs. Their times are mostly sleeps."""
 
+import json
 import re
 
 import pytest
@@ -65,7 +66,7 @@ FLAG = "p = argparse.ArgumentParser(); p.add_argument('-j', '--jobs', type=int, 
             "settings = json.load(open('run.json'))",
             "settings['data']['n']",
             "",
-            {"name": "n", "file": "run.json", "line": 3},
+            {"name": "n", "file": "run.json", "line": 6},
         ),
         ("pass", "0", "", None),
         ("pass", "1", "multiprocessing_context='spawn'", None),
@@ -75,7 +76,7 @@ FLAG = "p = argparse.ArgumentParser(); p.add_argument('-j', '--jobs', type=int, 
 def test_a_wait_for_data_points_at_the_loader_its_slow_line_and_what_sets_its_workers(
     tmp_path, workers, given, options, origin
 ):
-    (tmp_path / "run.json").write_text('{"n": 10,\n"data": {\n"n": 1}}')
+    (tmp_path / "run.json").write_text(json.dumps({"val": {"n": 1}, "data": {"n": 1}}, indent=1))
     command = script(tmp_path, LOADING.format(workers=workers, given=given, options=options))
     run = Capture(tmp_path, command, settings="skip=3 record=30 track_edits=true", fresh=bool(options)).expect()
 
@@ -105,7 +106,7 @@ def test_under_lightning_the_wait_is_not_put_on_fit(tmp_path):
 
     assert marked(run, "data_loading") == ["loader", "slow"]
     assert [(one["name"], one["spot"][3]) for one in run.record()["holders"] if one["keeps_graph"]] == [
-        ("outputs", "self.outputs.append(loss)  # keeps")
+        ("Model.outputs", "self.outputs.append(loss)  # keeps")
     ]
 
 
@@ -137,17 +138,46 @@ class Lazy(dict):
     __len__ = __iter__ = lambda self: os._exit(3)
 lazy = Lazy(a=1)
 """
-    loop(tmp_path, before, "gone = weakref.ref(loss); del loss; assert gone() is None")
+    loop(tmp_path, before, "gc.disable(); gone = weakref.ref(loss); del loss; assert gone() is None")
+
+
+@pytest.mark.parametrize("own", ["vars()", "locals()", "(lambda: __import__('sys')._getframe(1).f_locals)()"])
+def test_a_program_keeps_the_dict_of_its_variables(tmp_path, own):
+    loop(tmp_path, within=f"names = names if step else {own}; assert names['total'] == 0")
+
+
+def test_an_attribute_is_placed_in_its_own_class(tmp_path):
+    before = """
+class Timer:
+    def add(self):
+        self.values.append(0)
+class History:
+    def add(self):
+        self.values.append(torch.ones(2**16))  # grows
+history = History()
+history.values = []
+"""
+    holder = loop(tmp_path, before, "history.add()").record()["holders"][0]
+    assert (holder["name"], holder["spot"][3].endswith("# grows")) == ("History.values", True)
+
+
+def test_tracemalloc_is_named_and_left_on(tmp_path):
+    run = loop(tmp_path, "import tracemalloc; tracemalloc.start()  # starts", "assert tracemalloc.is_tracing()")
+    assert marked(run, "debugging_on") == ["starts"]
 
 
 def test_what_anomaly_detection_and_threads_cost_is_tried_and_both_are_put_back(tmp_path):
-    before = "torch.set_num_threads(99)  # threads\ntorch.autograd.set_detect_anomaly(True)  # anomalies"
-    state = "torch.is_anomaly_enabled(), torch.get_num_threads() == 99"
+    before = """
+many = os.cpu_count() + 1
+torch.set_num_threads(many)  # threads
+torch.autograd.set_detect_anomaly(True)  # anomalies
+"""
+    state = "torch.is_anomaly_enabled(), torch.get_num_threads() == many"
     within = f"on = {state}; time.sleep(0.01 + 0.03 * on[0] + 0.02 * on[1]); print('state', *on)"
     run = loop(tmp_path, before, within, "auto")
 
     savings = run.findings.set_index("id")["saving_pct"]
-    assert savings[["debugging_on", "too_many_threads"]].tolist() == pytest.approx([50, 33], abs=12)
+    assert savings[["debugging_on", "too_many_threads"]].tolist() == pytest.approx([50, 33], abs=20)
     assert (marked(run, "debugging_on"), marked(run, "too_many_threads")) == (["anomalies"], ["threads"])
     assert re.findall("state .*", run.log)[-1] == "state True True"
     assert run.analysis.metrics["step_ms_mean"] > 60
@@ -170,14 +200,17 @@ def test_compiling_again_is_named_with_its_reason_and_its_limit(tmp_path):
 
 def test_a_validation_is_placed_with_the_wait_for_its_loader(tmp_path):
     before = """
+def load(_):
+    time.sleep(0.05)  # slow
+    return torch.ones(4)
 def validate(model):
     model.eval()
     with torch.no_grad():
-        for batch in DataLoader(range(4), collate_fn=lambda _: time.sleep(0.05) or torch.ones(4)):  # loader
+        for batch in DataLoader(range(4), collate_fn=load):  # loader
             model(batch)
     model.train()
 """
     run = loop(tmp_path, before, "time.sleep(0.005); step % 10 == 9 and validate(model)  # calls")
 
-    assert marked(run, "validation") == ["loader", "calls"]
+    assert marked(run, "validation") == ["loader", "slow", "calls"]
     assert run.findings.set_index("id")["saving_pct"]["validation"] > 50

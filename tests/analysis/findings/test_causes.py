@@ -86,9 +86,9 @@ def test_pauses_count_as_their_share_of_the_whole_and_shrink_that_of_the_steps(p
 
 
 def test_a_validation_that_waits_for_its_loader_points_at_the_flag_for_its_workers():
-    loader = {"spot": ["data.py", 3, "make", ""], "by_trainer": False, "workers": 0, "waited_s": 1.5}
+    loader = {"spot": ["data.py", 3, "make", ""], "by_trainer": False, "workers": 0}
     record = {"pauses": [("validation", [SPOT], 2)], "validation_loader": loader | {"origin": {"name": "--workers"}}}
-    (validation,) = found(parts={"validation": (10, 100)}, **record).values()
+    (validation,) = found(parts={"validation": (10, 100)}, validations_waits_s={"1": 1.5}, **record).values()
     assert (validation.saving_pct, validation.lines) == (37.5, "data.py:3 in make, train.py:7 in main")
     assert "--workers" in validation.advice
 
@@ -192,7 +192,18 @@ def test_advice_on_a_loader_follows_what_it_does(computing_s, workers, advice):
     analysis = Analysis(
         {"data_wait_pct": 50, "window_ms": 1000}, setup={"workers": workers, "cores": 4, "persistent": True}
     )
-    record = {"format_version": 2, "rank": 0, "loader": loader | {"fetching_s": 10, "computing_s": computing_s}}
+    record = {
+        "format_version": 2,
+        "rank": 0,
+        "facts": {"cores": 4},
+        "loader": loader | {"fetching_s": 10, "computing_s": computing_s},
+    }
     analysis.records = {0: msgspec.convert(record, ProbeRecord)}
     (waiting,) = find(analysis).itertuples()
     assert (advice in waiting.advice, waiting.lines) == (True, "train.py:7 in main, data.py:30 in __getitem__")
+
+
+def test_a_stream_is_not_told_to_add_workers_without_dividing_it():
+    loader = {"spot": SPOT, "by_trainer": False, "workers": 1, "origin": None, "kind": "stream"}
+    waiting = found(metrics={"data_wait_pct": 50}, loader=loader)["data_loading"]
+    assert ("get_worker_info" in waiting.advice, waiting.sweep) == (True, "")

@@ -30,7 +30,9 @@ def test_the_middle_repeat_speaks_and_a_finding_of_one_in_three_does_not(tmp_pat
 
 
 def test_a_traced_runs_saving_is_scaled_to_the_whole_training_and_a_busy_node_hides_no_cause(tmp_path):
-    plain = run({}, 10, tables={"findings": finding("busy_node", 12) + finding("checkpoints", 40)}, metrics={"steps_pct": 60})
+    plain = run(
+        {}, 10, tables={"findings": finding("busy_node", 12) + finding("checkpoints", 40)}, metrics={"steps_pct": 60}
+    )
     traced = run({}, 10, profiler="torch", tables={"findings": finding("launch_bound", 50)})
     runs = load_study(write_study(tmp_path, [plain, traced])).runs
 

@@ -94,8 +94,8 @@ class Events:
         """Whether the thread that asks is inside a loader."""
         self.pause_source = ""
         """The part of a trainer that began the last pause. Empty if it was the program's own code."""
-        self.trainer_spot = places.NO_SPOT
-        """Where the program makes its trainer, or that one's settings."""
+        self.trainers_spots = {"trainer": places.NO_SPOT}
+        """Where the program makes its trainer or that one's settings, and those of a kind of pause."""
         self.wants_beginning = False
         """The window opens with the first step, so it matters just when that begins."""
         self._phases = [""]
@@ -132,6 +132,7 @@ class Events:
         self.counting = topic()  # Counts, to bring up to date after a whole step
         self.identifying = topic()  # the rank and world are to be put into the record
         self.describing = topic()  # so is what is known of the training by now
+        self.probe_took = topic()  # seconds of the step in progress that were not the program's
         self.suspecting = topic()  # a list, to which each adds its suspects.Suspect
         self.window_preparing = topic()  # whether it will have only a few steps
         self.window_opening = topic()  # its clock

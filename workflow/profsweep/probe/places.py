@@ -123,7 +123,8 @@ def stack_of(frame: FrameType | None) -> tuple[Frame, ...]:
     """The innermost first."""
     stack = []
     while frame is not None:
-        stack.append((frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name))
+        if frame.f_lineno:  # a jump has none
+            stack.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
         frame = frame.f_back
     return tuple(stack)
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import cores, places
+from .hooks import Call, Hook
+from .imports import after_import
 from .parts import Probe
 
 DEBUGGING, THREADS = "debugging_on", "too_many_threads"
@@ -33,20 +35,16 @@ def gather(probe: Probe) -> list[Suspect]:
 def attach(probe: Probe) -> None:
     """Those of Python itself. A framework adds its own."""
     feature = probe.hooks.feature("suspects")
+    started_at = [places.NO_SPOT]
+
+    def note_start(call: Call) -> None:
+        started_at.append(places.callers_spot())
 
     def of_python(found: list[Suspect]) -> None:
         import tracemalloc
 
-        if tracemalloc.is_tracing():
-            depth = tracemalloc.get_traceback_limit()
-
-            def switch(is_on: bool) -> None:
-                if is_on:
-                    tracemalloc.start(depth)
-                else:
-                    tracemalloc.stop()
-
-            found.append(Suspect(DEBUGGING, "tracemalloc", switch=switch))
+        if tracemalloc.is_tracing():  # it is not switched off: the program may take a snapshot
+            found.append(Suspect(DEBUGGING, "tracemalloc", started_at[-1]))
         # A profiler of ours may use these too.
         if probe.job.profiler == "none" and (sys.gettrace() or sys.getprofile()):
             found.append(Suspect(DEBUGGING, "python_tracer"))
@@ -58,5 +56,6 @@ def attach(probe: Probe) -> None:
             for one in gather(probe)
         ]
 
+    after_import("tracemalloc", lambda _: feature.install(Hook("tracemalloc:start", note_start)))
     probe.events.suspecting.listen(feature.guarded(of_python))
     probe.events.window_closed.listen(feature.guarded(describe))

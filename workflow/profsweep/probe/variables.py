@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import ast
 import gc
+import linecache
+import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from types import FrameType, GeneratorType
 from typing import Any, NamedTuple
 
 from . import places, source
 
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED, without the cost of importing that
+_USING_SNAPSHOT, _READS_SNAPSHOT = {"locals", "vars"}, re.compile(r"\b(locals|vars)\(\s*\)")
+_OUR_REFERENCES = 3  # the frame's, a variable's and an argument's
 _MOST_OF_A_CLASS = 16
 _ADDING = ("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put")
 
@@ -23,17 +27,24 @@ class Variable(NamedTuple):
     """Empty for a global or an attribute, which any function of the file may change."""
     name: str
     owner: int = 0
-    """The id of the object whose attribute it is."""
+    owners_class: str = ""
+    """The id and the class of the object whose attribute it is."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owners_class}.{self.name}" if self.owners_class else self.name
 
     def filled_at(self) -> places.Spot | None:
-        """The first statement that adds to it, or else the first that sets it."""
-        found = []
-        for node in ast.walk(source.tree(self.file)):
+        """The first statement that adds to it, or else the first that sets it. Other classes come last."""
+        nodes, found = list(ast.walk(source.tree(self.file))), []
+        classes = [node for node in nodes if isinstance(node, ast.ClassDef)] if self.owners_class else []
+        for node in nodes:
             if isinstance(node, ast.stmt) and (adds := _adds_to(node, self.name)) is not None:
                 function = source.function_at(self.file, node.lineno)
+                around = {one.name for one in classes if source.spans(one, node.lineno)}
                 if self.function in ("", function):
-                    found.append((not adds, node.lineno, function))
-        return places.spot(self.file, *min(found)[1:]) if found else None
+                    found.append((bool(around) and self.owners_class not in around, not adds, node.lineno, function))
+        return places.spot(self.file, *min(found)[2:]) if found else None
 
 
 def of_frame(frame: FrameType) -> dict[str, Any]:
@@ -41,11 +52,19 @@ def of_frame(frame: FrameType) -> dict[str, Any]:
     code = frame.f_code
     if not code.co_flags & _IS_FUNCTION or sys.version_info >= (3, 13):
         return dict(frame.f_locals)
-    if "locals" in code.co_names or frame.f_trace:  # then the snapshot is in use
+    # The program may be using that snapshot, which reading would change.
+    uses_snapshot = _USING_SNAPSHOT & set(code.co_names) and _READS_SNAPSHOT.search(_text(code.co_filename))
+    if uses_snapshot or frame.f_trace:
         return {}
     snapshot = frame.f_locals
+    if sys.getrefcount(snapshot) > _OUR_REFERENCES:
+        return dict(snapshot)
     names = (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
     return {name: snapshot.pop(name) for name in names if name in snapshot}
+
+
+def _text(file: str) -> str:
+    return "".join(linecache.getlines(file))
 
 
 def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:
@@ -56,21 +75,37 @@ def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:
         if isinstance(file := own.get("__file__"), str) and code.name(file):
             files[name] = file
             yield from ((Variable(file, "", key), value) for key, value in own.items() if not key.startswith("__"))
-    objects = gc.get_objects()
-    suspended = [one.gi_frame for one in objects if type(one) is GeneratorType and not one.gi_running]
-    for frame in (*places.frames(), *filter(None, suspended)):
+    for frame in _frames(code):
         file, function = frame.f_code.co_filename, frame.f_code.co_name
-        if code.name(file) and function != "<module>":
-            yield from ((Variable(file, function, key), value) for key, value in of_frame(frame).items())
+        yield from ((Variable(file, function, key), value) for key, value in of_frame(frame).items())
+    for file, one in _objects(files):
+        owner = id(one), type(one).__name__
+        yield from ((Variable(file, "", key, *owner), value) for key, value in attributes(one).items())
 
-    modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in set(map(type, objects))}
-    classes = {kind: files[name] for kind, name in modules.items() if isinstance(name, str) and name in files}
-    seen: Counter[type] = Counter()
-    for one in [one for one in objects if type(one) in classes]:
-        seen[type(one)] += 1
-        if seen[type(one)] <= _MOST_OF_A_CLASS:
-            file = classes[type(one)]
-            yield from ((Variable(file, "", key, id(one)), value) for key, value in attributes(one).items())
+
+# These two keep neither a frame of ours nor the list of all objects in a variable. Either would be a cycle, which would
+# keep the program's objects alive until the next collection.
+
+
+def _frames(code: places.OwnCode) -> list[FrameType]:
+    suspended: Iterator[Any] = (
+        one.gi_frame for one in gc.get_objects() if type(one) is GeneratorType and not one.gi_running
+    )
+
+    def is_own(frame: Any) -> bool:
+        return bool(frame and frame.f_code.co_name != "<module>" and code.name(frame.f_code.co_filename))
+
+    return list(filter(is_own, chain(places.frames(), suspended)))
+
+
+def _objects(files: dict[str, str]) -> list[tuple[str, Any]]:
+    """Some of each class that these modules define, with its file."""
+    kinds = set(map(type, gc.get_objects()))
+    modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in kinds}
+    found: dict[type, list[Any]] = {kind: [] for kind, name in modules.items() if type(name) is str and name in files}
+    for one in (one for one in gc.get_objects() if type(one) in found):
+        found[type(one)].append(one)
+    return [(files[modules[kind]], one) for kind, every in found.items() for one in every[:_MOST_OF_A_CLASS]]
 
 
 def attributes(thing: Any) -> dict[str, Any]:

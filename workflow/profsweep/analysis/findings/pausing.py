@@ -7,15 +7,28 @@ from profsweep.wording import count, milliseconds
 
 # Every training validates and saves a little.
 NOTABLE_PCT = 10.0
+_SETTINGS = {
+    "lightning": {
+        "validation": "the Trainer's val_check_interval or check_val_every_n_epoch",
+        "checkpoint": "ModelCheckpoint's every_n_train_steps or every_n_epochs",
+    },
+    "transformers": {"validation": "eval_steps", "checkpoint": "save_steps"},
+}
 
 
 def how_often(outlook: Outlook, phase: str) -> str:
     part = outlook.parts[phase]
     steps = round(outlook.steps / part.count)
     return (
-        f"{outlook.pct(phase):.0f}% of the training: {milliseconds(1000 * part.seconds / part.count)} for every "
-        f"{count(steps, 'step')}, which take {milliseconds(1000 * outlook.parts['steps'].seconds / part.count)}"
+        f"{outlook.pct(phase):.0f}% of the training. Each takes {milliseconds(1000 * part.seconds / part.count)}, and "
+        f"there is one in every {count(steps, 'step')}"
     )
+
+
+def setting(facts: Facts, phase: str) -> str:
+    """How a trainer is told how often, in brackets. Empty for a loop of the user's own."""
+    name = _SETTINGS.get(facts.probe.facts.get("pausing_trainer", ""), {}).get(phase)
+    return f" ({name})" if name else ""
 
 
 def spots(facts: Facts, phase: str) -> list[Spot]:

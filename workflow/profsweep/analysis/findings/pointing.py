@@ -8,8 +8,7 @@ from profsweep.analysis.findings.finding import MOST_LINES, named
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.source.source_lines import Line
 from profsweep.probe import libraries
-from profsweep.trace.readers.probe import LoaderFacts, Origin, Spot
-from profsweep.wording import count
+from profsweep.trace.readers.probe import Origin, Spot
 
 
 def line_of(spot: Spot) -> Line:
@@ -30,17 +29,6 @@ def setting(origin: Origin | None, otherwise: str) -> str:
     if origin is None:
         return otherwise
     return f"{origin.name} in {origin.file}:{origin.line}" if origin.file else f"{origin.name} in the command"
-
-
-def workers(loader: LoaderFacts) -> str:
-    return count(loader.workers, "worker") if loader.workers else "no workers"
-
-
-def workers_setting(loader: LoaderFacts | None) -> str:
-    if loader is None:
-        return "the DataLoader's num_workers"
-    own = "dataloader_num_workers" if loader.by_trainer else "the DataLoader's num_workers"
-    return setting(loader.origin, f"{own} at {place(loader.spot)}" if loader.spot.file else own)
 
 
 def add_named_lines(analysis: Analysis) -> None:

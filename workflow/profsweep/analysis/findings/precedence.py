@@ -28,6 +28,9 @@ def without_symptoms(found: list[Finding]) -> list[Finding]:
     by_id = {finding.id: finding for finding in found}
     if by_id.keys() & set(_UNSETTLING):
         by_id.pop("unsteady_steps", None)
+    growing, own_code = by_id.get("growing_steps"), by_id.get("host_code")
+    if growing and own_code and own_code.lines.split(", ")[0] in growing.lines.split(", "):
+        del by_id["host_code"]
     if busy := by_id.get(BUSY_NODE):
         if busy.saving_pct is None:  # it is the GPU that is shared or slowed
             doubtful = by_id.keys() & {"unexplained_idle"}

@@ -1,7 +1,7 @@
 # The debugging aids that the probe looks for: what each does to a training, and how to turn it off.
 anomaly_detection:
   does: Anomaly detection is on, so every operator saves a traceback and every gradient is searched for NaN.
-  remedy: Turn anomaly detection off.
+  remedy: Remove set_detect_anomaly(True), `with detect_anomaly()`, or the Trainer's detect_anomaly=True.
 torch_profiler:
   does: PyTorch's profiler is on for the whole training, and records every operator.
   remedy: Remove the profiler, or give it a schedule that ends.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -42,8 +43,9 @@ class Holders:
 
     def _weigh_first(self, is_short: bool) -> None:
         if self._record["rank"] == 0:
-            self._code = places.OwnCode()
+            began, self._code = time.monotonic(), places.OwnCode()
             self._before = self._weigh(self._code, most_nodes=0)
+            self._events.probe_took.tell(time.monotonic() - began)
 
     def _weigh_again(self, is_finished: bool) -> None:
         if self._code is None or not is_finished:
@@ -69,7 +71,7 @@ class Holders:
     def _describe(self, variable: Variable, weight: Weight) -> dict[str, Any]:
         before = self._before.get(variable)
         return {
-            "name": variable.name,
+            "name": variable.full_name,
             "objects": round(weight.objects),
             "grown_mb": (weight.bytes - (before.bytes if before else 0)) / 2**20,
             "keeps_graph": 0 < self._too_many_nodes <= weight.nodes,

@@ -11,7 +11,7 @@ from ..parts import Probe
 
 class PauseSpots:
     def __init__(self, probe: Probe) -> None:
-        self._events, self._record = probe.events, probe.link.record
+        self._events, self._record, self._facts = probe.events, probe.link.record, probe.link.facts
         self._seconds: dict[tuple[str, tuple[places.Spot, ...]], float] = {}
         self._pause: tuple[str, tuple[places.Spot, ...]] = ("", ())
         self._began = 0.0
@@ -20,8 +20,12 @@ class PauseSpots:
 
     def _begin(self, phase: str) -> None:
         """The line that does it and the one that calls that. What a trainer does is decided where it is made."""
-        is_trainers = self._events.trainer_spot[0] and places.frameworks_between() - {"torch"}
-        self._pause = phase, (self._events.trainer_spot,) if is_trainers else tuple(places.callers_spots()[:2])
+        spots = self._events.trainers_spots
+        if spots["trainer"][0] and places.frameworks_between() - {"torch"}:
+            self._pause = phase, (spots.get(phase, spots["trainer"]),)
+            self._facts["pausing_trainer"] = self._events.epoch_owner
+        else:
+            self._pause = phase, tuple(places.callers_spots()[:2])
         self._began = time.monotonic()
 
     def _end(self) -> None:

@@ -35,6 +35,7 @@ class Progress:
         events.pause_began.listen(self._pause)
         events.pause_ended.listen(self._resume)
         events.step_ended.listen(self._end_step)
+        events.probe_took.listen(self._leave_out)
         events.window_closing.listen(self._close_window)
         events.program_ended.listen(self.report)
 
@@ -71,6 +72,10 @@ class Progress:
         if self._paused_at:
             self._start, self._paused_at = self._start + time.monotonic() - self._paused_at, 0
 
+    def _leave_out(self, seconds: float) -> None:
+        if not self._paused_at:
+            self._start += seconds
+
     def _end_step(self, whole: bool) -> None:
         """Notes the fields of capture.steady.Step."""
         if self._paused_at:
@@ -97,8 +102,7 @@ class Progress:
             self._link.record.update(since_step_s=closing - last, last_step_s=last - earlier if earlier else 0)
 
         def closed(is_finished: bool) -> None:
-            if not self._paused_at:  # saving the window is no part of the step
-                self._start += time.monotonic() - closing
+            self._leave_out(time.monotonic() - closing)
             self.report()
 
         self._events.window_closed.listen(closed)

@@ -51,6 +51,9 @@ class TryWithout(Stage):
         self.link.record["inspecting"] = False
         return True
 
+    def cut(self, state: str, within_step: bool) -> None:
+        self.link.record["inspecting"] = False
+
     def _take_turns(self) -> None:
         turn, place = divmod(self.events.count, _STEPS_A_TURN)
         if place > 1:

@@ -1,7 +1,7 @@
 """The probe's own record of one rank, probe/rank<N>.json. Under profiler `none` it stands in for a trace."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -114,15 +114,13 @@ class LoaderFacts(msgspec.Struct):
     workers: int
     origin: Origin | None
     """Of the workers' number."""
-    is_of_tensors: bool = False
-    """It takes a TensorDataset's rows one by one."""
+    kind: str = ""
+    """`stream` for an IterableDataset, and `rows` if it takes those of a TensorDataset one by one."""
     fetching_s: float = 0
     computing_s: float = 0
     """The part of that in which a core worked for it."""
     lines: list[tuple[Spot, float]] = []
     """The workers' seconds at each."""
-    waited_s: float = 0
-    """By all validations."""
 
 
 class Holder(msgspec.Struct):
@@ -201,15 +199,17 @@ class ProbeRecord(msgspec.Struct):
     """The phase, its lines, and the seconds that were seen of it."""
     loader: LoaderFacts | None = None
     validation_loader: LoaderFacts | None = None
-    loading_lines: list[tuple[Spot, float]] = []
-    """As `LoaderFacts.lines`, for the training's own process."""
+    validations_waits_s: dict[str, float] = {}
+    """For each loader, in all validations."""
+    loading_lines: dict[str, list[tuple[Spot, float]]] = {}
+    """As `LoaderFacts.lines`, for the training's own process: in the phases `data` and `validation`."""
     loop_progress: tuple[int, int, int] | None = None
     """A count of steps, the turns that the outermost loop had made by then, and all that it will make."""
 
     def spots(self) -> list[Spot]:
         """All that a finding may point at."""
         loaders = [loader for loader in (self.loader, self.validation_loader) if loader]
-        timed = [*self.collecting_at, *self.loading_lines, *(line for loader in loaders for line in loader.lines)]
+        timed = chain(self.collecting_at, *self.loading_lines.values(), *(loader.lines for loader in loaders))
         return [
             *(holder.spot for holder in self.holders),
             *(suspect.spot for suspect in self.suspects),

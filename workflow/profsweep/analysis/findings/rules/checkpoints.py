@@ -19,7 +19,8 @@ def check(facts: Facts) -> Finding | None:
         "checkpoints",
         outlook.pct("checkpoint"),
         f"Checkpoints take {pausing.how_often(outlook, 'checkpoint')}.",
-        f"Save less often: with one in every {math.ceil(steps / unit) * unit:,} steps, they take under {AIM_PCT}%.",
+        f"Save less often{pausing.setting(facts, 'checkpoint')}. With one in every {math.ceil(steps / unit) * unit:,} "
+        f"steps, they take under {AIM_PCT}%.",
         "Slow checkpoints",
         lines=pointing.at(pausing.spots(facts, "checkpoint")),
     )

@@ -6,20 +6,21 @@ from profsweep.analysis.findings.finding import WORTH_FIXING_PCT, Facts, Finding
 from profsweep.analysis.findings.trials import trial
 
 _ID = "debugging_on"
-_SWITCHED = {"anomaly_detection", "tracemalloc"}
+# The one that the probe can turn off and on.
+_TRIED = "anomaly_detection"
 
 
 def check(facts: Facts) -> Finding | None:
     aids, tried = [one for one in facts.probe.suspects if one.finding == _ID], trial(facts, _ID)
     if tried and tried.saving_pct < WORTH_FIXING_PCT:
-        aids, tried = [one for one in aids if one.name not in _SWITCHED], None
+        aids, tried = [one for one in aids if one.name != _TRIED], None
     if not aids:
         return None
     words = [knowledge.load("suspects")[one.name] for one in aids]
     evidence = [one["does"] for one in words]
     if tried:
-        evidence.append(f"Without {'it' if len(aids) == 1 else 'those that can be switched off'}, {tried}.")
-    can_apply = any(one.name in _SWITCHED or one.name.isupper() for one in aids)
+        evidence.append(f"Without anomaly detection, {tried}.")
+    can_apply = any(one.name in (_TRIED, "tracemalloc") or one.name.isupper() for one in aids)
     return Finding(
         _ID,
         tried.saving_pct if tried else None,

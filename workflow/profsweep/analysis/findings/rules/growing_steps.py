@@ -27,7 +27,7 @@ def check(facts: Facts) -> Finding | None:
         "growing_steps",
         saving,
         evidence,
-        "Look there for work on all the steps so far, such as the mean of a list that grows, and keep a running value.",
+        "Look for work that goes over all the steps so far, such as the mean of a growing list. Keep a running value.",
         "Growing steps",
         lines=facts.excess_lines("step", numbers[len(numbers) // 2 :]),
     )

@@ -14,7 +14,7 @@ def check(facts: Facts) -> Finding | None:
         "periodic_work",
         steps.pct,
         f"Once in every {gap:.0f} steps, the program works for {milliseconds(steps.excess / steps.slow.sum())} beyond "
-        f"a usual step of {milliseconds(steps.usual)}. That is {steps.pct:.1f}% of step time, and no chance stall.",
+        f"a usual step of {milliseconds(steps.usual)}. That is {steps.pct:.1f}% of step time.",
         "If the algorithm needs that work, as it does a rollout, make those lines faster or run them in parallel. If "
         "it only logs or draws samples, do it less often.",
         "Periodic work",

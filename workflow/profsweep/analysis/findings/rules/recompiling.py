@@ -28,10 +28,10 @@ def check(facts: Facts) -> Finding | None:
     what = f"`{compiler.function}`" if compiler.function else "The model"
     evidence = f"{what} was compiled again in {count(len(losses), 'step')}, which lost {milliseconds(1000 * lost_s)}."
     if compiler.reason:
-        evidence += f" The last reason was: {compiler.reason.rstrip('.')}."
+        evidence += f" The last check that failed was: {compiler.reason.rstrip('.')}."
     advice = facts.how("fixing_shapes")
     if compiler.reason and not any(word in compiler.reason for word in ("size", "shape", "stride", "len(")):
-        advice = "Keep that value the same in every step, or pass it as a tensor."
+        advice = "The value in that check changes between steps. Keep it the same, or if it is a number, pass a tensor."
     if compiler.has_given_up:
         evidence += " The compiler has reached its limit, and runs all further cases uncompiled."
         saving = saving if saving and saving >= WORTH_FIXING_PCT else None

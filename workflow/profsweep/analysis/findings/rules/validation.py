@@ -2,6 +2,7 @@
 
 from profsweep.analysis.findings import pausing, pointing
 from profsweep.analysis.findings.finding import Facts, Finding
+from profsweep.analysis.findings.loaders import SlowLoader
 
 # From this share of a validation on, its loader is what to fix.
 WAITING = 0.4
@@ -17,20 +18,22 @@ def check(facts: Facts) -> Finding | None:
     )
     loader = facts.probe.validation_loader
     seen_s = sum(seconds for phase, _, seconds in facts.probe.pauses if phase == "validation")
-    if loader and seen_s and (waiting := min(loader.waited_s / seen_s, 1)) >= WAITING:
+    waiting = min(sum(facts.probe.validations_waits_s.values()) / seen_s, 1) if seen_s else 0
+    if loader and waiting >= WAITING:
+        slow = SlowLoader(facts, loader, "validation")
         return Finding(
             "validation",
             share * waiting,
-            f"{evidence} For {waiting:.0%} of that it waits for its loader, which has {pointing.workers(loader)}.",
-            f"Raise {pointing.workers_setting(loader)}, with a CPU for each, and set persistent_workers.",
+            f"{evidence} For {waiting:.0%} of that it waits for data. {slow.evidence()}",
+            slow.advice(["persistent_workers"]),
             "Validation waits for data",
-            lines=pointing.at([loader.spot, *spots]),
+            lines=pointing.at([loader.spot, *slow.slow_lines(), *spots]),
         )
     return Finding(
         "validation",
         share,
         evidence,
-        "Validate less often, or on a fixed part of the data, and on all of it only at the end.",
+        f"Validate less often{pausing.setting(facts, 'validation')}, or on a fixed part of the data until the end.",
         "Slow validation",
         lines=pointing.at(spots),
     )

@@ -43,7 +43,9 @@ class Aids:
         self._asked_at = self._events.count
         if ANOMALIES not in self.found:
             self.are_by_lightning = "lightning" in str(places.frameworks_between())
-            self.found[ANOMALIES] = self._events.trainer_spot if self.are_by_lightning else places.callers_spot()
+            self.found[ANOMALIES] = (
+                self._events.trainers_spots["trainer"] if self.are_by_lightning else places.callers_spot()
+            )
         if self.are_held_off:
             call.set_argument(0, "enabled", False)
 

@@ -12,11 +12,17 @@ from ...hooks import Call, Hook
 from ...imports import after_import
 from ...parts import Probe
 
-_TRAINERS = (
-    "lightning.pytorch:Trainer.__init__",
-    "pytorch_lightning:Trainer.__init__",
-    "transformers.training_args:TrainingArguments.__post_init__",
-)
+_SETTINGS = {
+    "trainer": (
+        "lightning.pytorch:Trainer.__init__",
+        "pytorch_lightning:Trainer.__init__",
+        "transformers.training_args:TrainingArguments.__post_init__",
+    ),
+    "checkpoint": (
+        "lightning.pytorch:callbacks.ModelCheckpoint.__init__",
+        "pytorch_lightning:callbacks.ModelCheckpoint.__init__",
+    ),
+}
 
 
 class Made(NamedTuple):
@@ -33,17 +39,18 @@ class LoaderPlaces:
         self._first: dict[int, places.Spot] = {}
         """By the id of the data set."""
         self.feature.install(Hook("torch:utils.data.DataLoader.__init__", self._make_loader))
-        for trainer in _TRAINERS:
-            after_import(trainer.partition(":")[0], partial(self._watch_trainer, trainer))
+        for kind, targets in _SETTINGS.items():
+            for target in targets:
+                after_import(target.partition(":")[0], partial(self._watch, kind, target))
 
     def of(self, loader: Any) -> Made | None:
         return self._made.get(loader)
 
-    def _watch_trainer(self, target: str, module: Any) -> None:
-        self.feature.install(Hook(target, self._make_trainer))
+    def _watch(self, kind: str, target: str, module: Any) -> None:
+        self.feature.install(Hook(target, partial(self._note_settings, kind)))
 
-    def _make_trainer(self, call: Call) -> None:
-        self._events.trainer_spot = places.callers_spot()
+    def _note_settings(self, kind: str, call: Call) -> None:
+        self._events.trainers_spots[kind] = places.callers_spot()
 
     def _make_loader(self, call: Call) -> Iterator[None]:
         yield

@@ -32,7 +32,7 @@ class _Source:
     def __init__(self) -> None:
         self.made: Made | None = None
         self.workers = 0
-        self.is_of_tensors = False
+        self.kind = ""
         self.pids: set[int] = set()
         self.fetching_s = self.computing_s = 0.0
         """In this process."""
@@ -44,6 +44,8 @@ class LoaderWork:
         self._sources: dict[int, _Source] = {}
         self._described: dict[tuple[Made, int], dict[str, Any]] = {}
         self._worker: _Worker | None = None
+        self._describe_at_s = 0.0
+        probe.link.record["validations_waits_s"] = loaders.validations_waits_s
         feature = probe.hooks.feature("loader_work")
         feature.install(
             Hook("torch:utils.data.DataLoader.__iter__", self._start),
@@ -57,7 +59,7 @@ class LoaderWork:
         loader = call.args[0]
         source = self._sources.setdefault(id(loader.dataset), _Source())
         source.made, source.workers = self._places.of(loader), loader.num_workers
-        source.is_of_tensors = type(loader.dataset).__name__ == "TensorDataset" and (loader.batch_size or 0) > 1
+        source.kind = _kind(loader)
         if source.workers:
             before = set(multiprocessing.active_children())
             yield
@@ -74,32 +76,43 @@ class LoaderWork:
             source.computing_s += time.thread_time() - computed
 
     def _describe_training(self, is_finished: bool) -> None:
-        source = next(filter(None, map(self._sources.get, self._loaders.datasets)), None)
-        if source is None:
+        if source := next(filter(None, map(self._sources.get, self._loaders.datasets)), None):
+            self._probe.link.record["loader"] = {**self._describe(source), **self._work_of(source)}
+
+    def _describe_validation(self) -> None:
+        waits = self._loaders.validations_waits_s
+        if not waits or sum(waits.values()) < self._describe_at_s:
             return
-        fetching_s, computing_s, lines = source.fetching_s, source.computing_s, Counter()  # type: ignore[var-annotated]
+        self._describe_at_s = 1.5 * sum(waits.values())  # a short validation may come a thousand times
+        if source := self._sources.get(max(waits, key=waits.__getitem__)):
+            self._probe.link.record["validation_loader"] = {**self._describe(source), **self._work_of(source)}
+
+    def _work_of(self, source: _Source) -> dict[str, Any]:
+        fetching_s, computing_s = source.fetching_s, source.computing_s
+        lines: Counter[places.Spot] = Counter()
         for pid in source.pids:
             with suppress(OSError):  # it has not made a batch
                 own = protocol.read_json(os.path.join(self._probe.link.folder, "workers", str(pid)))
                 fetching_s, computing_s = fetching_s + own["fetching_s"], computing_s + own["computing_s"]
                 lines.update({tuple(spot): seconds for spot, seconds in own["lines"]})
-        work = {"fetching_s": fetching_s, "computing_s": computing_s, "lines": list(lines.items())}
-        self._probe.link.record["loader"] = {**self._describe(source), **work, "is_of_tensors": source.is_of_tensors}
-
-    def _describe_validation(self) -> None:
-        waits = self._loaders.validations_waits_s
-        if waits and (source := self._sources.get(max(waits, key=waits.__getitem__))):
-            self._probe.link.record["validation_loader"] = {**self._describe(source), "waited_s": sum(waits.values())}
+        return {"kind": source.kind, "fetching_s": fetching_s, "computing_s": computing_s, "lines": list(lines.items())}
 
     def _describe(self, source: _Source) -> dict[str, Any]:
         """As trace.readers.probe.LoaderFacts."""
         made, workers = source.made or Made(places.NO_SPOT, False), source.workers
         if (made, workers) not in self._described:
-            spot = self._probe.events.trainer_spot if made.by_trainer else made.spot
+            spot = self._probe.events.trainers_spots["trainer"] if made.by_trainer else made.spot
             found = origin(self._probe, spot, "workers", workers)
             about = {"spot": spot, "by_trainer": made.by_trainer, "workers": workers, "origin": found}
             self._described[made, workers] = about
         return self._described[made, workers]
+
+
+def _kind(loader: Any) -> str:
+    data = sys.modules["torch.utils.data"]
+    if isinstance(loader.dataset, data.IterableDataset):
+        return "stream"
+    return "rows" if type(loader.dataset) is data.TensorDataset and (loader.batch_size or 0) > 1 else ""
 
 
 class _Worker:

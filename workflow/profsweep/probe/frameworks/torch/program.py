@@ -171,9 +171,9 @@ class Program:
     def by_trainer(self, lightning: str = "", transformers: str = "") -> Note | None:
         """The edit where a framework owns the line, and has an argument for it."""
         if self.trainer == "lightning" and lightning:
-            return edit(self.probe.events.trainer_spot[:2], f"Trainer(..., {lightning})")
+            return edit(self.probe.events.trainers_spots["trainer"][:2], f"Trainer(..., {lightning})")
         if self.trainer == "transformers" and transformers:
-            return edit(self.probe.events.trainer_spot[:2], f"TrainingArguments(..., {transformers})")
+            return edit(self.probe.events.trainers_spots["trainer"][:2], f"TrainingArguments(..., {transformers})")
         return None
 
     def loader_edit(self, argument: str) -> Note:
