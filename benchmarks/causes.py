@@ -4,8 +4,8 @@
     python -m benchmarks.causes busy [NAME...] [--keep DIR]
 
 The programs are those of ../shared/programs/causes. Each is profiled with no settings, as it is and with FIX=1. The
-true saving is from bare runs of both, before any neighbour starts. Idle runs go two at a time, each on a core, but for the one
-with many threads. Busy runs go three at a time, beside one more neighbour.
+true saving is from bare runs of both, before any neighbour starts. Idle runs go two at a time, each on a core, but for
+the one with many threads. Busy runs go three at a time, beside one more neighbour.
 """
 
 import argparse

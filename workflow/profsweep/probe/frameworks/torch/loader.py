@@ -16,6 +16,8 @@ from . import compat
 
 # A program that reads ahead trains on an epoch's last batch within so many steps of fetching it.
 _STEPS_AFTER_FETCH = 8
+# Asking for a thread's processor time is a system call, so only one fetch in so many does.
+_TIMED_FETCH = 7
 
 
 class Pass:
@@ -78,6 +80,8 @@ class Loaders:
         """The id of each that has fed the training."""
         self.validations_waits_s: dict[int, float] = {}
         """For the loader of each data set."""
+        self.own_work_s: dict[int, tuple[float, float]] = {}
+        """For each data set without workers: the time of some fetches, and the part of it on a core."""
         self.before_pass: Callable[[bool], None] = lambda feeds_training: None
         self.at_pass: Callable[[Pass], None] = lambda own: None
         """These two are called as a loader is asked for its iterator, and once that is there."""
@@ -132,13 +136,20 @@ class Loaders:
         if own:
             self._fetching.add(thread)
         entered, asked = events.enter("data"), time.monotonic()
+        is_timed = own and not own.fetched % _TIMED_FETCH and not own.facts["workers"]
+        computed = time.thread_time() if is_timed else 0
         yield
         if entered:
             events.leave("data")
         if not own:
             return
         self._fetching.discard(thread)
-        self._note_wait(own.dataset, asked)
+        if computed:
+            fetching_s, computing_s = self.own_work_s.get(own.dataset, (0, 0))
+            on_core_s = time.thread_time() - computed
+            self.own_work_s[own.dataset] = fetching_s + time.monotonic() - asked, computing_s + on_core_s
+        if not entered:
+            self._note_wait(own.dataset, asked)
         if not call.raised:
             self._note_batch(own, call.result)
             if own.after_fetch:

@@ -29,13 +29,12 @@ _SWITCH_S = 0.0002
 class _Source:
     """The loaders of one data set."""
 
-    def __init__(self) -> None:
+    def __init__(self, dataset: int) -> None:
+        self.dataset = dataset
         self.made: Made | None = None
         self.workers = 0
         self.kind = ""
         self.pids: set[int] = set()
-        self.fetching_s = self.computing_s = 0.0
-        """In this process."""
 
 
 class LoaderWork:
@@ -47,17 +46,25 @@ class LoaderWork:
         self._describe_at_s = 0.0
         probe.link.record["validations_waits_s"] = loaders.validations_waits_s
         feature = probe.hooks.feature("loader_work")
-        feature.install(
-            Hook("torch:utils.data.DataLoader.__iter__", self._start),
-            Hook(compat.MAP_FETCHER.member("fetch"), self._fetch),
-            Hook(compat.STREAM_FETCHER.member("fetch"), self._fetch),
-        )
+        feature.install(Hook("torch:utils.data.DataLoader.__iter__", self._start))
+        # Only workers need these hooks, and a process that makes steps is none.
+        self._in_workers = probe.hooks.feature("loader_work")
+        self._hook_fetchers()
+        probe.events.first_boundary.listen(self._leave_fetchers_to_workers)
         probe.events.window_closed.listen(feature.guarded(self._describe_training))
         probe.events.pause_ended.listen(feature.guarded(self._describe_validation))
 
+    def _hook_fetchers(self) -> None:
+        fetchers = (compat.MAP_FETCHER, compat.STREAM_FETCHER)
+        self._in_workers.install(*(Hook(fetcher.member("fetch"), self._fetch) for fetcher in fetchers))
+
+    def _leave_fetchers_to_workers(self) -> None:
+        self._in_workers.remove()
+        os.register_at_fork(after_in_child=self._hook_fetchers)
+
     def _start(self, call: Call) -> Iterator[None]:
         loader = call.args[0]
-        source = self._sources.setdefault(id(loader.dataset), _Source())
+        source = self._sources.setdefault(id(loader.dataset), _Source(id(loader.dataset)))
         source.made, source.workers = self._places.of(loader), loader.num_workers
         source.kind = _kind(loader)
         if source.workers:
@@ -69,11 +76,6 @@ class LoaderWork:
         if process.is_loader_worker():
             self._worker = self._worker or _Worker(self._probe)
             yield from self._worker.fetch()
-        elif source := self._sources.get(id(call.args[0].dataset)):
-            began, computed = time.monotonic(), time.thread_time()
-            yield
-            source.fetching_s += time.monotonic() - began
-            source.computing_s += time.thread_time() - computed
 
     def _describe_training(self, is_finished: bool) -> None:
         if source := next(filter(None, map(self._sources.get, self._loaders.datasets)), None):
@@ -88,7 +90,7 @@ class LoaderWork:
             self._probe.link.record["validation_loader"] = {**self._describe(source), **self._work_of(source)}
 
     def _work_of(self, source: _Source) -> dict[str, Any]:
-        fetching_s, computing_s = source.fetching_s, source.computing_s
+        fetching_s, computing_s = self._loaders.own_work_s.get(source.dataset, (0, 0))
         lines: Counter[places.Spot] = Counter()
         for pid in source.pids:
             with suppress(OSError):  # it has not made a batch
