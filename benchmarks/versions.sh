@@ -2,7 +2,7 @@
 # Runs the probe's tests with their programs on another Python and PyTorch. Needs micromamba, and gigabytes of disk.
 #
 #   benchmarks/versions.sh FOLDER 3.8 1.13.1
-#   benchmarks/versions.sh FOLDER 3.15 2.16.0
+#   benchmarks/versions.sh FOLDER 3.14 2.14.1
 #
 # The environment is made in FOLDER, unless it is there already. PyTorch comes from PyPI, since conda-forge's 1.13 was
 # built without its profiler.

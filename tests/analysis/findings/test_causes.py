@@ -58,6 +58,10 @@ def test_stalls_without_a_cause_are_unsteady_steps():
     assert list(found(stalled(SCATTERED, 200))) == ["unsteady_steps"]
 
 
+def test_a_few_milliseconds_lost_here_and_there_are_no_finding():
+    assert not found(stalled(random.Random(0).sample(range(20, 400), 120), 4.9))
+
+
 def test_stalls_at_even_gaps_are_periodic_work_even_among_lesser_ones():
     times = [time + 9 * (step in SCATTERED) for step, time in enumerate(stalled(range(15, 400, 16), 160))]
     (periodic,) = found(times).values()

@@ -334,7 +334,7 @@ lost_remedies:
 lost_remedy:
   text: A remedy does not work with this program ({cause}).
 lost_places_to_edit:
-  text: The probe could not find the lines that a remedy would edit ({cause}).
+  text: The probe could not find the lines that a finding or a remedy would point at ({cause}).
 lost_operator_ranges:
   text: The probe could not mark PyTorch's operators for the profiler ({cause}), so the trace lacks them.
 lost_second_profiler:

@@ -5,6 +5,8 @@ from profsweep.analysis.findings.slow_steps import MOSTLY, are_waits_for_data, p
 from profsweep.capture import steady
 from profsweep.wording import count, milliseconds
 
+# Any step may lose this much to the operating system.
+_JITTER_MS = 5
 _ADVICE = (
     "They come at no even gaps, and are no garbage collections or compilations. Look for what differs from step to "
     "step, such as the samples' lengths."
@@ -37,6 +39,10 @@ def check(facts: Facts) -> Finding | None:
     # A loader that runs dry every few steps is the data_loading finding.
     if (facts.loss("data_wait_pct") >= WORTH_FIXING_PCT and are_waits_for_data(facts, found)) or periodic_steps(facts):
         return None
+    found = found._replace(slow=slow & (times - usual > _JITTER_MS))
+    if found.pct < WORTH_FIXING_PCT:
+        return None
+    slow = found.slow
     stalls = int((slow & (times - usual > (times.max() - usual) / 10)).sum())
     lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." if slow.sum() > stalls else ""
     return Finding(
