@@ -64,7 +64,8 @@ def advice(run):
 def test_batches_queued_during_warm_up_do_not_flatter_the_window(tmp_path, profiler, request):
     profiler == "nsys" and request.getfixturevalue("nsys")
     metrics = Capture(tmp_path, script(tmp_path, QUEUED), profiler, "auto").expect().analysis.metrics
-    assert metrics["step_ms_mean"] == pytest.approx(200, rel=0.15)
+    # On a busy machine a tracer takes so long to start that the workers get a round ahead. A full queue would give 20.
+    assert (170 if profiler == "none" else 145) < metrics["step_ms_mean"] < 230
     assert (metrics["steady"], metrics["samples_per_step"], metrics["steps"] % 3) == (True, 6, 0)
     assert metrics["epoch_s"] == pytest.approx(metrics["step_ms_mean"], rel=0.02)
     assert metrics["startup_s"] > 0

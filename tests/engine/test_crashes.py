@@ -1,5 +1,6 @@
 """The controller and its jobs are killed at many moments; a restart must finish the study with no capture twice."""
 
+import base64
 import itertools
 import os
 import random
@@ -37,6 +38,15 @@ def test_killing_the_controller_again_and_again_repeats_no_capture(tmp_path):
     study.snakemake("local")
     assert [row["steps"] for row in study.rows().values()] == ["3"] * 3
     assert sorted(start["argv"][0] for start in study.starts()) == list("123")
+
+
+def test_a_kill_while_the_tables_were_written_does_not_stop_the_next_invocation(tmp_path):
+    study = Study(tmp_path / "s", SMALL + "command: python work.py")
+    study.snakemake("local")
+    (started := study.folder / ".snakemake/incomplete").mkdir(exist_ok=True)
+    (started / base64.urlsafe_b64encode(b"results/summary.csv").decode()).write_text('{"external_jobid": null}')
+    study.snakemake("local")
+    assert (study.rows()["default_none"]["steps"], len(study.starts())) == ("3", 1)
 
 
 def test_a_capture_that_was_finished_but_not_published_when_everything_died_is_kept(tmp_path):

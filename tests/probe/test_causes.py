@@ -120,14 +120,14 @@ def test_a_collection_that_the_program_asks_for_is_not_its_own_code(tmp_path):
 def test_variables_that_hold_objects_grow_or_keep_the_graph_are_found_with_their_lines(tmp_path):
     before = "index = {n: [n] for n in range(80_000)}  # many\nhistory = {'outputs': [], 'losses': []}"
     within = "total = total + loss  # graph\n        history['outputs'].append(torch.ones(2**16))  # grows"
-    record = loop(tmp_path, before, within).record()
+    record = loop(tmp_path, before, within, "skip=3 record=60").record()
 
     holders = {one["spot"][3].partition("# ")[2]: one for one in record["holders"]}
     assert holders.keys() == {"graph", "grows", "many"}
     assert [name for name, one in holders.items() if one["keeps_graph"]] == ["graph"]
-    assert holders["grows"]["grown_mb"] == pytest.approx(10, rel=0.1)
+    assert holders["grows"]["grown_mb"] == pytest.approx(15, rel=0.1)
     assert holders["many"]["objects"] == pytest.approx(80_000, rel=0.01)
-    assert record["loop_progress"] == [43, 42, 100_000]
+    assert record["loop_progress"] == [63, 62, 100_000]
 
 
 def test_weighing_keeps_no_variable_alive_and_wakes_no_lazy_object(tmp_path):
@@ -138,12 +138,12 @@ class Lazy(dict):
     __len__ = __iter__ = lambda self: os._exit(3)
 lazy = Lazy(a=1)
 """
-    loop(tmp_path, before, "gc.disable(); gone = weakref.ref(loss); del loss; assert gone() is None")
+    loop(tmp_path, before, "gc.disable(); gone = weakref.ref(loss); del loss; assert gone() is None", "record=60")
 
 
 @pytest.mark.parametrize("own", ["vars()", "locals()", "(lambda: __import__('sys')._getframe(1).f_locals)()"])
 def test_a_program_keeps_the_dict_of_its_variables(tmp_path, own):
-    loop(tmp_path, within=f"names = names if step else {own}; assert names['total'] == 0")
+    loop(tmp_path, within=f"names = names if step else {own}; assert names['total'] == 0", settings="record=60")
 
 
 def test_an_attribute_is_placed_in_its_own_class(tmp_path):
@@ -157,7 +157,7 @@ class History:
 history = History()
 history.values = []
 """
-    holder = loop(tmp_path, before, "history.add()").record()["holders"][0]
+    holder = loop(tmp_path, before, "history.add()", "record=60").record()["holders"][0]
     assert (holder["name"], holder["spot"][3].endswith("# grows")) == ("History.values", True)
 
 

@@ -79,6 +79,8 @@ class Pipeline:
     def analysed_runs(self, wildcards: Any) -> list[str]:
         # The tables' age says nothing: a sweep may have shrunk, and Snakemake sees no run that is not to be redone.
         self._workflow.dag.forcerules.add(self._workflow.get_rule("collect"))
+        # So a kill in the middle of it is no reason to refuse the next invocation, as Snakemake would.
+        self._workflow.dag.ignore_incomplete = True
         if self._for_real and not self._pruned:
             # What is stale is known only once the jobs of an earlier controller have ended.
             self._checkpoints.plan.get()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from types import FrameType
 from typing import Tuple
@@ -19,6 +19,7 @@ Spot = Tuple[str, int, str, str]
 """The same with the line's text, for a finding to point at."""
 NOWHERE, NO_SPOT = ("", 0), ("", 0, "", "")
 _FRAMEWORKS = ("torch", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "accelerate")
+OF_LOADER = "/torch/utils/data/"
 _MOST_CHARACTERS = 200
 _START = os.getcwd() + os.sep
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -145,3 +146,10 @@ def _is_callers(frame: FrameType) -> bool:
     is_pythons = path.startswith(_LIBRARIES[0]) and "-packages/" not in path
     is_ours = _package(frame) == __package__
     return path.endswith(".py") and not (is_pythons or is_ours or _package(frame) in _FRAMEWORKS)
+
+
+def spot_within_loader(stack: Sequence[Frame], code: OwnCode) -> Spot:
+    """The innermost line of the user's that a DataLoader has called."""
+    of_loader = [depth for depth, (path, _, _) in enumerate(stack) if OF_LOADER in path]
+    own = [frame for frame in stack[: max(of_loader, default=0)] if code.name(frame[0])]
+    return spot(*own[0]) if own else NO_SPOT

@@ -25,7 +25,7 @@ class Holders:
     def __init__(self, probe: Probe) -> None:
         self._events, self._record = probe.events, probe.link.record
         self._code: places.OwnCode | None = None
-        self._before: dict[Variable, Weight] = {}
+        self._before: dict[Variable, Weight] | None = None
         self._too_many_nodes = 0
         feature = probe.hooks.feature("holders")
         self._at_first_backward = feature.guarded(self._count_a_steps_nodes)
@@ -42,10 +42,13 @@ class Holders:
             self._events.backward_began.forget(self._at_first_backward)
 
     def _weigh_first(self, is_short: bool) -> None:
-        if self._record["rank"] == 0:
-            began, self._code = time.monotonic(), places.OwnCode()
+        """A short window shows no growth, and would gain from the batches that workers queue meanwhile."""
+        if self._record["rank"] != 0:
+            return
+        began, self._code = time.monotonic(), places.OwnCode()
+        if not is_short:
             self._before = self._weigh(self._code, most_nodes=0)
-            self._events.probe_took.tell(time.monotonic() - began)
+        self._events.probe_took.tell(time.monotonic() - began)
 
     def _weigh_again(self, is_finished: bool) -> None:
         if self._code is None or not is_finished:
@@ -69,7 +72,7 @@ class Holders:
         self._record["tracked_objects"] = len(gc.get_objects())
 
     def _describe(self, variable: Variable, weight: Weight) -> dict[str, Any]:
-        before = self._before.get(variable)
+        before = weight if self._before is None else self._before.get(variable)
         return {
             "name": variable.full_name,
             "objects": round(weight.objects),

@@ -34,7 +34,6 @@ _MANY = 5000
 _GOLDEN = 0.6180339887
 # A device's clock and the host's part by less than this.
 _DRIFT = 1e-4
-_OF_LOADER = "/torch/utils/data/"
 
 
 class Sampler:
@@ -124,20 +123,13 @@ class Sampler:
 
     def _within_loaders(self, wanted: str) -> list[tuple[places.Spot, float]]:
         """The seconds at each of the user's lines that a DataLoader has called. NO_SPOT stands for all others."""
-        spots = [spot_within_loader(stack, self._code) for stack in self._stacks]
-        in_loader = [any(_OF_LOADER in path for path, _, _ in stack) for stack in self._stacks]
+        spots = [places.spot_within_loader(stack, self._code) for stack in self._stacks]
+        in_loader = [any(places.OF_LOADER in path for path, _, _ in stack) for stack in self._stacks]
         seconds: Counter[places.Spot] = Counter()
         for *_, weight, phase, stack in self._samples:
             if phase == wanted and in_loader[stack]:
                 seconds[spots[stack]] += weight / 1e9  # type: ignore[assignment]
         return list(seconds.items())
-
-
-def spot_within_loader(stack: Sequence[places.Frame], code: places.OwnCode) -> places.Spot:
-    """The innermost line of the user's that a DataLoader has called."""
-    of_loader = [depth for depth, (path, _, _) in enumerate(stack) if _OF_LOADER in path]
-    own = [frame for frame in stack[: max(of_loader, default=0)] if code.name(frame[0])]
-    return places.spot(*own[0]) if own else places.NO_SPOT
 
 
 def _own_phase(stack: Sequence[places.Frame]) -> str:

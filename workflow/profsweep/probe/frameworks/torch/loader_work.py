@@ -16,7 +16,6 @@ from ... import places, process, protocol
 from ...hooks import Call, Hook
 from ...origins import origin
 from ...parts import Probe
-from ...recorders.lines import spot_within_loader
 from . import compat
 from .loader import Loaders
 from .loader_places import LoaderPlaces, Made
@@ -152,5 +151,5 @@ class _Worker:
             time.sleep(_PERIOD_S * (0.5 + ticks * 0.618 % 1))  # not in step with any batch
             before, last = last, time.monotonic()
             if self._is_fetching:
-                spot = spot_within_loader(places.stack_of(sys._current_frames().get(self._thread)), self._code)
+                spot = places.spot_within_loader(places.stack_of(sys._current_frames().get(self._thread)), self._code)
                 self._lines[spot] = self._lines.get(spot, 0) + last - before
