@@ -13,7 +13,6 @@ from profsweep.wording import count
 _NOTABLE_LINE = 0.15
 # From this share of its time on, a loader is said to compute, or to wait for storage.
 _MOSTLY = 0.6
-_UNKNOWN = LoaderFacts(Spot(), False, 0, None)
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,8 @@ class SlowLoader:
 
     @classmethod
     def of_training(cls, facts: Facts) -> "SlowLoader":
-        return cls(facts, facts.probe.loader or _UNKNOWN, "data")
+        workers = max(facts.analysis.setup.get("workers", 0), 0)
+        return cls(facts, facts.probe.loader or LoaderFacts(Spot(), False, workers, None), "data")
 
     def slow_lines(self) -> dict[Spot, float]:
         """With each one's share of the loader's time, the largest first."""
@@ -84,4 +84,4 @@ class SlowLoader:
             )
         further = [] if waits else ["decode and transform ahead of time"]
         further += [] if computes else ["stage the data on node-local disk"]
-        return f"{text}. If that is not enough, {', or '.join(further)}."
+        return f"{text}. If that does not help, {', or '.join(further)}."

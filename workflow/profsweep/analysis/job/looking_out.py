@@ -18,6 +18,8 @@ def outlook(projection: Projection, seen: Seen, asked: Asked, loop_progress: tup
         projection.memory,
     )
     parts = {name: Part(count, seconds.usual) for name, (count, seconds) in projection.of_training(steps).items()}
+    if not known:
+        parts["startup"] = Part(1, 0)
     if pace.line and not known:  # without an end, the growth would leave nothing else a share
         parts["steps"] = replace(parts["steps"], seconds=steps * pace.step.usual)
     leak_mb, filling_mb = 0.0, 0.0

@@ -39,10 +39,8 @@ def check(facts: Facts) -> Finding | None:
     # A loader that runs dry every few steps is the data_loading finding.
     if (facts.loss("data_wait_pct") >= WORTH_FIXING_PCT and are_waits_for_data(facts, found)) or periodic_steps(facts):
         return None
-    found = found._replace(slow=slow & (times - usual > _JITTER_MS))
-    if found.pct < WORTH_FIXING_PCT:
+    if found._replace(slow=slow & (times - usual > _JITTER_MS)).pct < WORTH_FIXING_PCT:
         return None
-    slow = found.slow
     stalls = int((slow & (times - usual > (times.max() - usual) / 10)).sum())
     lesser = f" Another {slow.sum() - stalls} lost less than a tenth as much." if slow.sum() > stalls else ""
     return Finding(
