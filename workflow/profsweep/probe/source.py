@@ -7,9 +7,13 @@ import linecache
 from functools import lru_cache
 
 
+def text_of(file: str) -> str:
+    return "".join(linecache.getlines(file))
+
+
 @lru_cache(maxsize=None)
 def tree(file: str) -> ast.AST:
-    return ast.parse("".join(linecache.getlines(file)))
+    return ast.parse(text_of(file))
 
 
 def spans(node: ast.AST, line: int) -> bool:

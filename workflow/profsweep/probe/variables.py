@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import gc
-import linecache
 import re
 import sys
 from collections.abc import Iterator
@@ -53,7 +52,7 @@ def of_frame(frame: FrameType) -> dict[str, Any]:
     if not code.co_flags & _IS_FUNCTION or sys.version_info >= (3, 13):
         return dict(frame.f_locals)
     # The program may be using that snapshot, which reading would change.
-    uses_snapshot = _USING_SNAPSHOT & set(code.co_names) and _READS_SNAPSHOT.search(_text(code.co_filename))
+    uses_snapshot = _USING_SNAPSHOT & set(code.co_names) and _READS_SNAPSHOT.search(source.text_of(code.co_filename))
     if uses_snapshot or frame.f_trace:
         return {}
     snapshot = frame.f_locals
@@ -61,10 +60,6 @@ def of_frame(frame: FrameType) -> dict[str, Any]:
         return dict(snapshot)
     names = (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
     return {name: snapshot.pop(name) for name in names if name in snapshot}
-
-
-def _text(file: str) -> str:
-    return "".join(linecache.getlines(file))
 
 
 def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:

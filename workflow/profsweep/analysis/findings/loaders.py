@@ -26,6 +26,11 @@ class SlowLoader:
         workers = max(facts.analysis.setup.get("workers", 0), 0)
         return cls(facts, facts.probe.loader or LoaderFacts(Spot(), False, workers, None), "data")
 
+    @property
+    def may_repeat_samples(self) -> bool:
+        """With more workers. A stream that has several is divided among them already."""
+        return self.loader.kind == "stream" and self.loader.workers < 2
+
     def slow_lines(self) -> dict[Spot, float]:
         """With each one's share of the loader's time, the largest first."""
         loader = self.loader
@@ -48,7 +53,8 @@ class SlowLoader:
             text += " It mostly computes."
         elif 1 - computing >= _MOSTLY:
             text += " It mostly waits, probably for storage."
-        for spot, share in list(self.slow_lines().items())[:1]:
+        if lines := self.slow_lines():
+            spot, share = next(iter(lines.items()))
             text += f" {share:.0%} of its time is at {pointing.place(spot)}."
         return text
 
@@ -77,7 +83,7 @@ class SlowLoader:
             text += ", with a CPU for each"
         if also_set:
             text += f", and set {' and '.join(prefix + name for name in also_set)}"
-        if loader.kind == "stream" and loader.workers < 2:
+        if self.may_repeat_samples:
             text += (
                 ". Its data set is a stream: first make sure that each worker takes only its own part, by "
                 "get_worker_info(), or every sample will come once from each"

@@ -52,7 +52,7 @@ class SlowSteps(NamedTuple):
 
 
 def slow_steps(facts: Facts) -> SlowSteps | None:
-    """Without garbage collections and compilations, if those have a finding of their own."""
+    """Without their garbage collections, and without compilations that recur."""
     steps = facts.rows("steps", selected=True)
     if len(steps) < MIN_STEPS:
         return None
@@ -98,8 +98,8 @@ def collecting_ms(facts: Facts) -> tuple[Array, Array]:
 def recompiling_steps(facts: Facts) -> dict[int, float]:
     """The seconds that each lost. Empty if they are as few as any program has while its shapes become dynamic."""
     usual_s = facts.figure("step_ms") / 1000
-    again = facts.probe.compiling_steps[1:]
-    if sum(step in dict(again) for step in counts_of(facts)) > len(counts_of(facts)) / 2:
+    again, selected = dict(facts.probe.compiling_steps[1:]), counts_of(facts)
+    if sum(step in again for step in selected) > len(selected) / 2:
         usual_s = 0  # the usual step compiles too
-    losses = {step: seconds - usual_s for step, seconds in again if seconds > 1.5 * usual_s}
+    losses = {step: seconds - usual_s for step, seconds in again.items() if seconds > 1.5 * usual_s}
     return losses if len(losses) >= _OCCASIONS else {}

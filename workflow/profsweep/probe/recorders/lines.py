@@ -13,7 +13,7 @@ import signal
 import struct
 import sys
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from time import perf_counter_ns, sleep
 from types import FrameType
@@ -119,17 +119,20 @@ class Sampler:
                 behind = min(max(reached[last] - due, 0) / (taken - due + 1), 1) if last >= 0 else None
                 samples.append((step, due - start, taken - start, weight, phases[stack] or phase, stack, behind))
         self._record.update(stacks=list(map(code.text, stacks)), source=code.source(stacks), samples=samples)
-        self._record["loading_lines"] = {phase: self._within_loaders(phase) for phase in ("data", "validation")}
+        self._record["loading_lines"] = self._within_loaders()
 
-    def _within_loaders(self, wanted: str) -> list[tuple[places.Spot, float]]:
+    def _within_loaders(self) -> dict[str, list[tuple[places.Spot, float]]]:
         """The seconds at each of the user's lines that a DataLoader has called. NO_SPOT stands for all others."""
-        spots = [places.spot_within_loader(stack, self._code) for stack in self._stacks]
-        in_loader = [any(places.OF_LOADER in path for path, _, _ in stack) for stack in self._stacks]
-        seconds: Counter[places.Spot] = Counter()
+        spots = {
+            number: places.spot_within_loader(stack, self._code)
+            for stack, number in self._stacks.items()
+            if any(places.OF_LOADER in path for path, _, _ in stack)
+        }
+        seconds: dict[str, dict[places.Spot, float]] = {"data": defaultdict(float), "validation": defaultdict(float)}
         for *_, weight, phase, stack in self._samples:
-            if phase == wanted and in_loader[stack]:
-                seconds[spots[stack]] += weight / 1e9  # type: ignore[assignment]
-        return list(seconds.items())
+            if phase in seconds and stack in spots:
+                seconds[phase][spots[stack]] += weight / 1e9
+        return {phase: list(own.items()) for phase, own in seconds.items()}
 
 
 def _own_phase(stack: Sequence[places.Frame]) -> str:

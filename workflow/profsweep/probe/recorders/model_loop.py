@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import os
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import Any
 from .. import places, process, protocol
 from ..frameworks.torch import compat
 from ..parts import Probe
-from ..source import loops_around
+from ..source import loops_around, text_of
 
 
 def note(probe: Probe) -> None:
@@ -29,7 +28,7 @@ def _model_loop() -> dict[str, Any]:
     below: list[FrameType] = []
     while frame is not None:
         path = os.path.abspath(frame.f_code.co_filename)
-        text = "".join(linecache.getlines(path)) if path.endswith(".py") and places.is_users(path) else ""
+        text = text_of(path) if path.endswith(".py") and places.is_users(path) else ""
         if "profsweep_step" in text or "profsweep.step" in text:
             return {}  # it marks its own steps, and has not got there yet
         # From the inside out: a layer's own loops and a decoder's are part of one step.

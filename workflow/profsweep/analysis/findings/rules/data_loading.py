@@ -30,8 +30,7 @@ def check(facts: Facts) -> Finding | None:
         return Finding("data_loading", wait, evidence, advice, _TITLE, remedy("persistent_workers"), lines)
     if slow.loader.spot.file:
         evidence, lines = f"{evidence} {slow.evidence()}", pointing.at([slow.loader.spot, *slow.slow_lines()])
-    may_repeat_samples = slow.loader.kind == "stream" and slow.loader.workers < 2
-    test = "" if may_repeat_samples else _more_workers(facts)
+    test = "" if slow.may_repeat_samples else _more_workers(facts)
     return Finding("data_loading", wait, evidence, _advice(facts, slow), _TITLE, test, lines)
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import sys
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from ... import places
+from ... import places, source
 
 
 class Variable(NamedTuple):
@@ -23,7 +22,7 @@ def find(models: list[Any]) -> tuple[places.Place, list[Variable | None]]:
     for depth, frame in enumerate(places.users_frames()[::-1]):
         names = [_name(frame, model) for model in models]
         file, line = places.of(frame)
-        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+        tree = source.tree(frame.f_code.co_filename)
         within = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and node.lineno <= line]
         within = [
             node for node in within if frame.f_code.co_firstlineno <= node.lineno and line <= (node.end_lineno or 0)
