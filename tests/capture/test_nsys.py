@@ -35,7 +35,10 @@ def test_an_older_nsys_gets_the_option_as_it_spells_it(tmp_path, older_nsys):
 @pytest.mark.slow
 @pytest.mark.parametrize(("window", "steps"), [("skip=2 record=4", 4), ("auto", 10), ("duration=1", 3)])
 def test_an_older_nsys_captures_each_kind_of_window(tmp_path, older_nsys, window, steps):
-    run = Capture(tmp_path, "python loop.py", "nsys", f"marker=loop:work {window} option=executable={older_nsys}")
+    settings = f"marker=loop:work {window} option=executable={older_nsys}"
+    run = Capture(tmp_path, "python loop.py", "nsys", settings)
+    if run.outcome.error.startswith("nsys has crashed"):  # this version does so in one of some hundred starts
+        run = Capture(tmp_path / "again", "python loop.py", "nsys", settings)
 
     assert run.expect().outcome.versions["nsys"].startswith("2024.3")
     analysis = analyse_into(run.out, RunRecord("run", "point", "nsys"), {"nsys": older_nsys})

@@ -166,6 +166,10 @@
   captured: warns
   notice: nsys_importer_bug
 
+- match: ['Connection to Agent lost']
+  cause: nsys has crashed in its own background process.
+  remedy: Run the study again. If it recurs, load a newer Nsight Systems.
+
 - match: ['Report was created in Nsight Systems version']
   cause: This nsys is older than the one that wrote the report.
   remedy: Export with the version that captured it, or a newer one.
