@@ -78,7 +78,7 @@ OF_EVERY_TORCH = {
     "TASKS": (PLAIN, "", "loader_queue"),
     "DATA_QUEUE": (PLAIN, "", "loader_queue"),
     **dict.fromkeys(
-        ("NEXT_INDEX", "STREAM_FETCHER", "WORKERS_SEED", "DATASET", "SAMPLER", "SAMPLERS_ITERATOR"),
+        ("NEXT_INDEX", "RESET", "STREAM_FETCHER", "WORKERS_SEED", "DATASET", "SAMPLER", "SAMPLERS_ITERATOR"),
         (PLAIN, TRIAL, "sample_order"),
     ),
     **dict.fromkeys(("WORK", "BROADCAST_BUFFERS", "ENGINE"), (PLAIN, TWO_RANKS, "waits")),

@@ -34,6 +34,8 @@ _HOMES = {
     "status": "api.status",
     "tune": "api.tune",
     "Tuned": "api.tune",
+    "verify": "api.verify",
+    "Verified": "api.verify",
 }
 __all__ = list(_HOMES)
 
@@ -46,7 +48,7 @@ def __getattr__(name: str) -> Any:
 
 class _Package(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
-        """Importing the folder doctor/ or tune/ must not put it in the place of the function of that name."""
+        """Importing a folder such as tune/ must not put it in the place of the function of that name."""
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 

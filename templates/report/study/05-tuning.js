@@ -1,6 +1,6 @@
 // What `profsweep tune` found: the answer, the edits, and every trial.
 
-const TONES = { confirmed: "good", kept: "good", changed_training: "warn", failed: "bad" };
+const TONES = { confirmed: "good", kept: "good", advice: "warn", changed_training: "warn", failed: "bad" };
 const prose = (key) => (row) => h("td.prose", row[key]);
 const cells = {
   verdict: (row) => h("td", h(`span.pill.${TONES[row.verdict] ?? "unknown"}`, row.verdict.replaceAll("_", " "))),

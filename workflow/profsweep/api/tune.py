@@ -1,4 +1,4 @@
-"""`tune`: a speed-up that is tried on the unchanged program, and proved."""
+"""`tune`: a patch that makes the program faster, and its proof."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +9,9 @@ import pandas as pd
 
 from profsweep.api.run import StrPath, load
 from profsweep.engine import progress
-from profsweep.errors import ProfsweepError
 from profsweep.postprocess.study_tables import read_tuning
 from profsweep.results.notices import Notice
-from profsweep.tune.tuning import CONFIG, Tuning
-
-_MOST_MINUTES = 7 * 24 * 60
+from profsweep.tune.tuning import CONFIG, PATCH, Tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +47,11 @@ class Tuned:
         return self.folder / CONFIG if self.confirmed else None
 
     @property
+    def patch(self) -> Path | None:
+        """tuned.patch, which `git apply` takes in the program's folder. None if no file is to be edited."""
+        return self.folder / PATCH if self.confirmed and (self.folder / PATCH).exists() else None
+
+    @property
     def report(self) -> Path:
         return self.folder / "report.html"
 
@@ -65,18 +67,15 @@ def tune(
     exact: bool = False,
     quiet: bool = False,
 ) -> Tuned:
-    """Try remedies and the study's own sweep on the unchanged program, and confirm the winner with fresh runs.
+    """Try remedies and the study's own sweep on copies of the program, and prove the winner's patch with fresh runs.
 
     The first arguments are those of `run`. `budget` is in minutes. `exact` tries only remedies that leave the
     arithmetic alone. With `slurm` the search is one job. A search that was interrupted goes on where it was.
     """
-    if not 0 < budget <= _MOST_MINUTES:
-        raise ProfsweepError(
-            f"--budget is {budget:g}, but must be minutes: more than 0, and at most {_MOST_MINUTES:,}."
-        )
     loaded = load(study, command, settings)
     folder = (Path(out) if out else loaded.folder / "results").resolve()
-    Tuning(loaded, folder, budget, exact).carry_out(slurm, (lambda _line: None) if quiet else progress.say)
+    config = Path(loaded.source).resolve() if Path(loaded.source).is_file() else None
+    Tuning(loaded, folder, budget, exact, config).carry_out(slurm, (lambda _line: None) if quiet else progress.say)
     said, trials, edits = read_tuning(folder)
     return Tuned(
         folder, said["answer"], said["cautions"], said["edits"], trials, edits, said["failed"], said["minutes"]

@@ -46,6 +46,10 @@ def _act(args: argparse.Namespace, command: list[str], words: list[str]) -> int:
         from profsweep.capture.sandbox import set_up
 
         return set_up.run(out, args.writable, not args.no_fence, command)
+    if args.role == "overlay":
+        from profsweep.capture.sandbox import overlay
+
+        return overlay.lay_inside(out) if args.inside else overlay.lay(out, command[0], args.writable)
     if args.role == "supervise":
         from profsweep.capture.supervisor import Supervisor
 
@@ -100,6 +104,10 @@ def _parser() -> argparse.ArgumentParser:
     add = roles.add_parser("sandbox", parents=[common], help="run shell lines in the sandbox").add_argument
     add("--writable", action="append", default=[], help="a path that they may write for real")
     add("--no-fence", action="store_true", help="without Landlock")
+
+    add = roles.add_parser("overlay", parents=[common], help="lay other versions over the study after --").add_argument
+    add("--writable", action="append", default=[], help="a path that the run may write for real")
+    add("--inside", action="store_true", help="it has started itself again in the sandbox")
 
     roles.add_parser("outside", help="as the last of those lines: go on outside the sandbox, as `supervise` does")
 

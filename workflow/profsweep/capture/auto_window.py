@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 from profsweep.capture import growth, mean_error, steady
@@ -13,16 +13,12 @@ from profsweep.probe.protocol import Notice, notice
 
 WARM_UP_CAP_S, _COMPILING_CAP_S = 70, 600
 SHORTEST_S, LONGEST_S = 10, 60
-# A trial of `tune` is repeated where it matters, which also measures the noise between jobs.
-_LONGEST_TRIAL_S = 15
 FEWEST_STEPS, MOST_STEPS = 10, 50_000
 GOAL_PCT = 2
 # Where a few stalls leave the mean this uncertain, the window may be twice as long.
 _STALLED_PCT = 10
 # A tracer's window is a few steps, so it needs less proof, and takes in a whole period only if that is short.
 _TRACER_WAITS_S, _MOST_TRACED = 1, 32
-# A trial is given up once its steps have taken this many times as long as its rival's, for so many seconds.
-_LOST, _LOSING_S = 1.15, 2
 
 
 class Window(NamedTuple):
@@ -34,7 +30,7 @@ class Window(NamedTuple):
     """Why the program had not settled."""
 
 
-def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False, is_trial: bool = False) -> Window | None:
+def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> Window | None:
     """The steps that stand for the whole run. None while more are needed, unless it must be `now`."""
     now = now or len(steps) >= MOST_STEPS
     if not now and (len(steps) < FEWEST_STEPS or _span(steps) < SHORTEST_S):
@@ -52,9 +48,9 @@ def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False, is_tr
     if not (now or doubt):
         if len(chosen) < FEWEST_STEPS or _span(chosen) < SHORTEST_S:
             return None
-        if _needs_more(steps[start:], times_of(chosen), period, is_trial):
+        if _needs_more(steps[start:], times_of(chosen), period):
             return None
-    if not (doubt or is_trial) and (line := growth.of_steps(_numbers(steps), times_of(steps), period)):
+    if not doubt and (line := growth.of_steps(_numbers(steps), times_of(steps), period)):
         if line.is_clear:
             doubt = notice("still_changing")
         elif not now and _span(steps) < LONGEST_S:
@@ -62,12 +58,10 @@ def timed_window(steps: Sequence[Step], loader: Loader, now: bool = False, is_tr
     return Window(chosen[0].number, chosen[-1].number, period, doubt)
 
 
-def _needs_more(settled: Sequence[Step], times: Sequence[float], period: int, is_trial: bool) -> bool:
+def _needs_more(settled: Sequence[Step], times: Sequence[float], period: int) -> bool:
     """More steps would not lessen a drift, so that does not count here."""
     stalls = mean_error.of_stalls(times, period)
-    patience_s = _LONGEST_TRIAL_S if is_trial else LONGEST_S
-    if stalls.pct > _STALLED_PCT and not is_trial:
-        patience_s *= 2
+    patience_s = 2 * LONGEST_S if stalls.pct > _STALLED_PCT else LONGEST_S
     error = mean_error.together([mean_error.of_scatter(times, period), stalls])
     return _span(settled) < patience_s and error.pct > GOAL_PCT
 
@@ -87,17 +81,6 @@ def traced_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> W
     period = next(length for length in (period, steady.round_of_workers(steps, loader), 1) if length <= _MOST_TRACED)
     first = steps[-1].number + 1
     return Window(first, first + math.ceil(FEWEST_STEPS / period) * period - 1, period, doubt)
-
-
-def has_lost(steps: Sequence[Step], rival_s: float, rivals_warm_up_s: float) -> bool:
-    """Whether a trial is so much slower than the setting to beat that its exact speed is of no use."""
-    compiled = next(step for step in steps if step.compilations == steps[-1].compilations)
-    warm = [step for step in steps if step.ended_s - step.seconds >= compiled.ended_s + 1.5 * rivals_warm_up_s]
-    later = times_of(warm[len(warm) // 2 :])
-    if len(later) < 2 or sum(later) < _LOSING_S:
-        return False
-    # The median, since the rival's mean has its share of rare stalls, and these few steps may have one too many.
-    return min(later) > 2 * rival_s or (len(later) >= steady.FEWEST and median(later) > _LOST * rival_s)
 
 
 def _has_waited_enough(steps: Sequence[Step]) -> bool:

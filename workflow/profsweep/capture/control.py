@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ from profsweep.probe.protocol import Notice, read_json, write_json
 
 # Why a job is stopped.
 COMPLETE, FAILURE, DEADLINE, SIGNAL = "complete", "failure", "deadline", "signal"
+# Of the orders, and of each task's reports, the latest few are kept. Someone may be about to read one.
+_KEPT = 8
 
 
 class CaptureError(Exception):
@@ -64,15 +67,18 @@ class Control:
         self.folder = out / ".control"
         self.stand_ins = self.folder / "stand-ins"
         """For the programs that a batch script may start: see script/meeting.py."""
+        self.state = self.folder / "state"
+        """For the state of a training, which one side of a comparison hands to the other."""
         self._name = uuid.uuid4().hex[:12]
         self._sent: dict[str, Any] = {}
-        self._serial = self._orders = 0
+        self._serial = self._orders = self._news = 0
         self._latest = (0, "")
         self._seen: dict[str, tuple[int, Report]] = {}
 
     def create(self, job: Job) -> None:
         self.remove()
-        (self.folder / "reports").mkdir(parents=True)
+        for folder in (self.folder / "reports", self.state):
+            folder.mkdir(parents=True)
         write_json(self.folder / FILE, job.to_json())
 
     def remove(self) -> None:
@@ -103,6 +109,7 @@ class Control:
         """For the probes of every rank. Only one task gives orders."""
         self._orders += 1
         self.share(f"order.{self._orders}", order)
+        (self.folder / f"order.{self._orders - _KEPT}").unlink(missing_ok=True)
 
     def latest_order(self) -> str:
         with suppress(FileNotFoundError):
@@ -110,6 +117,18 @@ class Control:
             if numbers and max(numbers) != self._latest[0]:
                 self._latest = max(numbers), read_json(self.folder / f"order.{max(numbers)}")
         return self._latest[1]
+
+    def send_news(self, news: Any) -> None:
+        """Only one task sends news, and only one process takes them."""
+        self._news += 1
+        with suppress(FileNotFoundError):
+            self.share(f"news.{self._news}", news)
+
+    def take_news(self) -> Iterator[Any]:
+        while (news := self.shared(f"news.{self._news + 1}")) is not None:
+            self._news += 1
+            (self.folder / f"news.{self._news}").unlink(missing_ok=True)
+            yield news
 
     def claim(self, name: str) -> bool:
         """True for the first task to ask."""
@@ -128,6 +147,7 @@ class Control:
         if content != self._sent and self.folder.is_dir():
             self._sent, self._serial = content, self._serial + 1
             write_json(self.folder / "reports" / f"{self._name}.{self._serial}", content)
+            (self.folder / "reports" / f"{self._name}.{self._serial - _KEPT}").unlink(missing_ok=True)
 
     def reports(self) -> list[Report]:
         """The latest of each task."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from profsweep.capture.profilers import Profiler
-from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, EPOCH, FIXED, SECONDS, Job
+from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, EPOCH, FIXED, SECONDS, TAKE_TURNS, Job
 
 
 def adapt(job: Job, profiler: type[Profiler]) -> None:
@@ -15,10 +15,12 @@ def adapt(job: Job, profiler: type[Profiler]) -> None:
     if capture.skip_ahead is None:
         # After an epoch that was cut short, a program would write a false checkpoint, or call half a cache complete.
         capture.skip_ahead = capture.divert_checkpoints and not capture.writable
-    if job.kind not in (AUTO_TIMED, EPOCH) or job.collect or job.trial.kind or not profiler.can_wait:
+    if job.kind not in (AUTO_TIMED, EPOCH, TAKE_TURNS) or job.collect or not profiler.can_wait:
         capture.skip_ahead = False
     if not profiler.can_wait:
         capture.inspect = False
+    if job.kind == TAKE_TURNS:  # the task of the side that waits would disturb the other
+        capture.sample_seconds = capture.sample_seconds and max(capture.sample_seconds, 1)
     if profiler.replays:
         capture.trace_ranks, capture.sample_seconds = capture.trace_ranks[:1] or [0], 0
 

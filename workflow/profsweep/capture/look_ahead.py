@@ -39,14 +39,8 @@ class LookAhead:
 
     def limit_validation(self) -> None:
         """Changes the order if the validation in progress is a long one."""
-        pause = self._course.pause_in_progress
-        own = pause.passes[-1] if pause and pause.passes else None
-        if not (own and own.runs_to_its_end and own.batch_s) or own.last_s - own.first_s < _VALIDATION_S:
-            return
-        batches = own.fetched + own.ordered + 1 + math.ceil(self._lead_s / own.batch_s)
-        is_limited = own.is_cut or 0 < self.order.validation_batches <= batches
-        if not is_limited and (own.length - batches) * own.batch_s > _VALIDATION_S:
-            self.order = self.order._replace(validation_batches=batches)
+        batches = validation_limit(self._course, self.order.validation_batches, self._lead_s)
+        self.order = self.order._replace(validation_batches=batches)
 
     def goes_on(self, epochs: Epochs, now_s: float) -> bool:
         """May change the order. False once there is no more to learn, or no more time."""
@@ -130,6 +124,17 @@ class LookAhead:
             return len(caching.warm) < _steps_to_time(epochs, fmean(steady.times_of(caching.warm)))
         steps_left = course.epochs[-1].step + epochs.length - course.count
         return steps_left * fmean(steady.times_of(caching.warm or caching.cold)) + 2 * _TIMED_S < left_s
+
+
+def validation_limit(course: Course, so_far: int, lead_s: float) -> int:
+    """`Ahead.validation_batches`, which is lowered if the validation in progress is a long one."""
+    pause = course.pause_in_progress
+    own = pause.passes[-1] if pause and pause.passes else None
+    if not (own and own.runs_to_its_end and own.batch_s) or own.last_s - own.first_s < _VALIDATION_S:
+        return so_far
+    batches = own.fetched + own.ordered + 1 + math.ceil(lead_s / own.batch_s)
+    is_limited = own.is_cut or 0 < so_far <= batches
+    return batches if not is_limited and (own.length - batches) * own.batch_s > _VALIDATION_S else so_far
 
 
 def _is_untimed(series: Series) -> bool:

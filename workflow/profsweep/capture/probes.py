@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from profsweep.probe.job import FILE, Job
 _FRAMEWORK_LIBRARY = re.compile(r"libtorch_python|libtensorflow|/jaxlib/")
 _FRAME = re.compile(r'File "(.+)", line (\d+) in (.+)')
 _NOT_THE_USERS = re.compile(r"/(site|dist)-packages/|/lib/python\d|/profsweep/probe/|^<")
+_FEW_FILES = 256
 
 
 class Probes:
@@ -29,6 +31,8 @@ class Probes:
         self._stamps: dict[str, tuple[int, int]] = {}
         self._told: dict[int, str] = {}
         self._courses: dict[int, tuple[int, Course]] = {}
+        self._data_taken: dict[str, int] = {}
+        self._first_data: list[str] = []
         for name in ("processes", "stacks", "steps", "data", "workers", "raw", protocol.INSPECTION):
             (folder / name).mkdir(exist_ok=True)
         protocol.write_json(folder / FILE, job.to_json())
@@ -67,15 +71,12 @@ class Probes:
         """That of rank 0 so far, if it is below this task."""
         pid = self.pids().get(0, 0)
         offset, course = self._courses.get(pid, (0, Course()))
-        entries, length = self._entries(offset)
+        entries, length = self.entries_from(offset)
         course.extend(entries)
         self._courses[pid] = offset + length, course
         return course
 
-    def course_entries(self) -> list[Any]:
-        return self._entries(0)[0]
-
-    def _entries(self, offset: int) -> tuple[list[Any], int]:
+    def entries_from(self, offset: int) -> tuple[list[Any], int]:
         """The whole lines from there on, and their length in bytes."""
         with suppress(FileNotFoundError), (self._folder / "steps" / str(self.pids().get(0, 0))).open("rb") as file:
             file.seek(offset)
@@ -84,10 +85,20 @@ class Probes:
             return json.loads(b"[%s]" % b",".join(text.splitlines())), len(text)
         return [], 0
 
-    def data_files(self) -> set[str]:
-        """Those that the program has opened in Python since it began to train."""
-        lists = (file.read_bytes().split(b"\0")[:-1] for file in (self._folder / "data").iterdir())
-        return {os.fsdecode(name) for names in lists for name in names}
+    def take_data_files(self) -> set[str]:
+        """Those that the program has opened in Python since the last call, or since it began to train.
+
+        The first few come every time, since a data set may be a few large files that are listed only once.
+        """
+        names = set(self._first_data)
+        for file in (self._folder / "data").iterdir():
+            with file.open("rb") as log:
+                log.seek(self._data_taken.get(file.name, 0))
+                whole, end, _ = log.read().rpartition(b"\0")
+            self._data_taken[file.name] = self._data_taken.get(file.name, 0) + len(whole + end)
+            names.update(map(os.fsdecode, whole.split(b"\0") if end else ()))
+        self._first_data = self._first_data or list(names)[:_FEW_FILES]
+        return names
 
     def files(self) -> dict[str, Any]:
         """As `Report.files`."""
@@ -111,7 +122,9 @@ class Probes:
         pids = [pid for pid in self.records if self._told.get(pid) != order]
         if pids:
             protocol.write_json(self._folder / "order", order)
-            processes.send(self._living(pids), protocol.ORDER_SIGNAL)
+            living = self._living(pids)
+            processes.send(living, protocol.ORDER_SIGNAL)
+            processes.send((pid for pid in living if "waits_after" in self.records[pid]), signal.SIGCONT)
             self._told.update(dict.fromkeys(pids, order))
 
     def open_window(self) -> bool:

@@ -125,8 +125,8 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+def die_with_parent(by: int = signal.SIGKILL) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by, 0, 0, 0)
 
 
 class Child:
@@ -148,7 +148,7 @@ class Child:
                 close_fds=False,
                 stdout=log,
                 stderr=log,
-                preexec_fn=_die_with_parent if dies_with_parent else None,
+                preexec_fn=die_with_parent if dies_with_parent else None,
             )
         except OSError as error:
             raise CaptureError(cannot_start(command[0], error.strerror)) from error

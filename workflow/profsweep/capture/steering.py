@@ -14,7 +14,7 @@ from profsweep.capture.look_ahead import LONG_VALIDATION_S, LookAhead
 from profsweep.capture.probes import Probes
 from profsweep.capture.profilers import Profiler
 from profsweep.probe import protocol
-from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, EPOCH, SECONDS, Job
+from profsweep.probe.job import AUTO_TIMED, AUTO_TRACED, EPOCH, SECONDS, TAKE_TURNS, Job
 
 # The window is closed this long before the job must stop, and a tracer's is opened with time for its steps besides.
 _SPARE_SECONDS = 5
@@ -33,6 +33,10 @@ class Steering:
 
     def steer(self) -> None:
         """Called again and again while the program runs."""
+
+    def wants_data_released(self) -> bool:
+        """True once for each time that the data is to be taken out of the page cache while the program lives."""
+        return False
 
     def conclude(self) -> dict[str, Any] | None:
         """In the task of rank 0, window.json: which steps count, what came before them, and what is in doubt."""
@@ -168,9 +172,7 @@ class _AutoTimed(_Automatic):
     steps_needed = 2
 
     def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
-        trial = self._job.trial
-        has_lost = bool(trial.rival_step_s) and auto_window.has_lost(steps, trial.rival_step_s, trial.rival_warm_up_s)
-        self._window = auto_window.timed_window(steps, self._loader(), now or has_lost, is_trial=bool(trial.kind))
+        self._window = auto_window.timed_window(steps, self._loader(), now)
         return f"{protocol.CLOSE} {self._window.last + 1}" if self._window else ""
 
     def _may_close_for_validation(self) -> bool:
@@ -208,6 +210,41 @@ class _AutoTraced(_Automatic):
         return f"{protocol.OPEN} {window.first + 2 + lead} {window.last - window.first + 1}"
 
 
+class _TakingTurns(Steering):
+    """The orders come from outside the job. The task of rank 0 sends the news there: see turns.py."""
+
+    _turn = protocol.Turn()
+    _offset = _released = 0
+    _sent: dict[str, Any] | None = None
+
+    def steer(self) -> None:
+        self._report.looks_ahead = True
+        if record := self._probes.ranks().get(0):
+            entries, length = self._probes.entries_from(self._offset)
+            self._offset += length
+            is_news = record is not self._sent and bool({"waits_after", "left_off"} & record.keys())
+            if entries or is_news:
+                self._control.send_news({"entries": entries, "record": record if is_news else None})
+                self._sent = record if is_news else self._sent
+        if order := self._control.latest_order():
+            self._turn, _ = protocol.read_turn([int(word) for word in order.split()[1:]])
+            self._probes.order(order)
+
+    def wants_data_released(self) -> bool:
+        turn = self._turn
+        is_over = all(record.get("waits_after") == turn.serial for record in self._probes.ranks().values())
+        if not (turn.releases and is_over) or self._released == turn.serial:
+            return False
+        self._released = turn.serial
+        return True
+
+
 def steering_of(kind: str) -> type[Steering]:
-    kinds = {SECONDS: _ByClock, EPOCH: _ByRankZero, AUTO_TIMED: _AutoTimed, AUTO_TRACED: _AutoTraced}
+    kinds = {
+        SECONDS: _ByClock,
+        EPOCH: _ByRankZero,
+        AUTO_TIMED: _AutoTimed,
+        AUTO_TRACED: _AutoTraced,
+        TAKE_TURNS: _TakingTurns,
+    }
     return kinds.get(kind, Steering)

@@ -72,6 +72,7 @@ class Supervisor:
         job.supervision.options = options
         job.supervision.study = os.environ.get(STUDY_VARIABLE) or os.getcwd()
         job.supervision.profiler_file = self._standing.profiler.locate(options)
+        job.supervision.state_folder = str(self._control.state)
         job.supervision.slurm_job = os.environ.get("SLURM_JOB_ID", "")
         job.supervision.started_unix = time.time() - elapsed_s
         job.supervision.stop_by_unix = time.time() + left - self._reserve

@@ -16,7 +16,7 @@ from profsweep.capture.sampler import Sampler
 from profsweep.capture.steering import steering_of
 from profsweep.capture.verdict import CANNOT_ATTACH, distinct, without_steps
 from profsweep.probe import protocol
-from profsweep.probe.job import FIXED, SECONDS, Job, Task
+from profsweep.probe.job import FIXED, SECONDS, TAKE_TURNS, Job, Task
 
 # For a profiler to write its report. The supervisor cuts this short at the time limit.
 _REPORT_SECONDS = 1800
@@ -106,7 +106,7 @@ class ProgramTask:
         out, report, profiler = self._out, self._report, self._profiler
         if window := self._steering.conclude():
             protocol.write_json(out / protocol.WINDOW_FILE, {"format_version": protocol.FORMAT_VERSION, **window})
-            if self._job.capture.skip_ahead:
+            if self._job.capture.skip_ahead and self._job.kind != TAKE_TURNS:  # its waits would bend a projection
                 self._save_course()
         report.files = self._probes.files()
         report.warnings += self._sampler.warnings
@@ -121,7 +121,7 @@ class ProgramTask:
 
     def _save_course(self) -> None:
         about = {"format_version": protocol.FORMAT_VERSION, "clock_to_unix_s": time.time() - time.monotonic()}
-        protocol.write_json(self._out / protocol.COURSE_FILE, {**about, "entries": self._probes.course_entries()})
+        protocol.write_json(self._out / protocol.COURSE_FILE, {**about, "entries": self._probes.entries_from(0)[0]})
 
     def _read_mb(self) -> float:
         return sum(use.read_mb for use in list(self._sampler.uses.values()))
@@ -129,7 +129,7 @@ class ProgramTask:
     def _release_data(self) -> None:
         if self._read_before_steps_mb is not None:
             held = {file for use in self._sampler.uses.values() for file in use.held_files}
-            page_cache.release(self._probes.data_files() | held, self._read_mb() - self._read_before_steps_mb)
+            page_cache.release(self._probes.take_data_files() | held, self._read_mb() - self._read_before_steps_mb)
 
     def _make_profiler(self, folder: Path) -> profilers.Profiler:
         job, tasks = self._job, int(self._rank_variables.get("WORLD_SIZE", 1))
@@ -184,6 +184,8 @@ class ProgramTask:
             self._relay()
             self._check_profiler()
             self._follow()
+            if self._steering.wants_data_released():
+                self._release_data()
             self._send()
             time.sleep(self._job.poll_seconds)
 
@@ -268,7 +270,8 @@ class ProgramTask:
         report.warnings = distinct([*report.warnings, *probes.gathered("warnings")])
         report.processes = []
         for rank, record in sorted(probes.ranks().items()):
-            if record["state"] in protocol.FINAL_STATES and self._published.get(rank) is not record:
+            is_final = record["state"] in protocol.FINAL_STATES and not record.get("waits_after")
+            if is_final and self._published.get(rank) is not record:
                 self._publish(rank, record)
             brief = {
                 key: value for key, value in record.items() if not isinstance(value, (list, dict)) or key == "versions"

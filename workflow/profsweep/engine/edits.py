@@ -19,7 +19,7 @@ from profsweep.study.watch import Watcher
 from profsweep.wording import count, listed
 
 _SCRIPT = re.compile(r"""[^\s;&|()<>'"=]+\.(?:py|sh|bash|sbatch|slurm)\b|(?<!\S)\./[^\s;&|()<>'"]+""")
-_SHELL = (".sh", ".bash", ".sbatch", ".slurm")
+SHELL = (".sh", ".bash", ".sbatch", ".slurm")
 # The rest still make a capture stale, without being named.
 _MOST_WATCHED = 200
 
@@ -37,10 +37,8 @@ def named(spec: RunSpec, results: Results) -> dict[str, str]:
     names += [batch["file"]] if batch else _SCRIPT.findall(spec.settings["command"])
     names += _SCRIPT.findall("\n".join(spec.settings.get("setup", [])))
     for name in names:  # a shell script may source others, which then get their turn
-        if name.endswith(_SHELL) or name == batch.get("file"):
-            found = (
-                os.path.normpath(inner) for inner in _SCRIPT.findall(read(folder / name)) if inner.endswith(_SHELL)
-            )
+        if name.endswith(SHELL) or name == batch.get("file"):
+            found = (os.path.normpath(inner) for inner in _SCRIPT.findall(read(folder / name)) if inner.endswith(SHELL))
             places = {
                 os.path.join(base, inner)
                 for inner in found

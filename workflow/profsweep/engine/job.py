@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -145,19 +146,27 @@ def _analyse_in_cpu_job(work: Work, spec: RunSpec) -> str:
     return _analysis_failed(work, spec, f"Its CPU job did not finish: {''.join(said)} Check `slurm.cpu_jobs`.")
 
 
-def _run_script(attempt: Path, env: dict[str, str], lock: int | None) -> int | None:
-    """The script's exit code, or None if it was ended from outside."""
-    received: list[int] = []
+def start_script(
+    attempt: Path, env: dict[str, str], lock: int | None, prepare: Callable[[], None] | None = None
+) -> subprocess.Popen[bytes]:
+    """`prepare` is called in the new process."""
     with (attempt / "job.log").open("ab") as log:
         interpreter = shlex.split((attempt / "job.sh").read_text().partition("\n")[0].partition("#!")[2]) or ["bash"]
-        script = subprocess.Popen(
+        return subprocess.Popen(
             [*interpreter, str(attempt / "job.sh")],
             env=env | {"PROFSWEEP_OUT": str(attempt)},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,
             pass_fds=[] if lock is None else [lock],
+            preexec_fn=prepare,
         )
+
+
+def _run_script(attempt: Path, env: dict[str, str], lock: int | None) -> int | None:
+    """The script's exit code, or None if it was ended from outside."""
+    received: list[int] = []
+    script = start_script(attempt, env, lock)
 
     def pass_on(number: int, _frame: object) -> None:
         received.append(number)

@@ -17,7 +17,7 @@ from profsweep.wording import listed
 
 _OF_THE_STUDY = (
     *("report.html", "summary.csv", "points.csv", "study.json"),
-    *("selftest.csv", "tuning*.*", "tuned.yaml", "scaling.*"),
+    *("selftest.csv", "tuning*.*", "tuned.*", "verdict.json", "scaling.*"),
 )
 
 

@@ -143,6 +143,9 @@ class Events:
         self.going_on = topic()  # the window and the inspection are over, and the steps are the program's own again
         self.skipping = topic()  # protocol.Ahead, at its step
         self.limiting_validation = topic()  # to how many batches
+        self.turn_ended = topic()
+        self.accounting = topic()  # what a trial has seen of the training is to be put into the facts
+        self.passing_state = topic()  # protocol.SAVE_STATE or LOAD_STATE, and this rank's file
 
     def _on_error(self, error: Exception) -> None:
         self.failed.tell(error)

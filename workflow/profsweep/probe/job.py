@@ -18,6 +18,7 @@ USUAL_SKIP, USUAL_RECORD = 5, 10
 
 # The kinds of run, each a module of probe/stages.
 FIXED, EPOCH, SECONDS, AUTO_TIMED, AUTO_TRACED = "fixed", "epoch", "seconds", "auto_timed", "auto_traced"
+TAKE_TURNS = "take_turns"
 
 SCRIPT = "script"
 """The launcher of a run whose command is the user's batch script."""
@@ -134,14 +135,11 @@ class Capture:
 
 @dataclass
 class Trial:
-    """What `tune` asks of one of its runs."""
+    """What `tune` or `verify` asks of one of its runs."""
 
     kind: str = ""
     """`same` starts like every other trial. `varied` has the same weights and order of samples, but other random
     numbers for dropout and augmentation. Empty for a run that is no trial."""
-    rival_step_s: float = 0
-    """A step of the setting to beat, if there is one."""
-    rival_warm_up_s: float = 0
 
 
 @dataclass
@@ -176,6 +174,8 @@ class Supervision:
     """When a task stops waiting for its profiler, and saves what there is."""
     chose_window: bool = False
     """`steps` are profsweep's choice, and not the user's."""
+    state_folder: str = ""
+    """Where a program that takes turns saves and loads the state of its training."""
 
 
 @dataclass
@@ -233,6 +233,11 @@ class Job:
     def to_json(self) -> dict[str, Any]:
         """Without the defaults, so that job.sh shows what is particular to its run."""
         return _without_defaults(self)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the program is still followed after its window."""
+        return bool(self.capture.skip_ahead) or self.kind == TAKE_TURNS
 
     @property
     def poll_seconds(self) -> float:

@@ -31,8 +31,9 @@ class Link:
         self.is_halting = False
         """The task has ordered it to stop, and it will as soon as it can."""
         self._files: list[IO[str]] = []
+        self._sees_task = os.path.exists(f"/proc/{task.pid}")  # not so from a container with its own process numbers
 
-    def save(self, **flags: bool) -> None:
+    def save(self, **flags: Any) -> None:
         """The task waits for a `busy` process, watches the profiler of one `in_tracer`, and may kill one `held`."""
         self._write({**self.record, **flags, "state": self.state, "steps_seen": self._events.count})
 
@@ -54,16 +55,17 @@ class Link:
             self._write({**said, "state": protocol.IDLE, "held": True})
 
     def take_orders(self, obey: Callable[[str], None]) -> None:
-        def read_order(*_: object) -> None:
-            try:
-                order = protocol.read_json(os.path.join(self.folder, "order"))
-            except OSError:
-                return
-            obey(order)
-
-        signal.signal(protocol.ORDER_SIGNAL, read_order)
+        self._obey = obey
+        signal.signal(protocol.ORDER_SIGNAL, lambda *_: self.read_order())
         # Libraries in C should not see their system calls fail.
         signal.siginterrupt(protocol.ORDER_SIGNAL, False)
+
+    def read_order(self) -> None:
+        try:
+            order = protocol.read_json(os.path.join(self.folder, "order"))
+        except OSError:
+            return
+        self._obey(order)
 
     def claim(self, rank: int, at_exit: Callable[[], None]) -> bool:
         """False if another living process already speaks for this rank."""
@@ -94,12 +96,16 @@ class Link:
         if self._task.needs_exit:
             raise SystemExit(0)
         try:
-            task = f"/proc/{self._task.pid}"
-            is_visible = os.path.exists(task)  # not so from a container with its own process numbers
-            while os.path.isdir(self.folder) and (not is_visible or os.path.exists(task)):
+            while self.has_task():
                 time.sleep(0.5)
         finally:
             os._exit(0)
+
+    def has_task(self) -> bool:
+        return os.path.isdir(self.folder) and (not self._sees_task or os.path.exists(f"/proc/{self._task.pid}"))
+
+    def is_rank(self, pid: int) -> bool:
+        return os.path.exists(os.path.join(self.folder, "stacks", str(pid)))
 
     def _write(self, record: dict[str, Any]) -> None:
         with suppress(OSError):  # the task has gone, or its disk is full; either way it reports the cause

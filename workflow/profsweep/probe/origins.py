@@ -40,6 +40,13 @@ def origin(probe: Probe, spot: places.Spot, ending: str, value: int) -> dict[str
     return None
 
 
+def files_read(probe: Probe) -> list[str]:
+    """The user's source and config files, in the order in which the program has read them."""
+    with suppress(OSError), open(os.path.join(probe.link.folder, protocol.READ_FILE)) as log:
+        return [path for path, digest, _ in map(json.loads, log) if digest]
+    return []
+
+
 def _argument(spot: places.Spot, ending: str) -> ast.expr | None:
     calls = [node for node in ast.walk(source.tree(places.full_path(spot[0]))) if isinstance(node, ast.Call)]
     for call in (call for call in calls if source.spans(call, spot[1])):
@@ -67,23 +74,20 @@ def _among_flags(probe: Probe, name: str, value: int) -> Iterator[_Found]:
 
 def _among_arguments(probe: Probe, name: str, value: int) -> Iterator[_Found]:
     """Such as Hydra's `data.num_workers=2`, and the flags of other parsers than argparse."""
-    pattern = rf"(?:^| )[+]*((?:--)?(?:[\w.]+\.)?{name.replace('_', '[-_]')})[= ]{value}(?= |$)"
+    pattern = rf"(?:^| )[+]*((?:--)?(?:[\w.]+\.)?{name.replace('_', '[-_]')})[= ](?i:{value})(?= |$)"
     for found in re.finditer(pattern.replace(r"\w*", r"[\w-]*"), " ".join(sys.argv[1:])):
         yield found[1], {"name": found[1]}
 
 
 def _in_files(probe: Probe, name: str, value: int) -> Iterator[_Found]:
     """Config files before code, and of those the last that was read, since it may override the others."""
-    files: list[str] = []
-    with suppress(OSError), open(os.path.join(probe.link.folder, protocol.READ_FILE)) as log:
-        files = [path for path, digest, _ in map(json.loads, log) if digest]
-    pattern = re.compile(rf"""(?:^|[{{,])\s*["']?(?:\w+\.)*({name})["']?\s*[:=]\s*{value}(?![\w.])""")
-    for file in sorted(files, key=lambda file: not file.endswith(".py"))[::-1]:
+    pattern = re.compile(rf"""(?:^|[{{,])\s*["']?(?:\w+\.)*({name})["']?\s*[:=]\s*(?i:{value})(?![\w.])""")
+    for file in sorted(files_read(probe), key=lambda file: not file.endswith(".py"))[::-1]:
         lines = linecache.getlines(file)
         for number, line in enumerate(lines, 1):
             if found := pattern.match(line) if file.endswith(".py") else pattern.search(line.partition("#")[0]):
                 around = f"{places.shown(file)} {_enclosing(lines[:number])}"
-                yield around, {"name": found[1], "file": places.shown(file), "line": number}
+                yield around, {"name": found[1], "file": places.shown(file), "path": file, "line": number}
 
 
 def _enclosing(lines: list[str]) -> str:

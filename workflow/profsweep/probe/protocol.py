@@ -43,6 +43,9 @@ STACK_SIGNAL = signal.SIGWINCH
 # LAST cuts the window short at the next boundary, and lets the program run on for the other ranks' sake.
 # LOOK asks a process that has made no step what it is doing. AHEAD is followed by the fields of `Ahead`.
 OPEN, CLOSE, HALT, FINISH, LAST, LOOK, AHEAD = "open", "close", "halt", "finish", "last", "look", "ahead"
+# TURN is followed by the fields of `Turn`, and then by those of `Ahead`.
+TURN = "turn"
+SAVE_STATE, LOAD_STATE = 1, 2
 
 # How a program left off, unless it was by an error: it reached its end, or was held before it contacted a server.
 FINISHED, REACHED_OUT = "finished", "reached out"
@@ -96,6 +99,31 @@ class Ahead(NamedTuple):
     """The trainer validates and saves its checkpoints."""
     validation_batches: int = 0
     """After so many, a validation's loader runs out. 0 for no limit."""
+    last_batches: int = 0
+    """An epoch that is ended gives so many more batches, or those that its workers have been asked for."""
+
+
+class Turn(NamedTuple):
+    """Every rank makes steps until it has made `until` in all, and then waits for a turn with a higher `serial`."""
+
+    serial: int = 0
+    until: int = 0
+    timed_from: int = 0
+    """The count of steps from which it is timed."""
+    accounts: int = 0
+    """1 if the program is to give an account of its training at the end."""
+    state: int = 0
+    """SAVE_STATE or LOAD_STATE, before the first step."""
+    releases: int = 0
+    """1 if the task is to take the data out of the page cache at the end."""
+
+
+def turn_order(turn: Turn, ahead: Ahead) -> str:
+    return " ".join(map(str, [TURN, *turn, *ahead]))
+
+
+def read_turn(numbers: list[int]) -> tuple[Turn, Ahead]:
+    return Turn(*numbers[: len(Turn._fields)]), Ahead(*numbers[len(Turn._fields) :])
 
 
 def notice(id: str, /, **figures: Any) -> Notice:

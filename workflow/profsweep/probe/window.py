@@ -70,6 +70,8 @@ class Window:
         if timeline:
             record.update(timeline.read())
         events.window_closed.tell(is_finished)
+        if is_finished:
+            events.accounting.tell()
         link.state, self.ended_with_step = state, state == protocol.DONE and whole
 
     def _end(self, timeline: Timeline, whole: bool, within_step: bool, is_cut: bool) -> bool:

@@ -334,8 +334,8 @@ tuning:
     remedies: {type: text, label: Remedies,
       meaning: "All that the trial changed, as in loader_workers=8 tf32=true."}
     verdict: {type: text, label: Verdict,
-      meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it. The proof's is confirmed if fresh runs bore the gain out."}
-    speedup: {meaning: "Against the unchanged program. Only the proof's is free of selection."}
+      meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it; advice if it may help, but is not known to be safe or has no edit. The proof's is confirmed if fresh runs bore the gain out."}
+    speedup: {meaning: "Of the whole training, against the unchanged program. Only the proof's is free of selection."}
     speedup_low: {label: From, meaning: The lower end of its 95% interval.}
     speedup_high: {label: To, meaning: The upper end.}
     reason: {type: text, label: Reason, meaning: What the verdict rests on.}
@@ -348,7 +348,7 @@ tuning:
 tuning_edits:
   row: edit that would make a confirmed gain permanent
   columns:
-    file: {type: text, label: File, meaning: "The user's file. Empty for a value of the sweep, or where the place is unknown."}
+    file: {type: text, label: File, meaning: "The user's file. Empty for a value of the sweep, or a flag that stands in no file."}
     line: {type: integer, label: Line, meaning: The line in that file.}
     edit: {type: text, label: Edit, meaning: What to write there.}
     remedies: {meaning: Those that it stands for.}

@@ -329,6 +329,8 @@ lost_losses:
   text: The probe could not seed the trial and note its losses ({cause}).
 lost_sample_order:
   text: The probe could not fix and note the order of the samples ({cause}).
+lost_data_sets:
+  text: The probe could not look at what the data sets hold ({cause}).
 lost_remedies:
   text: The probe could not attach its remedies to the program ({cause}).
 lost_remedy:
@@ -784,28 +786,41 @@ causes_from_traced_runs:
     The change is that of the unprofiled runs. Its causes are from the runs under {profiler}, whose steps went from
     {base_ms:milliseconds} to {new_ms:milliseconds}.
 
-# ---- Tuning (tune/)
+# ---- Tuning and verifying (trials/, tune/, verify/)
 
-losses_compared:
+training_compared:
   text: >-
-    The losses were compared over the first {steps:count step}. A short run cannot prove that the final accuracy is the
+    The training was compared over its first {steps:count step}. A short run cannot prove that the final accuracy is the
     same.
-losses_unchecked_other_batch:
+training_unchecked:
+  text: The training is unchecked. {why}
+gain_without_length:
+  text: The training's length is unknown, so the gain leaves out the start-up.
+  remedy: Set `total` to count it.
+gain_lacks_pauses:
+  text: The gain leaves out what never came in these runs, though the program seems to have it ({unseen:listed}).
+  remedy: Raise `capture.ahead_seconds` to wait for it.
+gain_depends_on_cache:
+  text: Samples are faster the second time. The interval covers both that all of them stay cached and that none does.
+whole_runs_in_turn:
+  text: Whole runs alternated, since {why}. That is slower and less exact than taking turns.
+resuming_unchecked:
+  text: Whether the patched program resumes from the original's checkpoints is unchecked, since no state could be saved.
+fused_lost_on_resume:
+  text: An optimizer takes its settings from a checkpoint, so one that resumes from the original's is not fused.
+patch_applies_elsewhere:
+  text: The patch changes a file outside the study, so apply it in {folder}.
+command_changes:
+  text: "The patch does not hold all of the edits. Also run the program as: {command}"
+tuned_by_steps_alone:
   text: >-
-    The losses are unchecked, since the sweep changed the batch. A short run cannot prove that the final accuracy is the
-    same.
-losses_unchecked_reference_failed:
-  text: >-
-    The losses are unchecked, since the run with other random numbers failed. {error} A short run cannot prove that the
-    final accuracy is the same.
-losses_unchecked_too_few:
-  text: >-
-    The losses are unchecked, since too few backward passes from a loss were seen. A short run cannot prove that the
-    final accuracy is the same.
-other_weights_each_time:
-  text: The program starts from other weights each time, so only a gross change of its losses shows.
-proof_not_settled:
-  text: The program had not settled in some runs of the proof, so a long run may differ.
+    Release 0.2.0 made this tuning. It timed only the steps, and confirmed some edits of a loader that change the
+    training.
+  remedy: Delete tuning.json to search again.
+nothing_differs:
+  text: No tracked file differs from {against}, so both sides ran the same code.
+settings_serve_both:
+  text: The settings of both sides were taken from {files:listed} as it is now, though that has changed too.
 budget_ran_out:
   text: The budget ran out before {untried:listed 12}.
   remedy: A larger --budget goes on from here.

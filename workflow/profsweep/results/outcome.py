@@ -67,6 +67,12 @@ def explain(text: str) -> tuple[Status, str] | None:
     return (found[0].status, found[0].message) if found else None
 
 
+def cause_in_log(folder: Path) -> str:
+    """Of an error that came after the capture was complete. Empty if the log names none."""
+    log = _read_log(folder / "job.log")
+    return known[1] if (known := explain(log)) else _first_exception(log)
+
+
 def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Outcome:
     """`exit_code` is job.sh's, if known. `scheduler_state` is Slurm's word for the job, or empty."""
     account = _account(folder)

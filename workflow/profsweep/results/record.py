@@ -100,7 +100,7 @@ class RunRecord(_Stored):
     files: dict[str, str] = field(default_factory=dict)
     """A digest of each of the user's files that the job ran or read."""
     trial: bool = False
-    """Made by `tune`, which judges it. It may be a changed training, and so is never ranked."""
+    """Made by `tune` or `verify`, which judges it. It may be a changed training, and so is never ranked."""
 
     @property
     def is_capture(self) -> bool:

@@ -1,179 +1,163 @@
-"""Tries the moves one by one, keeps what helps, and proves the winner. It does nothing but call `run` and `say`.
+"""Tries the moves one by one, keeps what helps, and proves the winner. It does nothing but call `trials` and `say`.
 
-The same results lead to the same trials, so a search resumes by going through its stored results again.
+The same outcomes lead to the same trials, so a search resumes by going through its stored outcomes again.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
-from profsweep.tune import training
-from profsweep.tune.moves import Move, Row, Space, Verdict, moves
-from profsweep.tune.trials import WORTH, Result, Setting, Speedup, Trial
+from profsweep.trials.gain import WORTH, is_other_batch
+from profsweep.tune.moves import Move, Row, Space, Standing, Verdict, moves
+from profsweep.tune.settings import Outcome, Setting, Trials
 from profsweep.wording import number
 
-# Pairs of runs in the proof: at least, as a rule, and for a small gain.
-FEWEST_PAIRS, _PAIRS, _MOST_PAIRS = 2, 3, 5
-# A machine's speed can drift by less than this between two trials.
-_SURE = 1.25
-_MOST_RECHECKS = 3
-# Runs of one setting differ in length, since each is timed until its mean is known.
-_SPARE = 1.1
-# A trial hangs if it takes twice what is expected and this: a window may need that long to settle.
-_SETTLING_S = 120
+# Besides starting its programs, a trial takes about so many turns, and a proof so many.
+_TRIAL_TURNS, _PROOF_TURNS, _TURN_S = 20, 50, 0.6
+# Where whole runs alternate, each comparison starts its programs so often.
+_STARTS_IN_TURN = 4
 OUT_OF_BUDGET = "The budget leaves no time to try and prove it."
+STILL_COMPILING = "It was still compiling when its time was up, so it is not judged."
 
 
 @dataclass
 class Search:
-    run: Callable[[Trial], Result]
+    trials: Trials
     space: Space
     budget_s: float
     say: Callable[[str], None] = lambda line: None
 
     spent_s: float = 0
+    first: Outcome = field(default_factory=Outcome)
+    """The look at the unchanged program."""
+    rows: list[Row] = field(default_factory=list)
     setting: Setting = field(default_factory=Setting)
     """The best so far."""
-    rows: list[Row] = field(default_factory=list)
-    baseline: list[Result] = field(default_factory=list)
-    best: list[Result] = field(default_factory=list)
-    references: list[Result] = field(default_factory=list)
-    """The training to hold trials against, and the same with other random numbers."""
     proof: Row | None = None
+    in_turn_because: str = ""
 
     def carry_out(self) -> "Search":
-        self.baseline = self.best = [self._run(Trial("baseline", self.setting, self.budget_s))]
-        self.references, savings = self.best[:], None
-        if self.best[0].error:
+        self.first = self._count(self.trials.look(self.budget_s))
+        if not (unchanged := self.first.sight):
             return self
-        self.say(f"The unchanged program takes {number(self.best[0].steps.mean())} ms a step.")
-        while True:
-            savings = self._profile() if savings is None else savings
-            found = moves(self.space, self.setting, self.best[0], savings, self.rows)
-            if not (move := next((one for one in found if not one.obstacle and self._affords(one)), None)):
-                break
-            if len(self.references) < 2:
-                self.references.append(varied := self._again("varied", self.setting, self.best[0], kind="varied"))
-                self.best += [] if varied.error else [varied]
-                continue
-            self.rows.append(row := self._try(move))
-            self.say(f"{move}: {row.verdict}. {row.reason}")
-            if row.verdict == "kept":
-                if row.results[0].has_other_batch(self.best[0]):
-                    self.references = [row.results[0]]
-                self.setting, self.best, savings = move.setting, list(row.results), None
-        self._list_untried(found)
+        self.say(f"The unchanged program takes {number(1000 * unchanged.step_s)} ms a step.")
+        standing = Standing(self.space, unchanged, unchanged, rows=self.rows)
+        # A trace says more than the timed run only of a GPU, or of collectives.
+        is_worth_tracing = self.space.has_tracer and (unchanged.program.on_gpu or unchanged.ranks > 1)
+        if is_worth_tracing and not self.in_turn_because and self._left_s > 3 * self._proof_s():
+            standing.savings_pct = self._count(self.trials.profile(self._left_s / 4)).savings_pct
+        while move := next((one for one in moves(standing) if self._may_try(one)), None):
+            self._try(move, standing)
+        self._list_untried(moves(standing))
         if self.setting != Setting():
+            self.say(f"Proving {self.space.describe(self.setting)} with fresh runs.")
             self.proof = self._prove()
         return self
 
-    def _run(self, trial: Trial) -> Result:
-        result = self.run(trial)
-        self.spent_s, result.point = self.spent_s + result.seconds, trial.setting.point
-        return result
+    # The budget
 
-    def _again(self, name: str, setting: Setting, like: Result, **options: Any) -> Result:
-        limit = min(2 * like.seconds + _SETTLING_S, max(self.budget_s - self.spent_s, like.seconds))
-        return self._run(Trial(name, setting, limit, **options))
+    def _count(self, outcome: Outcome) -> Outcome:
+        self.spent_s += outcome.seconds
+        self.in_turn_because = self.in_turn_because or outcome.in_turn_because
+        return outcome
 
-    def _free_s(self, winner_s: float) -> float:
-        """What the proof of such a winner leaves of the budget."""
-        pairs = FEWEST_PAIRS if self.setting == Setting() else _PAIRS
-        return self.budget_s - self.spent_s - _SPARE * pairs * (self.baseline[0].seconds + winner_s)
+    @property
+    def _left_s(self) -> float:
+        return self.budget_s - self.spent_s
 
-    def _for_trials_s(self, winner_s: float) -> float:
+    def _comparison_s(self, starts: int, turns: int) -> float:
+        assert self.first.sight
+        if self.in_turn_because:
+            return 2 * _STARTS_IN_TURN * self.first.seconds
+        return starts * self.first.seconds + turns * max(_TURN_S, self.first.sight.step_s)
+
+    def _proof_s(self) -> float:
+        return self._comparison_s(2, _PROOF_TURNS)
+
+    def _for_trials_s(self) -> float:
         """Until something is kept there is nothing to prove, and a gain is worth knowing of even without its proof."""
-        return self.budget_s - self.spent_s if self.setting == Setting() else self._free_s(winner_s)
+        return self._left_s if self.setting == Setting() else self._left_s - self._proof_s()
 
-    def _affords(self, move: Move) -> bool:
-        expected = self.best[0].seconds + move.start_s
-        return self._for_trials_s(expected) >= _SPARE * expected + (len(self.references) < 2) * self.best[0].seconds
+    def _may_try(self, move: Move) -> bool:
+        is_affordable = self._for_trials_s() >= self._comparison_s(1, _TRIAL_TURNS) + move.start_s
+        return is_affordable and not (move.obstacle or move.hazard)
 
-    def _profile(self) -> dict[str, float]:
-        """A trace says more than the timed run only of a GPU, or of collectives."""
-        best = self.best[0]
-        is_worth = self.space.has_tracer and (best.program.on_gpu or (best.metrics.get("ranks") or 1) > 1)
-        if is_worth and self._free_s(best.seconds) > 4 * best.seconds:
-            return self._again("profile", self.setting, best, kind="profile").savings_pct | best.savings_pct
-        return best.savings_pct
+    # Trials
 
-    def _try(self, move: Move) -> Row:
-        best, name = self.best[0], "sweep" if move.is_axis else str(move).replace("=", "-")
-        limit = min(2 * best.seconds + _SETTLING_S + 10 * move.start_s, self._for_trials_s(best.seconds))
-        results = [self._run(Trial(name, move.setting, limit, rival=None if move.is_axis else self.best[-1]))]
-        rivals = self.best[-2:]
-        note = None if move.is_axis else results[0].notes.get(move.name)
-        if note and note.obstacle:
-            return Row(move, "not_applicable", f"{note.obstacle[0].upper()}{note.obstacle[1:]}.", results)
-        if move.is_axis and not results[0].error and not (results[0].samples and best.samples):
-            return Row(move, "not_applicable", "The samples in a step are unknown: set samples_per_step.", results)
-        # Before and after each fresh run of its rival, so that a drift of the machine favours neither.
-        fresh: list[Result] = []
-        while len(fresh) < _MOST_RECHECKS and self._is_open(rivals, results):
-            if (again := self._again("again", self.setting, best)).error:
-                break
-            self.best, rivals = [*self.best, again], (fresh := [*fresh, again])
-            results.append(self._again(name, move.setting, results[0]))
-        gain = None if any(one.error for one in results) else Speedup.of(rivals, results, 0.9)
-        if fault := self._fault(results):
-            return Row(move, *fault, results, rivals, gain)
-        assert gain
-        is_provable = self.budget_s - self.spent_s >= FEWEST_PAIRS * (self.baseline[0].seconds + results[0].seconds)
-        if gain.is_gain and not is_provable and self.setting != Setting():
-            return Row(move, "not_applicable", OUT_OF_BUDGET, results, rivals, gain)
-        rival = "unchanged" if self.setting == Setting() else "the best before it"
-        reason = f"{gain.times:.2f} times as fast as {rival}"
-        doubt = "" if gain.is_gain or gain.times < WORTH else ", which is within noise"
-        return Row(move, "kept" if gain.is_gain else "no_gain", f"{reason}{doubt}.", results, rivals, gain)
+    def _try(self, move: Move, standing: Standing) -> None:
+        name = "sweep" if move.is_axis else str(move)
+        outcome = self._count(self.trials.compare(name, self.setting, move.setting, self._for_trials_s()))
+        self.rows.append(row := Row(move, *self._judge(move, outcome), outcome))
+        self.say(f"{move}: {row.verdict}. {row.reason}")
+        if row.verdict == "kept" and outcome.sight:
+            self.trials.keep(move.setting, outcome)
+            self.setting = standing.setting = move.setting
+            standing.best = outcome.sight
+            standing.unedited = standing.unedited if move.setting.remedies else outcome.sight
+        elif outcome.rival:  # it has been seen for longer by now
+            standing.best = outcome.rival
 
-    def _is_open(self, rivals: list[Result], results: list[Result]) -> bool:
-        """Whether a trial looks faster but may not be, and there is time to look again."""
-        if self._fault(results) or self._free_s(results[0].seconds) < _SPARE * (rivals[0].seconds + results[0].seconds):
-            return False
-        gain = Speedup.of(rivals, results, 0.9)
-        return gain.times >= WORTH and (not gain.is_gain or (len(results) == 1 and gain.times < _SURE))
-
-    def _fault(self, results: list[Result]) -> tuple[Verdict, str] | None:
-        same, varied = self.references[0], self.references[-1]
-        for one in results:
-            if one.error:
-                return "failed", one.error
-            if one.program.host_mb > one.memory_mb > same.program.host_mb:
-                return "failed", f"A rank needs {number(one.program.host_mb)} MB, more than `resources` gives it."
-            if one.has_other_batch(same) or varied is same or varied.error:
-                fault = training.fault_at_any_batch(one.training, same.training)
-            else:
-                fault = training.fault(one.training, same.training, varied.training, self.best[0].training)
-            if fault:
-                return "changed_training", fault
-        return None
+    def _judge(self, move: Move, outcome: Outcome) -> tuple[Verdict, str]:
+        if fault := _fault(outcome):
+            return fault
+        gain, own, rival = outcome.gain, outcome.sight, outcome.rival
+        if not (gain and gain.low and own and rival and outcome.sameness):
+            return "not_applicable", STILL_COMPILING if outcome.was_compiling else OUT_OF_BUDGET
+        if move.is_axis and not (own.samples and rival.samples):
+            return "not_applicable", "The samples in a step are unknown: set samples_per_step."
+        if not move.is_axis and is_other_batch(own.samples, rival.samples):
+            return "changed_training", outcome.sameness.reason
+        reason = (
+            f"{gain.times:.2f} times as fast as {'unchanged' if self.setting == Setting() else 'the best before it'}"
+        )
+        if not gain.is_gain:
+            doubt = "depends on what stays cached" if gain.awaits_cache else "is within noise"
+            return "no_gain", f"{reason}." if gain.times < WORTH else f"{reason}, which {doubt}."
+        if outcome.sameness.condition:
+            return "advice", f"{reason}. {outcome.sameness.reason} It is safe only if {outcome.sameness.condition}."
+        if move.condition:
+            return "advice", f"{reason}. It is safe only if {move.condition}."
+        if outcome.unwritten:
+            return "advice", f"{reason}. No edit could be written and proved, since {outcome.unwritten}."
+        return "kept", f"{reason}."
 
     def _list_untried(self, found: list[Move]) -> None:
         for move in found:
             if move.is_axis or move.name not in {row.move.name for row in self.rows if not row.move.is_axis}:
-                reason = f"{move.obstacle[0].upper()}{move.obstacle[1:]}." if move.obstacle else OUT_OF_BUDGET
-                self.rows.append(Row(move, "not_applicable", reason))
+                self.rows.append(Row(move, *_why_untried(move)))
 
     def _prove(self) -> Row:
-        """No run of the search counts, since it was kept for being fast. Nor does a run's speed end the proof."""
-        move, sides = Move("", True, self.setting), (self.baseline[0], self.best[0])
-        pairs = _PAIRS if Speedup.of(self.baseline, self.best).times >= _SURE else _MOST_PAIRS
-        base: list[Result] = []
-        tuned: list[Result] = []
-        self.say(f"Proving {self.space.describe(self.setting)} with fresh runs.")
-        while len(base) < pairs and self.budget_s - self.spent_s >= sum(side.seconds for side in sides):
-            base.append(self._again("proof-baseline", Setting(), sides[0]))
-            tuned.append(self._again("proof-tuned", self.setting, sides[1]))
-            if fault := self._fault([one for one in base[-1:] if one.error] + tuned[-1:]):
-                return Row(move, *fault, tuned, base)
-        if len(base) < FEWEST_PAIRS:
-            return Row(
-                move,
-                "not_applicable",
-                "The budget ran out before the proof. A larger one goes on from here.",
-                tuned,
-                base,
-            )
-        gain = Speedup.of(base, tuned)
-        row = Row(move, "confirmed", f"{len(base)} fresh runs, in turn with the unchanged program.", tuned, base, gain)
-        return row if gain.is_gain else replace(row, verdict="no_gain")
+        """No turn of the search counts, since its winner was kept for being fast."""
+        move = Move("", True, self.setting)
+        is_affordable = self._left_s > 2 * self.first.seconds
+        outcome = self._count(self.trials.prove(self.setting, self._left_s)) if is_affordable else Outcome()
+        if fault := _fault(outcome):
+            return Row(move, *fault, outcome)
+        gain, sameness = outcome.gain, outcome.sameness
+        if not (gain and sameness and gain.low) or (outcome.ran_out_of_time and not gain.is_gain):
+            return Row(move, "not_applicable", "The budget ran out before the proof. A larger one goes on from here.")
+        if sameness.condition:
+            return Row(move, "advice", f"{sameness.reason} It is safe only if {sameness.condition}.", outcome)
+        reason = "Fresh runs of the patched and the unchanged program, in turns."
+        return Row(move, "confirmed" if gain.is_gain else "no_gain", reason, outcome)
+
+
+def _fault(outcome: Outcome) -> tuple[Verdict, str] | None:
+    own, rival, sameness = outcome.sight, outcome.rival, outcome.sameness
+    if outcome.error:
+        return "failed", outcome.error
+    if own and rival and own.memory_mb and own.program.host_mb > own.memory_mb > rival.program.host_mb:
+        return "failed", f"A rank needs {number(own.program.host_mb)} MB, more than `resources` gives it."
+    if sameness and sameness.same is False:
+        return "changed_training", sameness.reason
+    return None
+
+
+def _why_untried(move: Move) -> tuple[Verdict, str]:
+    if move.obstacle:
+        return "not_applicable", f"{move.obstacle[0].upper()}{move.obstacle[1:]}."
+    if move.hazard and not move.hazard.is_worth_advice:
+        return "not_applicable", move.hazard.what
+    if move.hazard:
+        promise = f"It might save {move.promise_pct:.0f}%, but is safe only if {move.hazard.condition}."
+        return "advice", f"{move.hazard.what} {promise}"
+    return "not_applicable", OUT_OF_BUDGET

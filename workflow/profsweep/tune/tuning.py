@@ -1,43 +1,43 @@
-"""A whole search, here or as one Slurm job, from the study to the files that it leaves."""
+"""A whole search, from the study to the files that it leaves."""
 
-import math
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from profsweep.engine import controller, one_allocation, progress
-from profsweep.engine.slurm import Slurm
-from profsweep.errors import ProfsweepError
+from profsweep.engine import controller, edits
 from profsweep.postprocess.study_tables import TUNING
-from profsweep.results import notices
-from profsweep.results.files import write_record, write_text
+from profsweep.results import analysed, notices
+from profsweep.results.files import replacing, write_record, write_text
+from profsweep.results.layout import Results
+from profsweep.results.notices import Notice, notice
 from profsweep.results.redaction.learning import redactor_for
 from profsweep.results.tables import write_table
-from profsweep.study.settings.config import Study
 from profsweep.study.settings.layers import merge
 from profsweep.study.settings.scalars import as_number, as_scalars, as_text
 from profsweep.study.settings.sweep import Point
-from profsweep.tune import outcome
+from profsweep.trials.runs import Runs
+from profsweep.trials.sitting import Sitting
+from profsweep.tune import earlier, outcome
+from profsweep.tune.journal import Journal, NotStoredError
+from profsweep.tune.live_trials import LiveTrials
 from profsweep.tune.moves import Space
-from profsweep.tune.runs import NotStoredError, Runs, plan_of, tracer
+from profsweep.tune.patch import diff, writing
 from profsweep.tune.search import Search
-from profsweep.tune.trials import Setting
+from profsweep.tune.settings import Setting
 
-CONFIG = "tuned.yaml"
-# Beyond the budget, for a trial that hangs and for writing the report.
-_SPARE_MINUTES = 4
+CONFIG, PATCH = "tuned.yaml", "tuned.patch"
 
 
 @dataclass(frozen=True)
-class Tuning(one_allocation.Job):
-    study: Study
-    results: Path
-    budget_minutes: float
+class Tuning(Sitting):
     exact: bool
+    config: Path | None
+    """The study's file."""
+
+    COMMAND, ANSWER = "tune", TUNING
 
     @property
     def points(self) -> list[Point]:
@@ -46,56 +46,69 @@ class Tuning(one_allocation.Job):
         fixed = [axis.partition(".")[0] for axis in self.study.settings.get("compare_within", [])]
         return [point for point in every if all(point.get(axis) == first.get(axis) for axis in fixed)]
 
-    def carry_out(self, on_slurm: bool, say: controller.Say) -> None:
-        plan = plan_of(self.study, self.points, self.results)
-        for warning in plan.warnings:
-            say(f"Warning: {warning}")
-        with controller.holding(plan, on_slurm, say):
-            pass  # a trial that an earlier search left running is waited for, and counts
-        if not on_slurm:
-            return self._search(False, say)
-        with suppress(NotStoredError):
-            return self._search(True, lambda line: None, stored_only=True)
-        slurm = Slurm(plan.results, plan.command_suffix)
-        with controller.holding(plan, True, say):
-            (plan.results / TUNING).unlink(missing_ok=True)
-            wanted = one_allocation.size(plan, plan.runs, math.ceil(self.budget_minutes) + _SPARE_MINUTES, slurm, True)
-            job = one_allocation.submit(plan, self, wanted, requeues=5)
-        say(f"Submitted the search as job {job}: {' '.join(wanted.options)}")
-        one_allocation.follow(plan, job, say)
-        if not (plan.results / TUNING).exists():
-            state = slurm.final_state(job) or "unknown"
-            raise ProfsweepError(f"Job {job} ended before the search did ({state}). Run the same command to go on.")
-        return None
+    def recall(self, runs: Runs, on_slurm: bool, say: controller.Say) -> bool:
+        if earlier.reopen(runs):
+            return True
+        try:
+            self._search(runs, Journal(runs, on_slurm, stored_only=True), lambda line: None)
+        except NotStoredError:
+            return False
+        return True
 
-    def run(self) -> None:
-        with controller.holding(plan_of(self.study, self.points, self.results), False, progress.say, True):
-            pass  # what a requeue has cut short is settled
-        self._search(True, progress.say)
+    def sit(self, runs: Runs, on_slurm: bool, say: controller.Say) -> None:
+        for name in (CONFIG, PATCH):
+            (self.results / name).unlink(missing_ok=True)
+        self._search(runs, Journal(runs, on_slurm, stored_only=False), say)
 
-    def _search(self, on_slurm: bool, say: controller.Say, stored_only: bool = False) -> None:
+    def _search(self, runs: Runs, journal: Journal, say: controller.Say) -> None:
         points = [{str(axis): as_text(value) for axis, value in point.items()} for point in self.points]
-        runs = Runs(self.study, self.points, self.results, say, on_slurm, stored_only)
-        space = Space(points, self.exact, bool(tracer(self.study)), self.study.settings.get("apply", ()))
-        search = Search(runs, space, 60 * self.budget_minutes, say).carry_out()
-        assert runs.plan
-        with controller.holding(runs.plan, False, say, wait_for_lock=on_slurm):
-            controller.list_runs(runs.plan)
-            self._publish(search, runs.plan.results)
-            controller.conclude(runs.plan, say)
+        tracer = next((name for name in self.study.settings["profilers"] if name not in ("none", "ncu")), "")
+        trials = LiveTrials(runs, journal, tracer, self._program(runs), say)
+        space = Space(points, self.exact, bool(tracer), self.study.settings.get("apply", ()))
+        search = Search(trials, space, 60 * self.budget_minutes, say).carry_out()
+        trials.stop()
+        self._publish(search, trials.patch(search.setting) if outcome.confirmed(search) else writing.Patch())
 
-    def _publish(self, search: Search, folder: Path) -> None:
-        edits, is_confirmed = outcome.edits_table(search), bool(search.proof and search.proof.verdict == "confirmed")
-        redactor = redactor_for(folder)
+    def _program(self, runs: Runs) -> writing.Program:
+        named = edits.named(runs.whole_plan.runs[0], Results(self.results))
+        batch = runs.whole_plan.runs[0].settings.get("batch", {}).get("file")
+        scripts = [self.study.folder / name for name in named if name.endswith(edits.SHELL)]
+        is_in_config = "command" not in self.study.layers[-1]
+        return writing.Program(
+            scripts=list(dict.fromkeys([Path(batch), *scripts] if batch else scripts)),
+            command=self.study.settings.get("command", ""),
+            config=self.config if is_in_config else None,
+        )
+
+    def _publish(self, search: Search, patch: writing.Patch) -> None:
+        folder, redactor = self.results, redactor_for(self.results)
+        table = outcome.edits_table(search, patch.lines, self.study.folder)
         write_table(folder / "tuning.csv", outcome.trials_table(search), redactor)
-        write_table(folder / "tuning_edits.csv", edits, redactor)
-        (folder / CONFIG).unlink(missing_ok=True)
-        if is_confirmed:  # it must run, so like job.sh it is redacted only in a bundle
+        write_table(folder / "tuning_edits.csv", table, redactor)
+        for name in (CONFIG, PATCH):
+            (folder / name).unlink(missing_ok=True)
+        # These two must work, so like job.sh they are redacted only in a bundle.
+        if outcome.confirmed(search):
             write_text(folder / CONFIG, self._config(search.setting, folder))
-        said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(edits)}
-        about = {"failed": bool(search.baseline[0].error), "minutes": round(search.spent_s / 60, 2)}
-        cautions = {"cautions": notices.to_json(outcome.cautions(search))}
-        write_record(folder / TUNING, redactor.data(said | cautions | about))
+        if patch.files:
+            with replacing(folder / PATCH) as scratch:
+                scratch.write_bytes(diff.unified(patch.files, diff.folder_for(self.study.folder, patch.files)))
+        said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(table)}
+        about = {"failed": bool(search.first.error), "minutes": round(search.spent_s / 60, 2)}
+        cautions = [*self._on_patch(patch), *outcome.cautions(search), *self._on_files(search.first.run)]
+        write_record(folder / TUNING, redactor.data(said | {"cautions": notices.to_json(cautions)} | about))
+
+    def _on_patch(self, patch: writing.Patch) -> list[Notice]:
+        folder, notes = diff.folder_for(self.study.folder, patch.files), []
+        if folder != self.study.folder:
+            notes.append(notice("patch_applies_elsewhere", folder=folder))
+        if any(line.file is None for line in patch.lines):
+            notes.append(notice("command_changes", command=patch.command))
+        return notes
+
+    def _on_files(self, run: str) -> list[Notice]:
+        files = analysed.last(Results(self.results).run(run)).get("metrics", {}).get("diverted_files")
+        return [notice("files_diverted", files=files, run=run)] if files else []
 
     def _config(self, setting: Setting, folder: Path) -> str:
         own = merge([*self.study.layers[-2:], as_scalars({"apply": setting.remedies}, "tune")])

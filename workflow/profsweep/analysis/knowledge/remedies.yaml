@@ -1,13 +1,15 @@
 # What `tune` expects of each remedy. It decides only the order of the trials, never a verdict.
 #
-#   part      of the step that it can shorten: data, optimizer, or compute, which is all but data
+#   part      of the training that it can shorten: one of the shares in trials/sight.py
 #   saves     the share of that part which it commonly saves where it helps. These are estimates
 #   findings  whose saving it promises instead, where that is larger
 #   exact     it leaves the arithmetic alone: true, or `gpu` for one that changes the order of sums on a CPU
 #   start_s   what it may add to a trial's start
 #   then      a value to try on a GPU once `true` is kept. It may change the arithmetic
 loader_workers: {part: data, saves: 0.9, findings: [data_loading], exact: true}
-persistent_workers: {part: data, saves: 0.3, exact: true}
+validation_workers: {part: validation_data, saves: 0.8, exact: true}
+persistent_workers: {part: workers_start, saves: 0.8, exact: true}
+gc_freeze: {part: garbage, saves: 0.8, exact: true}
 debug_off: {part: compute, saves: 0.5, exact: true}
 pin_memory: {part: compute, saves: 0.04, findings: [exposed_copies], exact: true}
 threads: {part: compute, saves: 0.12, exact: gpu}

@@ -1,10 +1,11 @@
+import shlex
 from typing import Any
 
 import click
 
 from profsweep.cli.study_options import study_options
 
-_STYLES = {"kept": "green", "confirmed": "bold green", "changed_training": "yellow", "failed": "red"}
+_STYLES = {"kept": "green", "confirmed": "bold green", "advice": "cyan", "changed_training": "yellow", "failed": "red"}
 
 
 @click.command("tune", context_settings={"allow_interspersed_args": False})
@@ -13,7 +14,7 @@ _STYLES = {"kept": "green", "confirmed": "bold green", "changed_training": "yell
 @click.option("--budget", type=float, default=30, show_default=True, metavar="MINUTES", help="For trials and proof.")
 @click.option("--exact", is_flag=True, help="Try only remedies that leave the arithmetic alone.")
 def command(study: str | None, out: str | None, code: str | tuple[str, ...], **options: Any) -> None:
-    """Try remedies on the unchanged program, prove the gain, and print the edits that keep it."""
+    """Try remedies on copies of the program, and write a patch whose gain is proved."""
     from rich import box
     from rich.table import Table
 
@@ -30,7 +31,11 @@ def command(study: str | None, out: str | None, code: str | tuple[str, ...], **o
         screen.print(table)
     lines = [(tuned.answer, "bold"), *((f"  {line}", "") for line in tuned.edit_lines)]
     lines += [(f"Note: {caution}", "yellow") for caution in tuned.cautions]
-    lines += [(f"\nReport: {tuned.report}", ""), *[(f"As a study: {tuned.config}", "")] * tuned.confirmed]
+    lines.append((f"\nReport: {tuned.report}", ""))
+    if tuned.confirmed:
+        lines.append((f"As a study: {tuned.config}", ""))
+    if tuned.patch:
+        lines.append((f"To keep it: git apply {shlex.quote(str(tuned.patch))}", ""))
     for text, style in lines:
         screen.print(plain(text, style), soft_wrap=True)
     if tuned.failed:

@@ -1,8 +1,7 @@
-"""Each trial of `tune` starts with the same random numbers."""
+"""Each trial starts with the same random numbers."""
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,8 +24,6 @@ _GENERATORS = {
 
 def attach(probe: Probe) -> None:
     """As Python starts. A program that seeds itself does so later, and has its way."""
-    for cache in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-        os.environ[cache] = os.path.join(probe.link.folder, cache)
     rank, feature = process.launchers_rank_and_world()[0], probe.hooks.feature("losses")
 
     def seed(function: str, module: Any) -> None:
@@ -48,3 +45,9 @@ def seeded(seed: int) -> Iterator[None]:
     finally:
         for name, module in modules.items():
             getattr(module, _GENERATORS[name][2])(states[name])
+
+
+def seed_all(seed: int) -> None:
+    """The devices' generators too."""
+    for name in _GENERATORS.keys() & sys.modules.keys():
+        getattr(sys.modules[name], _GENERATORS[name][0])(seed % 2**32)

@@ -10,7 +10,7 @@ from . import course, files_read, garbage, holders, identity, lines, memory, opt
 def attach(probe: Probe) -> None:
     identity.attach(probe)
     steps = progress.Progress(probe)
-    if probe.job.capture.skip_ahead:
+    if probe.job.goes_on:
         course.CourseNotes(probe, steps)
     memory.attach(probe)
     options.attach(probe)

@@ -18,7 +18,7 @@ _STEP = b"[%d,%.7f,%.6f,%d,%d,%d,%.6f]\n"
 class Progress:
     def __init__(self, probe: Probe) -> None:
         events, self._events, self._link = probe.events, probe.events, probe.link
-        self._goes_on = probe.job.capture.skip_ahead
+        self._goes_on = probe.job.goes_on
         self._counts = Counts()
         self._start = time.monotonic()
         """That of the step in progress, moved on by its pauses."""
@@ -38,6 +38,7 @@ class Progress:
         events.probe_took.listen(self._leave_out)
         events.window_closing.listen(self._close_window)
         events.program_ended.listen(self.report)
+        events.turn_ended.listen(self.report)
 
     def note(self, kind: str, **fields: Any) -> None:
         """It reaches the task in its place among the steps, with the next report."""

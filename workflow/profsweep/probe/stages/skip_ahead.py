@@ -37,12 +37,12 @@ class SkipAhead(Stage):
         super().__init__(schedule)
         self._ahead, self._obeyed = protocol.Ahead(), 0
         self._is_guarded = False
-        if self.job.capture.skip_ahead:
+        if self.job.goes_on:
             self.events.skipped.listen(self._guard_servers)
             self.events.program_ended.listen(self._hold_at_exit)
 
     def begin(self) -> bool:
-        if not self.job.capture.skip_ahead or self.link.state != protocol.DONE or self.link.is_halting:
+        if not self.job.goes_on or self.link.state != protocol.DONE or self.link.is_halting:
             return False
         self.schedule.probe.hooks.feature("exit_status").install(Hook("sys:exit", self._note_exit))
         self.link.record["ran_on"] = True

@@ -63,6 +63,10 @@ def _window(record: dict[str, Any], path: Path) -> None:
     record["doubt"] = to_json([_sentence(doubt)])[0] if doubt else None
 
 
+def _tuning(record: dict[str, Any], path: Path) -> None:
+    record["cautions"] = to_json([*map(_sentence, record.get("cautions", [])), notice("tuned_by_steps_alone")])
+
+
 def _sentences_in(*keys: str) -> Callable[[dict[str, Any], Path], None]:
     """The step for a record whose only change is that these lists hold notices."""
 
@@ -87,6 +91,6 @@ STEPS: dict[str, Callable[[dict[str, Any], Path], None]] = {
     "rank*.json": _sentences_in("warnings"),
     "window.json": _window,
     "traces.json": _sentences_in("left_out"),
-    "tuning.json": _sentences_in("cautions"),
+    "tuning.json": _tuning,
     "trace.h5": _sentences_in("warnings"),
 }

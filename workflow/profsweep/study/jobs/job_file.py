@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from profsweep.probe.job import Capture, Job, Script, Steps, Trial
+from profsweep.probe.job import TAKE_TURNS, Capture, Job, Script, Steps, Trial
 from profsweep.study.commands import shell
 from profsweep.study.jobs.allocation import Allocation
 from profsweep.study.jobs.launch import Layout
@@ -23,6 +23,7 @@ def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Al
     may_fill_gpus = starts_own_ranks and resources["gpus"] > layout.ranks and not has_tasks
     job = Job(
         profiler=profiler,
+        kind=TAKE_TURNS if trial.kind else "",
         steps=Steps(**steps) if isinstance(steps, dict) else Steps(epoch=steps == "epoch"),
         capture=_capture(settings),
         apply={name: value for name, value in settings.get("apply", {}).items() if value is not False},

@@ -43,14 +43,28 @@ def attach(probe: Probe, torch: Any) -> None:
     saving.install(Hook("torch:save", save))
     after_import("safetensors.torch", lambda module: saving.install(Hook((module, "save_file"), save)))
     after_import(compat.SHARDED, lambda _: saving.install(*(Hook(name, save) for name in compat.SHARDED_SAVES)))
-    if job.trial.kind:
-        from .batches import Batches
-        from .losses import Losses
-
-        Losses(probe, torch)
-        Batches(probe, torch, loaders)
     if job.trial.kind or job.apply:
         from . import remedies
         from .program import Program
 
-        remedies.attach(Program(probe, torch, forward, loaders, loader_places, aids, threads))
+        program = Program(probe, torch, forward, loaders, loader_places, aids, threads)
+        remedies.attach(program)
+        if job.trial.kind:
+            _follow_training(probe, program, forward, loaders)
+
+
+def _follow_training(probe: Probe, program: Any, forward: Forward, loaders: Loaders) -> None:
+    from .batches import Batches
+    from .data_sets import DataSets
+    from .inputs import Inputs
+    from .losses import Losses
+    from .resuming import Resuming
+    from .seeds import Seeds
+    from .weights import Weights
+
+    torch = program.torch
+    Losses(probe, torch)
+    Inputs(probe, torch, forward)
+    Batches(probe, torch, loaders, Seeds(probe, torch))
+    DataSets(probe, torch, loaders)
+    Resuming(probe, program, Weights(probe, torch))

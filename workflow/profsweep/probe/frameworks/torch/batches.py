@@ -1,5 +1,5 @@
-"""In a trial of `tune`: each pass over a data set gets an order that no other use of random numbers changes, and its
-first batches are noted."""
+"""In a trial: each pass over a data set gets an order that no other use of random numbers changes, and its first
+batches are noted."""
 
 from __future__ import annotations
 
@@ -11,47 +11,52 @@ from typing import Any
 from ... import process
 from ...hooks import Call, Hook
 from ...parts import Probe
-from ..seeding import VARIED, seeded
+from ..seeding import seeded
 from . import compat
+from .kept import thinned
 from .loader import Loaders
-from .losses import thinned
+from .seeds import Seeds
 
 _MOST_BATCHES, _BATCH_NUMBERS = 256, 8192
 
 
 class Batches:
-    def __init__(self, probe: Probe, torch: Any, loaders: Loaders) -> None:
+    def __init__(self, probe: Probe, torch: Any, loaders: Loaders, seeds: Seeds) -> None:
         self._events, self._facts, self._torch, self._loaders = probe.events, probe.link.facts, torch, loaders
-        self._is_varied = probe.job.trial.kind == VARIED
+        self._programs_seeds = seeds
         self._passes: dict[int, list[dict[str, Any]]] = {}
         self._seeds: dict[int, int] = {}
         feature = probe.hooks.feature("sample_order")
         feature.install(
             Hook(compat.ITERATOR.member("__init__"), self._begin),
+            Hook(compat.RESET, self._begin_again),
             Hook(compat.NEXT_INDEX, self._draw),
             Hook(compat.ITERATOR.member("__next__"), self._fetch),
             Hook(compat.STREAM_FETCHER.member("__init__"), self._alike_in_each_worker),
             Hook(compat.STREAM_FETCHER.member("fetch"), self._alike_in_each_worker),
         )
-        probe.events.window_closed.listen(feature.guarded(self._describe))
+        probe.events.accounting.listen(feature.guarded(self._account))
 
     def _begin(self, call: Call) -> Iterator[None]:
         yield
-        if self._is_varied and not call.raised:
+        if self._programs_seeds.is_varied and not call.raised:
             compat.WORKERS_SEED.change(call.args[0], compat.WORKERS_SEED.of(call.args[0]) ^ 1 << 20)
+
+    def _begin_again(self, call: Call) -> None:
+        call.args[0]._profsweep_pass = {}
 
     def _pass(self, iterator: Any) -> dict[str, Any]:
         """A persistent loader's iterator makes many."""
-        earlier, own = getattr(iterator, "_profsweep_pass", (None, {}))
-        if (indices := compat.SAMPLERS_ITERATOR.of(iterator)) is not earlier:
+        own: dict[str, Any] = getattr(iterator, "_profsweep_pass", {})
+        if not own:
             dataset = compat.DATASET.of(iterator)
             passes = self._passes.setdefault(id(dataset), [])
-            own = {"order": [], "content": [], "batches": 0, "ended": False}
+            own = {"order": [], "content": [], "batches": 0}
             # Workers draw for an iterator that is never read, too.
             own["number"] = sum(bool(other["batches"]) for other in passes)
             own["is_stream"] = isinstance(dataset, self._torch.utils.data.IterableDataset)
             passes.append(own)
-            iterator._profsweep_pass = indices, own
+            iterator._profsweep_pass = own
         return own
 
     def _draw(self, call: Call) -> Iterator[None]:
@@ -63,7 +68,7 @@ class Batches:
             generator = getattr(getattr(batches, "sampler", batches), "generator", None)
             if isinstance(generator, self._torch.Generator):
                 generator.manual_seed(self._seeds.setdefault(id(generator), generator.initial_seed()) + own["number"])
-            with seeded(self._torch.initial_seed() + own["number"]):
+            with seeded(self._programs_seeds.own + own["number"]):
                 yield
         if not call.raised and len(own["order"]) < _MOST_BATCHES:
             own["order"].append(self._digest_or_0(call.result))
@@ -71,9 +76,7 @@ class Batches:
     def _fetch(self, call: Call) -> Iterator[None]:
         yield
         own = self._pass(call.args[0])
-        if call.raised is StopIteration:
-            own["ended"] = True
-        elif not call.raised:
+        if not call.raised:
             own["batches"] += 1
             if self._events.count < _MOST_BATCHES and own["batches"] <= _MOST_BATCHES:
                 own["content"].append(self._digest_or_0(call.result))
@@ -110,7 +113,7 @@ class Batches:
             return so_far
         return zlib.crc32(ascii(part).encode(), so_far) if isinstance(part, (str, bytes, int, float)) else so_far
 
-    def _describe(self, is_finished: bool) -> None:
+    def _account(self) -> None:
         self._facts.setdefault("training", {})["passes"] = {
             f"{place}.{own['number']}": own
             for place, dataset in enumerate(self._loaders.datasets)

@@ -31,6 +31,7 @@ AUTOCAST_IS_ON = Field("_enabled")
 # The DataLoader's iterator
 ITERATOR = Name("torch.utils.data.dataloader:_BaseDataLoaderIter")
 NEXT_INDEX = Name("torch.utils.data.dataloader:_BaseDataLoaderIter._next_index")
+RESET = Name("torch.utils.data.dataloader:_BaseDataLoaderIter._reset")
 MAP_FETCHER = Name("torch.utils.data._utils.fetch:_MapDatasetFetcher")
 STREAM_FETCHER = Name("torch.utils.data._utils.fetch:_IterableDatasetFetcher")
 TASKS = Field("_task_info")

@@ -45,6 +45,8 @@ def attach(probe: Probe, forward: Forward) -> None:
 
     def before_compiling(call: Call) -> None:
         spots.setdefault(places.callers_spot())
+        if not call.kwargs.get("disable"):
+            probe.link.facts["compiles"] = True
         if "compiled" not in probe.link.facts:
             probe.events.window_closed.listen(probe.hooks.feature("reasons_to_compile").guarded(explain))
             probe.link.facts["compiled"] = True

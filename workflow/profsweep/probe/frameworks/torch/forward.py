@@ -40,6 +40,8 @@ class Forward:
         """Replaced once the program compiles anything. An export calls the model, and that is no forward pass."""
         self.at_models: Callable[[list[Any]], None] = lambda models: None
         """Is given the outermost of those that are trained."""
+        self.at_training_call: list[Callable[[Any, Any], None]] = []
+        """From the second step on, each is given such a model and the arguments that it is trained with."""
         self._models: set[int] = set()
         self._trained: set[int] = set()
         self._trained_models: list[weakref.ref[Any]] = []
@@ -111,6 +113,8 @@ class Forward:
                 self.end_validation()
                 if self._counts_samples:
                     self._samples = leading_size(self._torch, (call.args[1:], call.kwargs))
+                for listener in self.at_training_call:
+                    listener(module, (call.args[1:], call.kwargs))
         if events.enter("forward"):
             yield
             events.leave("forward")

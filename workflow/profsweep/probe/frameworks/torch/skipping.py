@@ -29,7 +29,7 @@ class Skipping:
         self._drawn: dict[int, tuple[int, list[Any]]] = {}
         """For each data set, the first batches of its first pass: the place of the first, and their indices."""
         self._to_replay: Pass | None = None
-        self._validation_limit = self._validation_passes = 0
+        self._validation_limit = self._validation_passes = self._last_batches = 0
         loaders.at_pass = self._feature.guarded(self._begin_pass)
         probe.events.skipping.listen(self._feature.guarded(self._skip))
         probe.events.limiting_validation.listen(self._limit_validation)
@@ -57,18 +57,20 @@ class Skipping:
             own.replayed = range(earlier.fetched)
             return
         first, drawn = self._drawn.pop(own.dataset, (0, []))
-        own.replayed = range(first, first + len(drawn))
-        rest = islice(compat.SAMPLERS_ITERATOR.of(iterator), len(drawn), None)
-        compat.SAMPLERS_ITERATOR.change(iterator, chain(drawn, rest))
+        # Two programs that are compared replay from the same batch, however many their workers have been asked for.
+        waits = min(max(self._last_batches - first, 0), len(drawn))
+        own.replayed, usual = range(first + waits, first + len(drawn)), compat.SAMPLERS_ITERATOR.of(iterator)
+        batches = chain(islice(usual, waits), drawn[waits:], islice(usual, len(drawn) - waits, None))
+        compat.SAMPLERS_ITERATOR.change(iterator, batches)
 
     def _skip(self, ahead: Ahead) -> None:
         own = self._loaders.epoch
         if not (ahead.ends_epoch and own) or own.is_over or own.iterator() is None:
             return
         self._events.skipped.tell(True)
-        _run_out(own)
+        _run_out(own, ahead.last_batches)
         if ahead.replays:
-            self._to_replay = own
+            self._to_replay, self._last_batches = own, ahead.last_batches
 
     def _limit_validation(self, batches: int) -> None:
         self._validation_limit = batches
@@ -104,9 +106,12 @@ def _ordered(own: Pass) -> int:
     return len(compat.TASKS.of(own.iterator())) if own.facts["workers"] else 0
 
 
-def _run_out(own: Pass) -> None:
-    compat.SAMPLERS_ITERATOR.change(own.iterator(), iter(()))
-    own.is_cut, own.length = True, own.fetched + _ordered(own)
+def _run_out(own: Pass, last_batches: int = 0) -> None:
+    more = max(last_batches - _ordered(own), 0)
+    if more and 0 < own.length <= own.fetched + last_batches:
+        return  # it is about to end anyway
+    compat.SAMPLERS_ITERATOR.change(own.iterator(), islice(compat.SAMPLERS_ITERATOR.of(own.iterator()), more))
+    own.is_cut, own.length = True, own.fetched + _ordered(own) + more
     own.is_over = own.fetched == own.length
 
 

@@ -5,18 +5,12 @@ from __future__ import annotations
 import ast
 import sys
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from ... import places, source
-
-
-class Variable(NamedTuple):
-    text: str
-    is_only: bool = False
-    """The loop reaches the model by nothing else, so another model can be put in its place."""
+from ... import places, source, variables
 
 
-def find(models: list[Any]) -> tuple[places.Place, list[Variable | None]]:
+def find(models: list[Any]) -> tuple[places.Place, list[str]]:
     """The outermost running loop that has the models and does not make them. Failing that, a call given them."""
     choices = []
     for depth, frame in enumerate(places.users_frames()[::-1]):
@@ -27,16 +21,16 @@ def find(models: list[Any]) -> tuple[places.Place, list[Variable | None]]:
         within = [
             node for node in within if frame.f_code.co_firstlineno <= node.lineno and line <= (node.end_lineno or 0)
         ]
-        held = {name.text.partition(".")[0] for name in names if name}
+        held = {name.partition(".")[0] for name in names if name}
         loops = [node for node in within if isinstance(node, (ast.For, ast.While)) and not held & _assigned(node)]
         line = next((node.lineno for node in (*loops, *within[::-1])), line)
-        rank = (None in names, not loops, not all(name and name.is_only for name in names), depth)
+        rank = ("" in names, not loops, any("." in name for name in names), depth)
         choices.append((rank, (file, line), names))
-    return min(choices)[1:] if choices else (places.NOWHERE, [None] * len(models))
+    return min(choices)[1:] if choices else (places.NOWHERE, [""] * len(models))
 
 
-def _name(frame: FrameType, model: Any) -> Variable | None:
-    own, found = dict(frame.f_locals), []
+def _name(frame: FrameType, model: Any) -> str:
+    own, found = variables.of_frame(frame), []
     for variable, held in {**frame.f_globals, **own}.items():
         if held is model:
             found.append(variable)
@@ -45,8 +39,7 @@ def _name(frame: FrameType, model: Any) -> Variable | None:
             if issubclass(type(held), sys.modules["torch"].nn.Module):
                 inner.update(held.named_children())
             found += [f"{variable}.{name}" for name, part in inner.items() if part is model]
-    found.sort(key=lambda text: text.count("."))
-    return Variable(found[0], len(found) == 1 and (found[0] in own or "." in found[0])) if found else None
+    return min(found, key=lambda text: text.count("."), default="")
 
 
 def _assigned(loop: ast.stmt) -> set[str]:

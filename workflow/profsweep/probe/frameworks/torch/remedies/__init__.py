@@ -3,7 +3,8 @@
     def apply(program, feature, value) -> Callable[[], Note]
 
 It is called as PyTorch is imported, and installs its hooks in `feature`. With the value None it changes nothing, and
-only looks. What it returns is called once the window has closed, and says what was or would be done.
+only looks. What it returns is called once the window has closed, and says what was or would be done, and by
+which edits: see probe/edits.py.
 """
 
 from __future__ import annotations
@@ -21,12 +22,11 @@ def attach(program: Program) -> None:
     names = [found.name for found in pkgutil.iter_modules(__path__) if probe.job.trial.kind or found.name in asked]
     tellers = {name: _apply(program, name) for name in names}
 
-    def describe(is_finished: bool) -> None:
-        if is_finished:
-            notes = {name: {**tell()._asdict(), "asked": name in asked} for name, tell in tellers.items()}
-            probe.link.facts.update(remedies=notes, program=program.describe())
+    def describe() -> None:
+        notes = {name: {**tell()._asdict(), "asked": name in asked} for name, tell in tellers.items()}
+        probe.link.facts.update(remedies=notes, program=program.describe())
 
-    probe.events.window_closed.listen(probe.hooks.feature("remedies").guarded(describe))
+    probe.events.accounting.listen(probe.hooks.feature("remedies").guarded(describe))
 
 
 def _apply(program: Program, name: str) -> Callable[[], Note]:

@@ -1,13 +1,15 @@
-"""The forward pass under autocast to bfloat16. Weights and outputs stay in float32."""
+"""The forward pass under autocast to bfloat16. The weights stay in float32."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .... import places
+from ....edits import AROUND
 from ....hooks import Call, Feature, Hook
 from .. import compat
-from ..program import NO_MODEL, Note, Program, edit
+from ..program import NO_MODEL, Note, Program, edit, together
 
 
 def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[], Note]:
@@ -18,7 +20,7 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
         nonlocal casts
         yield
         if not call.raised and compat.AUTOCAST_IS_ON.of(call.args[0]) and torch.is_grad_enabled():
-            casts = True
+            casts = casts or call.argument(2, "dtype") != torch.float32
 
     def widened(part: Any) -> Any:
         return part.float() if isinstance(part, torch.Tensor) and part.dtype == torch.bfloat16 else part
@@ -36,6 +38,8 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
             return Note("autocast leaves the model's type of weights alone") if kinds else NO_MODEL
         if program.predates_ampere:
             return Note("this GPU has no bf16")
+        if program.on_gpu and program.has(torch.nn.DataParallel, torch.nn.RNNBase):
+            return Note("DataParallel and cuDNN's recurrent layers would compute in float16")
         kind = program.device.type
         if value:
             for entry in program.entries():
@@ -43,13 +47,12 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
         return None
 
     def tell() -> Note:
-        text = f'with torch.autocast("{kind}", torch.bfloat16):  # around the model; .float() its outputs'
         of_trainer = program.by_trainer(
             'precision="bf16-mixed"', "bf16=True, use_cpu=True" if kind == "cpu" else "bf16=True"
         )
-        return program.entry_edits(
-            lambda entry: edit(entry.place if entry.place[0] else program.loop, text), of_trainer
-        )
+        text = f'with torch.autocast("{kind}", dtype=torch.bfloat16):'
+        calls = (edit(place, text, AROUND) for place in program.called_at.values() or [places.NOWHERE])
+        return program.unused_entries() or of_trainer or together(calls)
 
     feature.install(Hook("torch:autocast.__init__", note_autocast))
     return program.after_first_step(change, tell)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .... import places
+from ....edits import FIRST_ARGUMENT
 from ....hooks import Call, Feature, Hook
 from ..program import NO_MODEL, Note, Program, edit, together
 
@@ -40,15 +41,19 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
     def change() -> Note | None:
         if not any(map(has_filters, program.models)):
             return Note("the model has no two-dimensional convolution") if program.models else NO_MODEL
+        if any(weight.dim() == 5 for model in program.models for weight in model.parameters()):
+            return Note("the model also has three-dimensional convolutions, at which the edit would fail")
+        if any(type(weight) is not torch.nn.Parameter for model in program.models for weight in model.parameters()):
+            return Note("the model's weights are no plain tensors, as under FSDP")
         convert(weight for model in program.models for weight in model.parameters())
         return None if needed else Note("the model's weights are channels-last already", in_force=True)
 
     def tell() -> Note:
         text = ".to(memory_format=torch.channels_last)"
         if spread_at[0]:
-            return edit(spread_at, f"DistributedDataParallel(<its module>{text}, ...)")
+            return edit(spread_at, f"DistributedDataParallel(module{text}, ...)", FIRST_ARGUMENT)
         named = (name for model, name in zip(program.models, program.names) if has_filters(model))
-        return together(program.above_loop(name.text + text) for name in named)
+        return together(program.above_loop(name + text) for name in named)
 
     feature.install(
         Hook("torch:optim.Optimizer.__init__", optimize),

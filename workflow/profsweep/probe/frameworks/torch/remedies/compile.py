@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ....edits import VALUE
 from ....hooks import Feature
-from ..program import NO_MODEL, Entry, Note, Program
+from ..program import NO_MODEL, Note, Program, together
 
 
 def apply(program: Program, feature: Feature, value: bool | str | None) -> Callable[[], Note]:
     mode = value if isinstance(value, str) and value != "default" else None
 
     def change() -> Note | None:
-        if program.probe.link.facts.get("compiled"):
+        if program.probe.link.facts.get("compiles"):
             return Note("the program compiles already", in_force=True)
         if not hasattr(program.torch, "compile"):
             return Note("PyTorch has torch.compile only since 2.0")
@@ -25,19 +26,17 @@ def apply(program: Program, feature: Feature, value: bool | str | None) -> Calla
                 entry.function = program.torch.compile(entry.function, mode=mode)
         return None
 
-    def of_entry(entry: Entry) -> Note:
-        name, options = entry.name.text, [f'mode="{mode}"'] if mode else []
-        # Module.compile changes only calls of the module, and Lightning makes none.
-        if entry.name.is_only or program.trainer == "lightning":
-            return program.above_loop(f"{name} = torch.compile({', '.join([name, *options])})")
-        if type(entry.model).__module__.startswith("torch.nn"):  # and it compiles nothing of PyTorch's own classes
-            return program.above_loop(f"{name}.forward = torch.compile({', '.join([f'{name}.forward', *options])})")
-        return program.above_loop(f"{name}.compile({''.join(options)})")
+    def of_model(name: str) -> Note:
+        """Neither edit changes the names in a checkpoint. Lightning unwraps the model, and never calls it."""
+        if program.trainer == "lightning":
+            return program.above_loop(f"{name} = torch.compile({name}, mode={VALUE})")
+        return program.above_loop(f"{name}.compile(mode={VALUE})")
 
     def tell() -> Note:
-        argument = f'torch_compile_mode="{mode}"' if mode else "torch_compile=True"
+        argument = f"torch_compile=True, torch_compile_mode={VALUE}"
         if program.on_gpu and not program.allows_tf32:  # the Trainer would allow it along with compiling
             argument += ", tf32=False"
-        return program.entry_edits(of_entry, program.by_trainer(transformers=argument))
+        of_trainer = program.by_trainer(transformers=argument)
+        return program.unused_entries() or of_trainer or together(map(of_model, program.names))
 
     return program.after_first_step(change, tell)

@@ -6,8 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from .... import places
+from ....edits import VALUE
 from ....hooks import Call, Feature, Hook
 from ..program import Note, Program, edit
+
+_ALL_USED = (
+    "every step uses every weight, on every rank. Otherwise the training fails or hangs at the first that does not"
+)
 
 
 def apply(program: Program, feature: Feature, value: bool | int | None) -> Callable[[], Note]:
@@ -30,12 +35,14 @@ def apply(program: Program, feature: Feature, value: bool | int | None) -> Calla
     def tell() -> Note:
         if place is None:
             return Note("the program does not use DistributedDataParallel")
-        if not changes:
-            return Note("DistributedDataParallel has these settings already", in_force=True)
-        arguments = [f"{name}={setting}" for name, setting in changes.items()]
+        arguments = [f"{name}={setting}" for name, setting in changes.items() if name != "bucket_cap_mb"]
+        arguments.append(f"bucket_cap_mb={VALUE}")
         joined, for_trainer = ", ".join(arguments), ", ".join(f"ddp_{argument}" for argument in arguments)
         of_trainer = program.by_trainer(lightning=f"strategy=DDPStrategy({joined})", transformers=for_trainer)
-        return of_trainer or edit(place, f"DistributedDataParallel(..., {joined})")
+        note = of_trainer or edit(place, f"DistributedDataParallel(..., {joined})")
+        if not changes:
+            return note._replace(obstacle="DistributedDataParallel has these settings already", in_force=True)
+        return note._replace(condition=_ALL_USED if "find_unused_parameters" in changes else "")
 
     feature.install(Hook("torch:nn.parallel.DistributedDataParallel.__init__", make))
     return tell

@@ -7,6 +7,7 @@ import tracemalloc
 from collections.abc import Callable
 
 from .... import places
+from ....edits import SWITCH_OFF
 from ....hooks import Feature
 from ..debugging import ANOMALIES
 from ..program import Note, Program, edit, together
@@ -18,15 +19,15 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
 
     def stop_tracing() -> None:
         if tracemalloc.is_tracing():
-            edits.append(edit(places.NOWHERE, "do not start tracemalloc"))
+            edits.append(edit(places.NOWHERE, "do not start tracemalloc", SWITCH_OFF))
             if value:
                 tracemalloc.stop()
 
     def edit_for(name: str, spot: places.Spot) -> Note:
         if name != ANOMALIES:
-            return edit(spot[:2], f"do not set {name}")
+            return edit(spot[:2], f"do not set {name}", SWITCH_OFF)
         of_trainer = program.by_trainer(lightning="detect_anomaly=False") if aids.are_by_lightning else None
-        return of_trainer or edit(spot[:2], "turn anomaly detection off")
+        return of_trainer or edit(spot[:2], "turn anomaly detection off", SWITCH_OFF)
 
     def tell() -> Note:
         every = [*(edit_for(name, spot) for name, spot in aids.found.items()), *edits]

@@ -14,13 +14,16 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
             loader.now["persistent_workers"] = True
 
     def tell() -> Note:
-        if not (loader := program.loader):
+        loaders = [*program.training_loaders, *program.validation_loaders]
+        if not loaders:
             return NO_LOADER
-        if not loader.now["num_workers"]:
-            return Note("the loader has no workers")
-        if loader.own["persistent_workers"]:
+        restarting = [loader for loader in loaders if not loader.own["persistent_workers"]]
+        if not restarting:
             return Note("the loader's workers are persistent already", in_force=True)
-        return program.loader_edit("persistent_workers=True")
+        # The edits hold once another remedy has given it workers.
+        edits = program.loader_edits(restarting, "persistent_workers", "True")
+        has_workers = any(loader.now["num_workers"] for loader in restarting)
+        return edits if has_workers else edits._replace(obstacle="the loader has no workers")
 
     program.at_loader.append(change)
     return tell

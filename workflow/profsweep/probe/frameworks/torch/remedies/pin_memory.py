@@ -16,11 +16,12 @@ def apply(program: Program, feature: Feature, value: bool | None) -> Callable[[]
     def tell() -> Note:
         if not program.on_gpu:
             return NO_GPU
-        if not (loader := program.loader):
+        loaders = [*program.training_loaders, *program.validation_loaders]
+        if not loaders:
             return NO_LOADER
-        if loader.own["pin_memory"]:
-            return Note("the loader pins its batches already", in_force=True)
-        return program.loader_edit("pin_memory=True")
+        if unpinned := [loader for loader in loaders if not loader.own["pin_memory"]]:
+            return program.loader_edits(unpinned, "pin_memory", "True")
+        return Note("the loader pins its batches already", in_force=True)
 
     program.at_loader.append(change)
     return tell

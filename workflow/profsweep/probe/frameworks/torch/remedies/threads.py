@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ....edits import VALUE
 from ....hooks import Feature
+from ....origins import origin
 from ..program import Note, Program, edit
 
 
@@ -23,8 +25,10 @@ def apply(program: Program, feature: Feature, value: int | None) -> Callable[[],
     def tell() -> Note:
         if torch.get_num_threads() != (value or own):
             return Note("the program sets its threads again as it trains")
-        text = f"torch.set_num_threads({value})"
-        return (edit(threads.spot[:2], text) if threads.spot[0] else program.above_loop(text))._replace(own=own)
+        text, spot = f"torch.set_num_threads({VALUE})", threads.spot
+        if not spot[0]:
+            return program.above_loop(text)._replace(own=own)
+        return edit(spot[:2], text, found=origin(program.probe, spot, "threads", own))._replace(own=own)
 
     threads.feature.when_lost.append(feature.lose)
     return program.after_first_step(change, tell)

@@ -1,0 +1,115 @@
+"""A trial of `tune` or `verify`: after a short window, the program makes steps only when it is given a turn.
+
+A turn ends at a count of steps, so all ranks stop together. capture/turns.py is the other end.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import time
+from typing import Any
+
+from .. import loops, protocol, standstill
+from ..recorders.clocks import choose_clock
+from ..schedule import Schedule, Stage
+from ..window import Window
+from .common import Record, Skip
+from .skip_ahead import SkipAhead
+
+_OLDEST = 2
+
+
+def stages(schedule: Schedule) -> list[Stage]:
+    steps, window = schedule.probe.job.steps, Window(schedule.probe, is_short=True)
+    return [Skip(schedule, window, steps.skipped), Record(schedule, window, steps.recorded), TakeTurns(schedule)]
+
+
+class TakeTurns(SkipAhead):
+    def __init__(self, schedule: Schedule) -> None:
+        super().__init__(schedule)
+        self._turn = self._next = protocol.Turn(accounts=1)
+        self._phases_s: dict[str, float] = {}
+        """The host's time in each, in the timed part of this turn."""
+        self._phase_began = self._collection_began = 0.0
+        self._collecting_s = 0.0
+        """In full garbage collections, in all turns."""
+        self._is_waiting = False
+
+    def begin(self) -> bool:
+        if not super().begin():
+            return False
+        self.link.record["skips_ahead"] = bool(self.job.capture.skip_ahead)
+        self._clock = choose_clock(self.events.device)
+        self.events.phase_changed.listen(self._time_phase)
+        gc.callbacks.append(self._time_collection)
+        self._wait()
+        return True
+
+    def hear(self, order: str, numbers: list[int]) -> None:
+        if order == protocol.TURN:
+            self._next, ahead = protocol.read_turn(numbers)
+            super().hear(protocol.AHEAD, list(ahead))
+
+    def ends_with_step(self, whole: bool) -> bool:
+        super().ends_with_step(whole)
+        if whole and self.events.count >= self._turn.until:
+            self._wait()
+        elif whole and self.events.count == self._turn.timed_from:
+            self.events.probe_took.tell(self._drain_s())
+            self._phases_s = {}
+        return False
+
+    def cut(self, state: str, within_step: bool) -> None:
+        if state == protocol.ENDED:
+            self.events.accounting.tell()
+
+    def _wait(self) -> None:
+        drained_s = self._drain_s()
+        began, self._is_waiting = time.monotonic(), True
+        with standstill.workers_stopped(self.link):
+            while self.events.count >= self._turn.until and not self._is_over():
+                self._report(drained_s)
+                standstill.stand_until(self._has_new_order)
+                self._turn, self._phases_s = self._next, {}
+                if self._turn.state and not self._is_over():
+                    file = os.path.join(self.job.supervision.state_folder, f"rank{self.link.record['rank']}")
+                    self.events.passing_state.tell(self._turn.state, file)
+        if not self.link.has_task():
+            self.link.hold()
+        self.events.probe_took.tell(drained_s + time.monotonic() - began)
+        self._phase_began, self._is_waiting = time.monotonic(), False
+
+    def _has_new_order(self) -> bool:
+        """The order's signal may reach another thread first, and Python would not hear of it before the next stop."""
+        self.link.read_order()
+        return self._next.serial > self._turn.serial or self._is_over()
+
+    def _is_over(self) -> bool:
+        return self.link.is_halting or not self.link.has_task()
+
+    def _drain_s(self) -> float:
+        """The host may be some steps ahead of the device."""
+        began = time.monotonic()
+        self._clock.drain()
+        return time.monotonic() - began
+
+    def _report(self, drained_s: float) -> None:
+        turn = {"drained_s": drained_s, "phases_s": self._phases_s, "collecting_s": self._collecting_s}
+        self.events.turn_ended.tell()
+        self.events.describing.tell()
+        if self._turn.accounts:
+            self.events.accounting.tell()
+            self.link.facts["loop"] = self.schedule.probe.hooks.feature("reading_loops").attempt(loops.progress)
+        self.link.save(waits_after=self._turn.serial, turn=turn)
+        self.link.facts.pop("training", None)  # it is large
+
+    def _time_phase(self, before: str, after: str) -> None:
+        now = time.monotonic()
+        self._phases_s[before], self._phase_began = self._phases_s.get(before, 0) + now - self._phase_began, now
+
+    def _time_collection(self, moment: str, about: dict[str, Any]) -> None:
+        if moment == "start":
+            self._collection_began = time.monotonic()
+        elif about["generation"] == _OLDEST and not self._is_waiting:
+            self._collecting_s += time.monotonic() - self._collection_began

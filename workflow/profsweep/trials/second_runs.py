@@ -1,0 +1,51 @@
+"""Second runs of a program, which show what differs between two runs by chance. Each is made only once it is needed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from profsweep.trials import sight
+from profsweep.trials.comparison import Comparison
+from profsweep.trials.side import Side
+from profsweep.trials.training.account import Training
+from profsweep.trials.training.judging import Sameness, judge
+
+_FEWEST_STEPS, _LONGEST_S = 33, 30
+
+
+@dataclass
+class SecondRuns:
+    start: Callable[[bool], Side]
+    """Is told whether the program is to have other random numbers."""
+    _made: dict[bool, tuple[int, Training | None]] = field(default_factory=dict)
+    """With the steps that were asked for."""
+
+    def judge(self, comparison: Comparison, same: Training) -> Sameness:
+        """Whether the comparison's new side trains as `same` does."""
+        assert comparison.new
+
+        def second_run(is_varied: bool, steps: int) -> Training | None:
+            if is_varied not in self._made or self._made[is_varied][0] < steps:
+                _make_room(comparison)
+                steps = max(steps, _FEWEST_STEPS)
+                self._made[is_varied] = steps, self._run(is_varied, same, steps)
+            return self._made[is_varied][1]
+
+        return judge(comparison.new.training(), same, second_run)
+
+    def _run(self, is_varied: bool, same: Training, steps: int) -> Training | None:
+        side = self.start(is_varied)
+        side.follow(same.skips, steps, time.monotonic() + _LONGEST_S)
+        training = side.training()
+        side.stop()
+        return training if training.losses or not side.error else None
+
+
+def _make_room(comparison: Comparison) -> None:
+    """The faster side may be needed again."""
+    live = [side for side in comparison.sides if side.is_live]
+    if comparison.in_step:
+        for side in live:
+            side.stop()
+    elif len(live) > 1 and sight.lack_of_room(live[0], copies=2):
+        live[0 if comparison.found and comparison.found.is_gain else 1].stop()

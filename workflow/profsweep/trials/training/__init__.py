@@ -1,0 +1,1 @@
+"""Whether two runs are the same training: by their data, their losses and their weights."""

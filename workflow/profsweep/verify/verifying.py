@@ -1,0 +1,82 @@
+"""One comparison of the working tree with a revision, from the study to the file that it leaves."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from profsweep.engine import controller
+from profsweep.probe.job import Trial
+from profsweep.results import notices
+from profsweep.results.files import write_record
+from profsweep.results.notices import Notice, notice
+from profsweep.results.redaction.learning import redactor_for
+from profsweep.study.settings.sweep import Point
+from profsweep.trials import remarks
+from profsweep.trials.comparison import Comparison
+from profsweep.trials.edition import Edition, Version
+from profsweep.trials.runs import Runs
+from profsweep.trials.second_runs import SecondRuns
+from profsweep.trials.side import Side
+from profsweep.trials.sitting import Sitting
+from profsweep.trials.training.judging import Sameness
+from profsweep.verify import verdict
+
+VERDICT = "verdict.json"
+# A second run may begin when the budget is as good as spent.
+_SECOND_RUN_S = 300
+
+
+@dataclass(frozen=True)
+class Verifying(Sitting):
+    against: str
+    earlier: Mapping[Path, Version | None]
+    """The revision's files, where they differ."""
+    config: Path | None
+
+    COMMAND, ANSWER = "verify", VERDICT
+
+    @property
+    def points(self) -> list[Point]:
+        return self.study.sweep.points[:1]
+
+    def sit(self, runs: Runs, on_slurm: bool, say: controller.Say) -> None:
+        began = time.monotonic()
+        deadline = began + 60 * self.budget_minutes
+
+        def start(name: str, edition: Edition, until: float = deadline, kind: str = "same") -> Side:
+            say(f"{time.strftime('%H:%M:%S')} Starting {self.against if edition is before else 'the working tree'}.")
+            # Neither side finds what the other has compiled.
+            run = runs.start(name, edition, Trial(kind), {}, cache="before" if edition is before else "after")
+            return Side(runs, run, until)
+
+        def start_again(is_varied: bool) -> Side:
+            return start("again", before, time.monotonic() + _SECOND_RUN_S, "varied" if is_varied else "same")
+
+        before, after = Edition(self.earlier), Edition()
+        comparison = Comparison(lambda: start("before", before), lambda: start("after", after), deadline, in_step=True)
+        comparison.carry_out()
+        sameness = None
+        if comparison.base and comparison.new and comparison.new.is_warm and not comparison.error:
+            sameness = SecondRuns(start_again).judge(comparison, comparison.base.training())
+        for side in comparison.sides:
+            side.stop()
+        said = verdict.of(comparison, sameness, self.against) | {"minutes": round((time.monotonic() - began) / 60, 2)}
+        said["cautions"] = notices.to_json(self._cautions(comparison, sameness))
+        write_record(self.results / VERDICT, redactor_for(self.results).data(said))
+
+    def _cautions(self, comparison: Comparison, sameness: Sameness | None) -> list[Notice]:
+        notes = [] if self.earlier else [notice("nothing_differs", against=self.against)]
+        batch = self.study.settings.get("script", "").split()[:1]
+        settings = [
+            path for path in self.earlier if path == self.config or [path.name] == [Path(one).name for one in batch]
+        ]
+        if settings:
+            notes.append(notice("settings_serve_both", files=[path.name for path in settings]))
+        if sameness and sameness.same:
+            notes += remarks.on_training(sameness)
+        if sameness and comparison.found:
+            notes += remarks.on_gain(comparison.found, comparison.unseen_pauses())
+        if comparison.in_turn_because:
+            notes.append(notice("whole_runs_in_turn", why=comparison.in_turn_because))
+        return notes
