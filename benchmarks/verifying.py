@@ -37,8 +37,8 @@ HARMFUL = {
     "dropped sample": ("train.py", {FORWARD: FORWARD.replace("X, Y", "X[:-1], Y[:-1]")}),
     "no zero_grad": ("train.py", {"optimizer.zero_grad(set_to_none=True)": "pass"}),
     "learning rate": ("train.py", {"param_group['lr'] = lr": "param_group['lr'] = lr * 1.05"}),
-    "frozen layer": ("model.py", {"x = self.transformer.drop(tok_emb + pos_emb)": "x = self.transformer.drop(tok_emb + pos_emb.detach())"}),
-}  # fmt: skip
+    "frozen layer": ("model.py", {"(tok_emb + pos_emb)": "(tok_emb + pos_emb.detach())"}),
+}
 # The products are 99% of a step.
 COMPUTING = """\
 import torch

@@ -17,7 +17,8 @@ LONGEST = ("test_captures_on_slurm.py", "test_tuning.py", "test_install.py")
 # No test here depends on how soon it is given a core, so CI runs them on the time that the others spend waiting.
 PATIENT = (
     *("analysis/", "postprocess/", "released/", "results/", "study/", "trace/"),
-    *("api/test_analyze", "api/test_compare", "tune/test_search", "tune/test_training"),
+    *("api/test_analyze", "api/test_compare", "tune/test_search", "tune/test_patch"),
+    *("trials/test_training", "trials/test_hazards", "trials/test_gain", "verify/test_revision"),
     *(f"probe/test_{name}" for name in ("attaching", "hooks", "private_names", "stages", "unchanged")),
     *(f"capture/sandbox/test_{name}" for name in ("large_files", "places", "view")),
     *("test_docs", "test_extension_points", "test_install"),

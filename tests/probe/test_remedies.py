@@ -47,7 +47,7 @@ PLAIN = """
             optimizer.step()
     def main():
         loader = torch.utils.data.DataLoader(range(4), collate_fn=image)  # @loader
-        scored = torch.utils.data.DataLoader(range(1), collate_fn=image)
+        scored = torch.utils.data.DataLoader(range(1), collate_fn=image)  # @scored
         net = torch.nn.Sequential(Witness(2, 2, 3))
         optimizer = torch.optim.AdamW(net.parameters())  # @optimizer
         for _ in range(99):  # @loop
@@ -100,7 +100,7 @@ def capture(folder, program, apply="", flags="", status="ok", **options):
     run = Capture(folder, script(folder, text), settings=settings, **options).expect(status)
     names = [line.partition("# @")[2] for line in ["", *text.splitlines()]]
     notes = {
-        name: note["obstacle"] or [f"{names[line]}: {edit}" for _, line, edit in note["edits"]]
+        name: note["obstacle"] or [f"{names[line]}: {edit}" for _, line, edit, *_ in note["edits"]]
         for name, note in run.record()["facts"]["remedies"].items()
     }
     assert not run.record()["warnings"]
@@ -114,13 +114,13 @@ def test_in_a_plain_loop(tmp_path):
 
     assert found.items() > IN_FORCE.items() and "state True True\nblocking False" in run.log
     assert notes == {
-        "loader_workers": ["loader: DataLoader(..., num_workers=2)"],
-        "persistent_workers": ["loader: DataLoader(..., persistent_workers=True)"],
-        "threads": ["loop: torch.set_num_threads(2)  # above this line"],
+        "loader_workers": ["loader: DataLoader(..., num_workers=VALUE)"],
+        "persistent_workers": [f"{line}: DataLoader(..., persistent_workers=True)" for line in ("loader", "scored")],
+        "threads": ["loop: torch.set_num_threads(VALUE)"],
         "debug_off": ["blocking: do not set CUDA_LAUNCH_BLOCKING", "anomaly: turn anomaly detection off"],
         "fused_optimizer": ["optimizer: AdamW(..., fused=True)"],
-        "bf16": ['forward: with torch.autocast("cpu", torch.bfloat16):  # around the model; .float() its outputs'],
-        "channels_last": ["loop: net.to(memory_format=torch.channels_last)  # above this line"],
+        "bf16": ['forward: with torch.autocast("cpu", dtype=torch.bfloat16):'],
+        "channels_last": ["loop: net.to(memory_format=torch.channels_last)"],
         "tf32": "the model is not on a GPU",
     }
     assert figures_of(run.analysis.warnings, "remedy_did_nothing")["name"] == "tf32"
@@ -144,7 +144,40 @@ def test_a_trial_that_only_looks_changes_nothing_and_knows_what_is_in_force(tmp_
     assert (found["anomaly"], found["channels_last"], found["workers"], "blocking True" in run.log) == (1, 0, 0, 1)
     assert "already" in notes["fused_optimizer"] and "already" in notes["bf16"]
     applying = {name for name, note in notes.items() if isinstance(note, list)}
-    assert applying == {"loader_workers", "threads", "debug_off", "channels_last", "compile"}
+    assert applying == {
+        "loader_workers",
+        "threads",
+        "debug_off",
+        "channels_last",
+        "compile",
+        "gc_freeze",
+        "validation_workers",
+    }
+
+
+@pytest.mark.slow
+def test_a_validations_loader_gets_its_own_workers_and_the_garbage_collector_is_frozen(tmp_path):
+    program = PLAIN.replace(".sum() == 0,", ".max() == 1 and __import__('gc').get_freeze_count(),")
+    _, found, notes = capture(tmp_path, program, "validation_workers=1 gc_freeze=true")
+
+    assert found["workers"] == 0
+    assert notes == {
+        "validation_workers": ["scored: DataLoader(..., num_workers=VALUE)"],
+        "gc_freeze": ["loop: gc.freeze()"],
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.torch2
+def test_settings_that_only_look_like_a_remedy_and_weights_that_its_edit_would_fail_at(tmp_path):
+    program = PLAIN.replace("network(images)", "torch.autocast('cuda', torch.float32)(network)(images)").replace(
+        "        optimizer = ",
+        "        net[0].other = torch.compile(torch.nn.Conv3d(2, 2, 2), disable=True)\n        optimizer = ",
+    )
+    _, _, notes = capture(tmp_path, program, flags="trial.kind=same")
+
+    assert isinstance(notes["bf16"], list) and isinstance(notes["compile"], list)
+    assert "three-dimensional" in notes["channels_last"]
 
 
 @pytest.mark.slow
@@ -154,7 +187,7 @@ def test_under_lightning(tmp_path):
 
     assert found.items() > IN_FORCE.items()
     assert [notes[name][0] for name in ("loader_workers", "bf16", "debug_off", "fused_optimizer")] == [
-        "loader: DataLoader(..., num_workers=2)",
+        "loader: DataLoader(..., num_workers=VALUE)",
         'trainer: Trainer(..., precision="bf16-mixed")',
         "trainer: Trainer(..., detect_anomaly=False)",
         "optimizer: AdamW(..., fused=True)",
@@ -168,7 +201,7 @@ def test_under_transformers(tmp_path):
 
     assert found.items() > IN_FORCE.items()
     assert [notes[name][0] for name in ("loader_workers", "bf16", "fused_optimizer")] == [
-        "trainer: TrainingArguments(..., dataloader_num_workers=2)",
+        "trainer: TrainingArguments(..., dataloader_num_workers=VALUE)",
         "trainer: TrainingArguments(..., bf16=True, use_cpu=True)",
         'trainer: TrainingArguments(..., optim="adamw_torch_fused")',
     ]
@@ -193,10 +226,10 @@ def test_compile_and_ddp_on_two_ranks(tmp_path):
     _, found, notes = capture(tmp_path, program, "compile=true ddp=50", "launcher=srun ranks=2", tasks=2)
 
     assert found == {"graphs": 1, "searches": False}
-    assert notes["compile"] == ["loop: net = torch.compile(net)  # above this line"]
+    assert notes["compile"] == ["loop: net.compile(mode=VALUE)"]
     assert notes["ddp"] == [
         "ddp: DistributedDataParallel(..., find_unused_parameters=False, gradient_as_bucket_view=True, "
-        "bucket_cap_mb=50)"
+        "bucket_cap_mb=VALUE)"
     ]
 
 
@@ -225,15 +258,15 @@ def test_each_model_and_loader_has_its_edit_even_once_the_program_has_ended(tmp_
     run, _, notes = capture(tmp_path, program, remedies, "record=99 trial.kind=same", "partial")
 
     assert sorted(notes["compile"]) == [
-        "loop: first.forward = torch.compile(first.forward)  # above this line",
-        "loop: pair.second = torch.compile(pair.second)  # above this line",
+        "loop: first.compile(mode=VALUE)",
+        "loop: pair.second.compile(mode=VALUE)",
     ]
     assert sorted(edit.split(":")[0] for edit in notes["loader_workers"] + notes["fused_optimizer"]) == [
         "optimizer",
         "others",
         "some",
     ]
-    assert run.record()["facts"]["training"]["moved"] == [0, 1, 2, 3]
+    assert [any(one["moves"][-1]) for one in run.record()["facts"]["training"]["tensors"]] == [True] * 4
 
 
 @pytest.mark.slow
@@ -244,7 +277,7 @@ def test_the_settings_of_a_gpu_where_the_model_claims_to_be_on_one(tmp_path):
     _, found, notes = capture(tmp_path, claim + PLAIN, "tf32=true cudnn_benchmark=true")
 
     assert (found["precision"], found["benchmark"]) == ("high", True)
-    assert notes["tf32"] == ['loop: torch.set_float32_matmul_precision("high")  # above this line']
+    assert notes["tf32"] == ['loop: torch.set_float32_matmul_precision("high")']
 
 
 @pytest.mark.slow

@@ -116,7 +116,8 @@ def test_a_tuning_gives_its_answer_again_with_no_new_trial(tmp_path):
     said = json.loads((folder / "results/tuning.json").read_text())
     with without_snakemake():
         tuned = profsweep.tune(folder, quiet=True)
-    assert (tuned.answer, tuned.cautions, tuned.edit_lines) == (said["answer"], said["cautions"], said["edits"])
+    assert (tuned.answer, tuned.cautions[:-1], tuned.edit_lines) == (said["answer"], said["cautions"], said["edits"])
+    assert tuned.cautions[-1].id == "tuned_by_steps_alone"
     assert_whole(folder, "v0_2_0/tuning")
 
 

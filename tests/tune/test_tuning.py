@@ -1,5 +1,6 @@
 """Short searches of real programs. test_search.py has the decisions, and benchmarks/long_runs longer searches."""
 
+import json
 import os
 import signal
 
@@ -10,6 +11,7 @@ from profsweep.results import columns
 from tests.report.conftest import browser, visit  # noqa: F401
 from tests.report.pages import panel, serious_faults
 from tests.rig.captures import PROGRAMS, job_in
+from tests.rig.git import git
 from tests.rig.studies import SMALL, Study
 from tests.rig.tuning import line_of, starts, study_of
 from tests.rig.waiting import wait_for
@@ -23,17 +25,20 @@ def verdicts(tuned):
 def test_a_killed_search_resumes_and_finds_the_starved_loader(tmp_path):
     study = study_of(tmp_path, "starved dropout augmented", skip=2)
     search = study.start("profsweep", "tune")
-    wait_for(lambda: list(study.results.glob(".profsweep/attempts/tune-varied*/job.log")), "the second trial")
+    wait_for(lambda: list(study.results.glob(".profsweep/attempts/tune-loader*/job.log")), "the first trial")
     os.killpg(search.pid, signal.SIGKILL)
     search.wait()
-    before = {name: at for name, at in starts(study).items() if "varied" not in name}
+    (first,) = (json.loads(path.read_text()) for path in study.results.glob(".profsweep/attempts/tune-base*/run.json"))
 
     tuned = study.in_process(profsweep.tune, quiet=True)
 
-    assert before and before.items() < starts(study).items()
+    assert starts(study)[first["run"]] == first["started"]
     assert tuned.confirmed and verdicts(tuned)["tf32"] == "not_applicable"
+    assert "resuming_unchecked" not in {caution.id for caution in tuned.cautions}
     assert [list(tuned.trials), list(tuned.edits)] == [list(columns.of(name)) for name in ("tuning", "tuning_edits")]
     assert (study.folder / "tunable.py").read_text() == (PROGRAMS / "tunable.py").read_text()
+    (proof,) = study.results.glob("runs/tune-proof-tuned*/job.sh")
+    assert not job_in(proof.read_text()).apply
 
     finished, printed = starts(study), study.call("profsweep", "tune")
     assert starts(study) == finished and tuned.answer in printed
@@ -43,6 +48,9 @@ def test_a_killed_search_resumes_and_finds_the_starved_loader(tmp_path):
     again = study.in_process(lambda _: profsweep.run(tuned.config, quiet=True))
     assert list(again.summary["status"]) == ["ok"]
     assert job_in((again.folder / "runs/default_none/job.sh").read_text()).apply["loader_workers"] == 2
+
+    git(study.folder, "apply", tuned.patch)
+    assert "generator=generator, num_workers=2)" in (study.folder / "tunable.py").read_text()
 
 
 def test_with_nothing_to_gain_none_is_confirmed_and_the_report_has_every_trial(tmp_path, visit):  # noqa: F811

@@ -23,8 +23,13 @@ from profsweep.results.layout import Results, latest, stored
 from profsweep.results.outcome import judge as judge_capture
 from profsweep.results.record import GOOD, RunRecord
 from profsweep.results.tables import read_table, write_table
+from profsweep.study.settings import config
+from profsweep.trials.edition import Version
+from profsweep.verify.verifying import VERDICT, Verifying
 
 _CONFIG = "selftest.yaml"
+_NO_START = "the first case did not start"
+_COMPARING_MINUTES = 8
 Folders = dict[tuple[str, str], Path]
 """By case and profiler."""
 
@@ -55,9 +60,16 @@ def selftest(
         if (case.name, profiler) in runs:
             found = list(answers.check(case, profiler, runs[case.name, profiler], machine))
         else:
-            reason = case.lacks(profiler, machine) if machine else "the first case did not start"
+            reason = case.lacks(profiler, machine) if machine else _NO_START
             found = [answers.Answer("", "", reason or "it was not captured", "skipped")]
         rows += [(case.name, profiler, *answer) for answer in found]
+    for case in (case for case in chosen if not case.profilers):
+        reason = "it is only run in a study" if judge else case.lacks("", machine) if machine else _NO_START
+        if reason:
+            found = [answers.Answer("", "", reason, "skipped")]
+        else:
+            found = list(answers.of_comparison(case, _compare(Path(out), case, slurm, dict(settings or {}), quiet)))
+        rows += [(case.name, "none", *answer) for answer in found]
     table = pd.DataFrame(rows, columns=["case", "profiler", *answers.Answer._fields])
     table.attrs = {"gpu": machine.get("gpu"), "archive": None}
     if not judge:
@@ -71,8 +83,7 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
         raise ProfsweepError(f"{out} holds other files. Name a new folder with --out.")
     out.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(cases.PROGRAM, out / "program.py")
-    if Path(str(settings.get("site", ""))).is_file():
-        settings["site"] = str(Path(settings["site"]).absolute())
+    settings = _with_absolute_site(settings)
 
     def study(label: str, group: list[Case], profilers: list[str], machine: dict[str, Any]) -> Folders:
         points = [
@@ -80,7 +91,7 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
             | {"minutes": case.minutes(machine)}
             for case in group
         ]
-        config = {
+        content = {
             "command": "python program.py {{ case.name }}",
             "sweep": {"case": points},
             "profilers": profilers,
@@ -88,7 +99,7 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
             "steps": {"skip": "{{ case.skip }}", "record": "{{ case.record }}"},
             "resources": {"tasks_per_node": "{{ case.ranks }}", "minutes": "{{ case.minutes }}"},
         }
-        (out / _CONFIG).write_text(yaml.safe_dump(config, sort_keys=False))
+        (out / _CONFIG).write_text(yaml.safe_dump(content, sort_keys=False))
         made = run(out / _CONFIG, settings=settings, slurm=slurm, rerun="*", label=label, quiet=quiet)
         rows = made.summary[made.summary["point"].str.startswith(f"{label}--")].to_dict("records")
         return {(row["param.case.name"], row["profiler"]): latest(Results(made.folder).run(row["run"])) for row in rows}
@@ -107,6 +118,22 @@ def _capture(out: Path, chosen: list[Case], slurm: bool, settings: dict[str, Any
             if able := [case for case in group if profilers[0] in case.profilers and not case.lacks("", machine)]:
                 folders |= study(label, able, profilers, machine)
     return folders
+
+
+def _compare(out: Path, case: Case, slurm: bool, settings: dict[str, Any], quiet: bool) -> dict[str, Any]:
+    """The verdict on the program, against an edition with longer steps."""
+    program = out.resolve() / "program.py"
+    slower = Version(program.read_bytes().replace(b"COMPARED_MS = 20", b"COMPARED_MS = 30"))
+    study = config.load(out, None, {"command": f"python program.py {case.name}", **_with_absolute_site(settings)})
+    results = out.resolve() / "results" / case.name
+    comparing = Verifying(study, results, _COMPARING_MINUTES, "the slower edition", {program: slower}, None)
+    comparing.carry_out(slurm, (lambda _line: None) if quiet else progress.say)
+    return read_record(results / VERDICT)
+
+
+def _with_absolute_site(settings: dict[str, Any]) -> dict[str, Any]:
+    site = Path(str(settings.get("site", "")))
+    return settings | {"site": str(site.absolute())} if site.is_file() else settings
 
 
 def _found(folder: Path) -> Folders:

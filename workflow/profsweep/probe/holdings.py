@@ -8,7 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from . import places
@@ -57,7 +57,9 @@ class Holdings:
             self.states.update({path: _state_of(part)} if counts else {})
             items = part.values() if isinstance(part, dict) else part
             yield from ((f"{path}[{place}]", one, counts) for place, one in enumerate(islice(items, _FEW)))
-        elif kind in (FunctionType, MethodType):
+        elif kind in (FunctionType, MethodType, BuiltinMethodType):
+            if not isinstance(owner := getattr(part, "__self__", None), (type(None), ModuleType)):
+                yield path, owner, counts
             yield from self._used_by(getattr(part, "__func__", part))
         elif not issubclass(kind, (type, ModuleType)):
             own = [base for base in kind.__mro__ if self._is_own(base)]

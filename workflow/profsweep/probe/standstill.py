@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from .footprint import workers_of
 from .link import Link
 
 _CLOCK_MONOTONIC, _BY_SIGNAL = 1, 0
@@ -17,8 +17,7 @@ _WAKING_NS = 500_000_000
 
 @contextmanager
 def workers_stopped(link: Link) -> Iterator[None]:
-    children = sys.modules["multiprocessing"].active_children() if "multiprocessing" in sys.modules else []
-    workers = [child.pid for child in children if not link.is_rank(child.pid)]
+    workers = workers_of(link)
     _send(workers, signal.SIGSTOP)
     try:
         yield
@@ -33,8 +32,9 @@ def stand_until(is_over: Callable[[], bool]) -> None:
     if librt.timer_create(_CLOCK_MONOTONIC, event, ctypes.byref(timer)):
         raise OSError(ctypes.get_errno(), "no timer could be made")
     try:
-        librt.timer_settime(timer, 0, (ctypes.c_long * 4)(0, _WAKING_NS, 0, _WAKING_NS), None)
         while not is_over():
+            # Each time, since Linux does not repeat a timer whose signal has no handler.
+            librt.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, 0, _WAKING_NS), None)
             os.kill(os.getpid(), signal.SIGSTOP)
     finally:
         librt.timer_delete(timer)

@@ -20,7 +20,7 @@ Start = Callable[[], Side]
 
 # A clear difference is measured until it is known to this share, and any other until it is known to that one.
 _ROUGHLY, _CLOSELY = 0.15, 0.025
-# It is given up as undecided after so long, once it has had so many pairs. The first is for a trial of a search.
+# It is given up as undecided after so long, once it has had so many turns. The first is for a trial of a search.
 _TRIAL_S, _LONGEST_S, _MANY_PAIRS = 40, 150, 12
 # For a validation or a checkpoint that may yet come, or that has come only once.
 _MOST_ENDS = 11
@@ -44,6 +44,8 @@ class Comparison:
     resumes: bool = False
     """The new side must also go on from the base's state."""
     adjust: Callable[[Side, Costs], Costs] = lambda side, costs: costs
+    changes_training: Callable[["Comparison"], bool] = lambda comparison: False
+    """Is asked once, as soon as the speed is roughly known. If it does, the exact speed is of no use."""
 
     base: Side | None = None
     new: Side | None = None
@@ -131,8 +133,11 @@ class Comparison:
                 self.plan.end_epoch([base])
         elif pair := tour.take_turns(base, new, self.in_step):
             self.pairs.append(pair)
+        had_interval = bool(self.found and self.found.low)
         self._estimate(base, new, FOR_TURNS)
-        if self.found and self._is_clear(self.found):
+        if self.found and self.found.low and not had_interval and self.changes_training(self):
+            self.is_decided = True
+        elif self.found and self._is_clear(self.found):
             self.is_decided = not (self.in_step and self._awaits_more(sides))
 
     def _wants_epochs_end(self, sides: list[Side]) -> bool:
@@ -211,7 +216,7 @@ class Comparison:
         errors = found.errors
         is_as_close_as_can_be = math.hypot(errors["steps"], errors["ends"]) < max(_CLOSELY, errors["startup"] / 3)
         is_long = time.monotonic() > self._began + (_LONGEST_S if self.in_step else _TRIAL_S)
-        return is_as_close_as_can_be or (is_long and len(self.pairs) >= _MANY_PAIRS)
+        return is_as_close_as_can_be or (is_long and len(self.pairs) + len(self.sides[-1].skips) >= _MANY_PAIRS)
 
     def _has_failed(self) -> bool:
         self.base_failed = bool(self.base and self.base.error)

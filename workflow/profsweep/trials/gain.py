@@ -131,16 +131,16 @@ def estimate(pairs: Sequence[Pair], base: Costs, new: Costs, in_step: bool, prec
     weight = max(
         sum(own[name].usual for name in in_steps) / whole.usual for own, whole in ((before, then), (after, now))
     )
-    # The side that starts first may have found its files cold.
-    saved_s = max(base.start_s - new.start_s, 0) if base.total_steps else 0
     errors = {
         "steps": math.hypot(ratio.error * weight, share(*in_steps)),
         "ends": share("epoch_starts", *PAUSES),
-        "startup": max(share("startup"), saved_s / then.usual),
+        "startup": share("startup"),
     }
     factor = 1 + math.hypot(*errors.values()) + _BETWEEN_PROCESSES
     # What could not be seen, such as how often a pause comes, is taken to be alike on both sides.
-    bounds = times, then.low / now.low, then.high / now.high
+    bounds = [times, then.low / now.low, then.high / now.high]
+    if base.total_steps:  # the side that starts first may have found its files cold
+        bounds.append((then.usual - max(base.start_s - new.start_s, 0)) / now.usual)
     return replace(gain, low=min(bounds) / factor, high=max(bounds) * factor, errors=errors)
 
 

@@ -20,9 +20,15 @@ class SecondRuns:
     _made: dict[bool, tuple[int, Training | None]] = field(default_factory=dict)
     """With the steps that were asked for."""
 
-    def judge(self, comparison: Comparison, same: Training) -> Sameness:
-        """Whether the comparison's new side trains as `same` does."""
-        assert comparison.new
+    def changes_training(self, comparison: Comparison, same: Training | None = None) -> bool:
+        """By what has been seen so far. No side is stopped for it."""
+        has_room = not sight.lack_of_room(comparison.sides[0], copies=2)
+        return has_room and self.judge(comparison, same).same is False
+
+    def judge(self, comparison: Comparison, given: Training | None = None) -> Sameness:
+        """Whether the comparison's new side trains as its base does, or as the given training."""
+        assert comparison.base and comparison.new
+        same = given or comparison.base.training()
 
         def second_run(is_varied: bool, steps: int) -> Training | None:
             if is_varied not in self._made or self._made[is_varied][0] < steps:
@@ -44,8 +50,5 @@ class SecondRuns:
 def _make_room(comparison: Comparison) -> None:
     """The faster side may be needed again."""
     live = [side for side in comparison.sides if side.is_live]
-    if comparison.in_step:
-        for side in live:
-            side.stop()
-    elif len(live) > 1 and sight.lack_of_room(live[0], copies=2):
+    if len(live) > 1 and sight.lack_of_room(live[0], copies=2):
         live[0 if comparison.found and comparison.found.is_gain else 1].stop()

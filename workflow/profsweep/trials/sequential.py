@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ALPHA = 0.05
+# Less than 5%, since a busy node's times have heavier tails than the formula assumes.
+_ALPHA = 0.03
 # The sequence's one free number. The first is narrowest after some tens of pairs, and the second after a few.
 FOR_TURNS, FOR_RUNS = 1.0, 0.1
 

@@ -43,6 +43,8 @@ class Program(msgspec.Struct):
     cores: int = 1
     host_mb: float = 0
     worker_mb: float = 0
+    own_peak_mb: float = 0
+    """Without its workers."""
     gpu_taken_mb: float = 0
     gpu_free_mb: float = 0
     files: list[str] = []
@@ -128,7 +130,8 @@ def lack_of_room(side: Side, copies: int = 1) -> str:
         return "two copies do not fit in the GPU's memory"
     taken_mb = program.host_mb * _ranks_on_a_node(side)
     left_mb = min(_available_mb(), (side.run.spec.allocation.mem_mb or math.inf) - copies * taken_mb)
-    return "two copies do not fit in the host's memory" if taken_mb * _MEMORY_MARGIN > left_mb else ""
+    needed_mb = max(taken_mb * _MEMORY_MARGIN, program.own_peak_mb * _ranks_on_a_node(side))
+    return "two copies do not fit in the host's memory" if needed_mb > left_mb else ""
 
 
 def _program(side: Side) -> Program:

@@ -132,6 +132,7 @@ class LiveTrials:
             plan=self._tour,
             in_turn_because=self._in_turn_because,
             adjust=self._with_cold_cache,
+            changes_training=lambda own: self._second_runs.changes_training(own, self._reference),
             base=next((side for _, side in self._live), None),
         )
         outcome = self._outcome(comparison, lambda: self._second_runs.judge(comparison, self._reference))
@@ -152,7 +153,7 @@ class LiveTrials:
             resumes=True,
         )
         second_runs = self._second_runs_of(Setting()) if setting.point else self._second_runs
-        return self._outcome(comparison, lambda: second_runs.judge(comparison, comparison.sides[0].training()))
+        return self._outcome(comparison, lambda: second_runs.judge(comparison))
 
     def _outcome(self, comparison: Comparison, judge: Callable[[], Sameness]) -> Outcome:
         comparison.carry_out()

@@ -54,11 +54,18 @@ class Verifying(Sitting):
             return start("again", before, time.monotonic() + _SECOND_RUN_S, "varied" if is_varied else "same")
 
         before, after = Edition(self.earlier), Edition()
-        comparison = Comparison(lambda: start("before", before), lambda: start("after", after), deadline, in_step=True)
+        second_runs = SecondRuns(start_again)
+        comparison = Comparison(
+            lambda: start("before", before),
+            lambda: start("after", after),
+            deadline,
+            in_step=True,
+            changes_training=second_runs.changes_training,
+        )
         comparison.carry_out()
         sameness = None
         if comparison.base and comparison.new and comparison.new.is_warm and not comparison.error:
-            sameness = SecondRuns(start_again).judge(comparison, comparison.base.training())
+            sameness = second_runs.judge(comparison)
         for side in comparison.sides:
             side.stop()
         said = verdict.of(comparison, sameness, self.against) | {"minutes": round((time.monotonic() - began) / 60, 2)}

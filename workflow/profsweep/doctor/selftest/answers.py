@@ -105,6 +105,15 @@ def _figures(case: Case, profiler: str, run: Run, machine: Mapping[str, Any]) ->
         yield _equal("straggler_rank", 1, run.metrics.get("straggler_rank"))
 
 
+def of_comparison(case: Case, said: dict[str, Any]) -> Iterator[Answer]:
+    """`said` is the verdict on steps of 20 ms against steps of 30."""
+    yield _equal("verdict", "faster", said["verdict"])
+    yield _between("speedup", 1.4, 1.6, said["speedup"])
+    yield _equal("same_training", True, said["same_training"])
+    alternated = any(caution["id"] == "whole_runs_in_turn" for caution in said["cautions"])
+    yield _equal("whole runs alternated", case.name == "whole_runs", alternated)
+
+
 def _counters(profiler: str, run: Run) -> Iterator[Answer]:
     """A step has four large products in bf16. Only in a study does the traced run get their counters."""
     if profiler == "ncu":

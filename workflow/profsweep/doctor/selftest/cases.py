@@ -63,6 +63,9 @@ CASES = (
     Case("bad_index"),
     Case("straggler", "pair", ranks=2),
     Case("time_limit", "pair", record=10**6, ranks=2),
+    # These are not captured, but compared with a slower edition of themselves.
+    Case("turns", profilers=()),
+    Case("whole_runs", "gpu", profilers=()),
 )
 
 

@@ -20,6 +20,7 @@ STARTED = time.monotonic()
 torch: Any = import_module("torch")
 ON_GPU, RANK = torch.cuda.is_available(), int(os.environ.get("RANK", "0"))
 DEVICE = torch.device("cuda", RANK % torch.cuda.device_count()) if ON_GPU else torch.device("cpu")
+COMPARED_MS = 20
 _woke = [0.0]
 
 
@@ -82,6 +83,17 @@ def train(before_update: Callable[[int], object]) -> None:
 
 def sleep() -> None:
     train(lambda step: work(20))
+
+
+def turns() -> None:
+    train(lambda step: work(COMPARED_MS))
+
+
+def whole_runs() -> None:
+    """It takes most of the GPU's memory, so that no second copy fits."""
+    held = torch.empty(torch.cuda.mem_get_info()[0] * 3 // 5, dtype=torch.uint8, device=DEVICE)
+    turns()
+    del held
 
 
 def loader() -> None:

@@ -10,7 +10,7 @@ import os
 import time
 from typing import Any
 
-from .. import loops, protocol, standstill
+from .. import footprint, loops, protocol, standstill
 from ..recorders.clocks import choose_clock
 from ..schedule import Schedule, Stage
 from ..window import Window
@@ -100,6 +100,7 @@ class TakeTurns(SkipAhead):
         self.events.describing.tell()
         if self._turn.accounts:
             self.events.accounting.tell()
+            self.link.facts.setdefault("program", {}).update(footprint.describe(self.link))
             self.link.facts["loop"] = self.schedule.probe.hooks.feature("reading_loops").attempt(loops.progress)
         self.link.save(waits_after=self._turn.serial, turn=turn)
         self.link.facts.pop("training", None)  # it is large

@@ -39,6 +39,8 @@ class DataSet(msgspec.Struct):
     changes_as_read: str = ""
     seen_changed: str = ""
     """By the main process, after the first batches."""
+    reads_changed: bool = False
+    """Making a sample reads that, and it is a plain value, which cannot be in shared memory."""
     changed_in_source: str = ""
     open_file: str = ""
 
@@ -97,4 +99,7 @@ class Training(msgspec.Struct):
         """Whether both have had the same random numbers. Those of workers depend on how many there are."""
         loaders = ([(one.workers, one.persistent) for one in side.data_sets if one.trains] for side in (self, other))
         own, theirs = loaders
-        return own == theirs and all(one == two for one, two in zip(self.draws, other.draws, strict=False))
+        # What was drawn before the training began matters only if the first batch came of it.
+        first = 1 if self.losses[:1] == other.losses[:1] else 0
+        pairs = zip(self.draws, other.draws, strict=False)
+        return own == theirs and all(one == two for one, two in pairs if one[0] >= first)

@@ -54,5 +54,5 @@ def _hazards(after: DataSet, before: DataSet, name: str) -> Iterator[Hazard]:
         yield Hazard(
             f"{name} has its {changed} changed by the main process. Persistent workers keep the first epoch's copy.",
             "no sample depends on it, or it is in shared memory",
-            is_certain=False,
+            is_certain=after.reads_changed,
         )

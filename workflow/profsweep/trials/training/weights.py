@@ -87,8 +87,9 @@ def other_updates(trial: Training, same: Training, chance: Training) -> str:
     if trial.draws_like(same) and (fault := _other_direction(marks, trial, same)):
         return fault
     spread = max((abs(_size(others, theirs)) for _, (_, others, theirs) in marks), default=0)
-    for (steps, own, theirs), (_, others, again) in marks:
-        distance, chances = _distance(own, theirs), _distance(others, again)
+    chances = max((_distance(others, theirs) for _, (_, others, theirs) in marks), default=0)
+    for (steps, own, theirs), _ in marks:
+        distance = _distance(own, theirs)
         # Chance counts only as far as the trial really differs as two runs of the program do.
         likeness = min(distance / chances, 1) if chances else 0
         if abs(size := _size(own, theirs)) > _SIZE + _SIZE_BY_DISTANCE * distance + _BY_CHANCE * likeness * spread:

@@ -23,6 +23,8 @@ class _DataSet:
     def __init__(self, loader: Any, torch: Any) -> None:
         self._followed = torch.utils.data.Dataset, _Parts
         self._is_stream = isinstance(loader.dataset, torch.utils.data.IterableDataset)
+        making = getattr(type(loader.dataset), "__iter__" if self._is_stream else "__getitem__", None)
+        self._read_names = Holdings(making, ()).names
         self._batches = _BATCHES
         with suppress(Exception):  # it need not have a length
             self._batches = min(len(loader), _BATCHES)
@@ -38,7 +40,7 @@ class _DataSet:
 
     def count_batch(self) -> None:
         self._batches -= 1
-        if self._batches <= 0 and not self._while_read and (loader := self._loader()):
+        if self._batches <= 0 and not self._while_read and (loader := self._loader()) is not None:
             self._while_read = self._latest = self._look(loader)
 
     def _look(self, loader: Any) -> Holdings:
@@ -47,13 +49,14 @@ class _DataSet:
     def describe(self) -> dict[str, Any]:
         """As trials.training.DataSet."""
         loader = self._loader()
-        before, now = self._before, self._look(loader) if loader else self._latest
+        before, now = self._before, self._latest if loader is None else self._look(loader)
         read = self._while_read or now
         if self._outside is None:
             self._outside = mutations.changed_from_outside(now)
         # A file that is opened with the first sample is opened by each worker for itself.
         as_read = [path for path in _changed(before.states, read.states) if before.states[path] is not None]
-        later = [path for path in _changed(read.states, now.states) if path not in as_read]
+        changed = _changed(read.states, now.states)
+        later = [path for path in changed if path not in as_read and read.states[path] is not None]
         drawn = [path for path, state in now.generators.items() if before.generators.get(path) != state]
         return {
             **self._settings,
@@ -62,7 +65,10 @@ class _DataSet:
             # A stream asks which worker it is in to take its share.
             "seeds_workers": self._seeds_workers or ("get_worker_info" in now.names and not self._is_stream),
             "changes_as_read": _first(as_read),
-            "seen_changed": _first([path for path in later if read.states[path] is not None]),
+            "seen_changed": _first(later),
+            "reads_changed": any(
+                isinstance(now.states[path], str) and path.rpartition(".")[2] in self._read_names for path in later[:1]
+            ),
             "changed_in_source": self._outside,
             "open_file": _first(before.files),
         }

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ... import cores, mutations, places
@@ -199,18 +197,15 @@ class Program:
         return together(map(of, loaders))
 
     def describe(self) -> dict[str, Any]:
-        workers = [_memory_mb(child.pid or 0) for child in multiprocessing.active_children()]
         convolutions = (getattr(self.torch.nn, f"Conv{dimensions}d") for dimensions in (1, 2, 3))
         facts = {
             "on_gpu": self.on_gpu,
             "cores": cores.usable(),
-            "host_mb": _memory_mb(os.getpid()) + sum(workers),
-            "worker_mb": max(workers, default=0),
             "files": sorted({*map(os.path.abspath, mutations.users_files()), *files_read(self.probe)}),
             # cuDNN's convolutions use TF32 unless they are told not to.
             "has_tf32": self.on_gpu and (self.allows_tf32 or self.has(*convolutions)),
         }
-        if self.device.type == "cuda":
+        if self.device.type == "cuda" and self.torch.cuda.is_initialized():
             free, whole = self.torch.cuda.mem_get_info(self.device)
             facts.update(gpu_free_mb=free / 2**20, gpu_taken_mb=(whole - free) / 2**20)
         return facts
@@ -242,10 +237,3 @@ class Program:
         # Lightning wraps a model in DDP out of the user's sight.
         self.loop, names = loop.find(self.models if self.trainer else outermost)
         self.names = [name or unknown for name, unknown in zip(names, self.names)]
-
-
-def _memory_mb(pid: int) -> float:
-    """With its share of the pages that forked workers have in common. 0 if that is unknown."""
-    with suppress(OSError), open(f"/proc/{pid}/smaps_rollup") as lines:
-        return sum(int(line.split()[1]) / 1024 for line in lines if line.startswith("Pss:"))
-    return 0

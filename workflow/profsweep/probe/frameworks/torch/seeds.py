@@ -50,6 +50,7 @@ class Seeds:
         if not self._has_begun:
             self._has_begun = True
             self._until_training.remove()
+            self._note_state(True)
             self._seed()
 
     def _seed(self) -> None:

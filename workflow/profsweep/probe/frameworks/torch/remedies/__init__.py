@@ -24,7 +24,8 @@ def attach(program: Program) -> None:
 
     def describe() -> None:
         notes = {name: {**tell()._asdict(), "asked": name in asked} for name, tell in tellers.items()}
-        probe.link.facts.update(remedies=notes, program=program.describe())
+        probe.link.facts["remedies"] = notes
+        probe.link.facts.setdefault("program", {}).update(program.describe())
 
     probe.events.accounting.listen(probe.hooks.feature("remedies").guarded(describe))
 
