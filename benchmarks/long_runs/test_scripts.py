@@ -70,5 +70,5 @@ def test_a_script_is_tuned(study):
     (study.folder / "job.sbatch").write_text("#!/bin/bash\n#SBATCH -c4\nsrun -c4 python train.py >train.log\n")
     study.configure("script: job.sbatch")
     study.call("profsweep", "tune", "--slurm", "--exact", "--budget=8")
-    assert "num_workers" in json.dumps(json.loads((study.results / "tuning.json").read_text())["edits"])
+    assert "--workers" in json.dumps(json.loads((study.results / "tuning.json").read_text())["edits"])
     assert not (study.folder / "train.log").exists()

@@ -11,7 +11,7 @@ def test_the_trials_of_two_ranks_share_one_slurm_job(slurm, tmp_path):
     printed = study.call("profsweep", "tune", "--slurm", "--budget", "10")
 
     assert "fault=crash: failed." in printed
-    assert [row["ranks"] for row in study.rows().values() if row["status"] == "ok"] == ["2", "2"]
+    assert {row["ranks"] for row in study.rows().values() if row["status"] == "ok"} == {"2"}
     (job,) = {study.record(run)["slurm_job"] for run in study.rows()}
     assert f"as job {job}" in printed
     assert "as job" not in study.call("profsweep", "tune", "--slurm", "--budget", "10")

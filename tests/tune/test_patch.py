@@ -38,6 +38,7 @@ def after(folder, *arguments, **options):
         ("@DataLoader(\n  data,  # why\n  8,  # so\n)", "DataLoader(\n  data,  # why\n  8,  # so\n  num_workers=3,\n)"),
         ("@DataLoader(data,\n     8)", "DataLoader(data,\n     8,\n     num_workers=3)"),
         ("@DataLoader(\n    data, 8\n)", "DataLoader(\n    data, 8, num_workers=3\n)"),
+        ("a = {'num_workers': 1}\n@DataLoader(**a)", "a = {'num_workers': 1}\nDataLoader(**{**a, 'num_workers': 3})"),
         ("@list(make_loader(data, num_workers=0))", "list(make_loader(data, num_workers=3))"),
         ("from a import DataLoader as D\n@D(data)", "from a import DataLoader as D\nD(data, num_workers=3)"),
         ("@DataLoader(num_workers=int(os.getenv('N', '0')))", "DataLoader(num_workers=int(os.getenv('N', '3')))"),
@@ -52,7 +53,6 @@ def test_an_argument_follows_the_calls_layout(tmp_path, before, expected):
     "code",
     [
         "@DataLoader(data, num_workers=cores // 2)",
-        "options = {'num_workers': 1} if on_gpu else {}\n@DataLoader(data, **options)",
         "@instantiate(config.loader)",
         "@DataLoader(data",
     ],

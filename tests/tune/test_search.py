@@ -131,6 +131,10 @@ def test_a_budget_too_small_for_a_proof_still_names_what_looked_faster():
     assert outcome.answer(search).startswith("No gain is confirmed for loader_workers=") and search.spent_s <= 60
 
 
+def test_compiling_is_not_tried_for_a_training_that_is_over_sooner():
+    assert "compile=true" not in verdicts(Simulated({"compile": 2}, whole_s=100).search())
+
+
 def test_a_trial_that_is_still_compiling_is_not_judged():
     def compiling(name, remedies, found):
         if name == "compile=true":

@@ -63,6 +63,8 @@ class Sight:
     validation_wait_pct: float = 0
     """For data: of a step, and of a validation."""
     compiling_s: float = 0
+    whole_s: float | None = None
+    """The training without its start-up, if its length is known."""
     ranks: int = 1
     gpus: int = 0
     gpu_peak_mb: float = 0
@@ -110,6 +112,7 @@ def of(side: Side) -> Sight:
         wait_pct,
         validation_wait_pct,
         compiling_s=side.compiling_s,
+        whole_s=whole_s if costs.total_steps else None,
         ranks=record.get("world") or 1,
         gpus=asked["gpus"] * asked["nodes"] if program.on_gpu else 0,
         gpu_peak_mb=(record.get("gpu", {}).get("window_peak_bytes") or 0) / 2**20,

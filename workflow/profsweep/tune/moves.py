@@ -19,6 +19,8 @@ Verdict = Literal["kept", "no_gain", "changed_training", "failed", "advice", "no
 # What did not pay is tried again once its part of the training has grown so many times.
 _GROWN = 1.5
 _MOST_MISSES = 2
+# A remedy that takes long to start is not expected to save more than this share.
+_MOST_SAVED = 0.5
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,8 @@ def _obstacle(name: str, known: dict[str, Any], note: Note, share_pct: float, st
         return "it changes the arithmetic, and --exact was given"
     if name == "validation_workers" and _share_a_setting(standing.unedited):
         return "the validation has its workers from the same setting as the training"
+    if standing.best.whole_s and known.get("start_s", 0) > _MOST_SAVED * standing.best.whole_s:
+        return "the training is too short to pay back the time that it takes to start"
     if share_pct < 100 * (1 - 1 / WORTH):
         return f"the part of the training that it could shorten is only {max(share_pct, 0):.1f}%"
     return ""

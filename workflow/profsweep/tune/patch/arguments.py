@@ -54,6 +54,16 @@ def set_in_call(file: SourceFile, call: cst.Call, name: str | None, value: cst.B
     return False
 
 
+def set_beside_unpacked(file: SourceFile, call: cst.Call, name: str | None, code: str) -> bool:
+    """Where a `**` may give the argument too, a second one would be an error. So it is merged into that."""
+    unpacked = [one for one in call.args if one.star == "**"]
+    if len(unpacked) != 1 or not name or name.endswith("persistent_workers") or argument(call, name):
+        return False
+    entry = cst.DictElement(cst.SimpleString(file.styled(f'"{name}"')), cst.parse_expression(file.styled(code)))
+    file.change(unpacked[0].value, lambda given: cst.Dict([cst.StarredDictElement(_as_one(given)), entry]))
+    return True
+
+
 def extend_first(file: SourceFile, call: cst.Call, suffix: str) -> None:
     """`suffix` is a call of a method, with its dot."""
     if not call.args or call.args[0].star:
@@ -108,7 +118,12 @@ def _persisting(call: cst.Call, name: str) -> cst.Call:
         return call
     if isinstance(workers.value, cst.Integer):
         return with_argument(call, name, cst.Name("True"))
-    count = workers.value
-    if not isinstance(count, cst.Name | cst.Attribute | cst.Subscript | cst.Call):
-        count = count.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-    return with_argument(call, name, cst.Comparison(count, [cst.ComparisonTarget(cst.GreaterThan(), cst.Integer("0"))]))
+    some = cst.Comparison(_as_one(workers.value), [cst.ComparisonTarget(cst.GreaterThan(), cst.Integer("0"))])
+    return with_argument(call, name, some)
+
+
+def _as_one(value: cst.BaseExpression) -> cst.BaseExpression:
+    """In parentheses, if an operator beside it would otherwise take it apart."""
+    if value.lpar or isinstance(value, cst.Name | cst.Attribute | cst.Subscript | cst.Call | cst.Dict):
+        return value
+    return value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])

@@ -123,6 +123,8 @@ class _Writer:
                 line: Line | None = Line(remedy, Path(edit.file), edit.line, text)
             elif edit.origin:
                 line = self._set_at_origin(remedy, edit.origin, "False" if own is None else str(own), code)
+            elif file and call and not own and arguments.set_beside_unpacked(file, call, name, code):
+                line = Line(remedy, Path(edit.file), edit.line, text)
             else:
                 raise UnwritableError(f"it is not clear where {Path(edit.file).name}:{edit.line} gets the value from")
             if line and line not in self._patch.lines:
