@@ -51,6 +51,18 @@ def test_a_start_with_cold_files_is_no_gain_of_the_side_that_starts_second():
     assert not estimate(pairs(0.1, 0.1), Costs(60, total_steps=500), Costs(5, total_steps=500), in_step=True).is_gain
 
 
+def test_the_time_that_neighbours_took_is_evened_out_only_where_it_is_known_of_both_sides():
+    shares = np.random.default_rng(0).uniform(0, 0.6, (10, 2))
+    busy = [
+        Pair(Timed(1.1 / (1 - one), kept_waiting=one), Timed(1 / (1 - two), kept_waiting=two)) for one, two in shares
+    ]
+    evened = estimate(busy, Costs(), Costs(), in_step=True)
+    with_workers = estimate([Pair(one.base, Timed(one.new.step_s)) for one in busy], Costs(), Costs(), in_step=True)
+
+    assert evened.is_gain and evened.times == pytest.approx(1.1)
+    assert with_workers.low < 1 < 1.1 < with_workers.high
+
+
 def test_too_few_pairs_give_no_interval():
     found = estimate(pairs(0.1, 0.05, count=3), Costs(), Costs(), in_step=True)
 

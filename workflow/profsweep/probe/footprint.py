@@ -1,4 +1,4 @@
-"""The host's memory that a rank takes, with its workers."""
+"""What a rank takes of its host: memory, with its workers, and the cores' time."""
 
 from __future__ import annotations
 
@@ -22,6 +22,16 @@ def describe(link: Link) -> dict[str, float]:
         "worker_mb": max(workers, default=0),
         "own_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }
+
+
+def core_times_s() -> tuple[float, float]:
+    """What this process's threads have spent on a core, and waiting for one. 0 where Linux does not count that."""
+    running = waiting = 0
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(OSError), open(f"/proc/self/task/{thread}/schedstat") as file:
+            on_core, delayed, _ = map(int, file.read().split())
+            running, waiting = running + on_core, waiting + delayed
+    return running / 1e9, waiting / 1e9
 
 
 def _memory_mb(pid: int) -> float:

@@ -23,6 +23,7 @@ _STARTUP_ERROR = 0.3
 USUAL_EPOCHS, USUAL_STEPS = 100, 100_000
 # The samples in a step are read from the batches, and an epoch's last is smaller.
 _SAME_BATCH = 0.05
+_MOSTLY = 0.9
 
 Reading = Literal["first", "replayed", "warm"]
 """Whether a turn's samples are new to the program, were read just before, or come after a whole epoch."""
@@ -35,6 +36,8 @@ class Timed:
     step_s: float
     phases_s: dict[str, float] = field(default_factory=dict)
     reading: Reading = "first"
+    kept_waiting: float | None = None
+    """The share of the turn for which other programs kept it from a core, where that can be told."""
 
 
 class Pair(NamedTuple):
@@ -104,13 +107,15 @@ def estimate(pairs: Sequence[Pair], base: Costs, new: Costs, in_step: bool, prec
     is_cached, warm = min(base.cached, new.cached) < 1, _with_reading(pairs, "warm")
     is_warm = is_cached and len(warm) >= FEWEST_PAIRS
     chosen = warm if is_warm else (_with_reading(pairs, "first") if is_cached else []) or pairs
+    noises = [_noise([pair[side] for pair in chosen]) for side in (0, 1)]
+    chosen = _under_one_load(chosen)
     ratio = ratio_of([pair.new.step_s for pair in chosen], [pair.base.step_s for pair in chosen], precision)
 
     steps = length_of(base)
     # The same samples in all, if the batch differs.
     new_steps = steps * base.samples / new.samples if is_other_batch(new.samples, base.samples) else steps
-    before = parts_of(base, [pair.base for pair in chosen], steps, is_warm)
-    after = parts_of(new, [pair.new for pair in chosen], new_steps, is_warm)
+    before = parts_of(base, [pair.base for pair in chosen], steps, is_warm, noises[0])
+    after = parts_of(new, [pair.new for pair in chosen], new_steps, is_warm, noises[1])
     if not in_step:
         after |= {phase: _as_often(before[phase], base, new, phase) for phase in PAUSES}
     if not base.total_steps:
@@ -148,11 +153,11 @@ def length_of(costs: Costs) -> float:
     return costs.total_steps or USUAL_EPOCHS * costs.epoch_steps or USUAL_STEPS
 
 
-def parts_of(costs: Costs, turns: Sequence[Timed], steps: float, is_warm: bool = False) -> dict[str, Amount]:
+def parts_of(
+    costs: Costs, turns: Sequence[Timed], steps: float, is_warm: bool = False, noise: float = 0
+) -> dict[str, Amount]:
     """The seconds of a training of so many steps."""
     step_s = fmean(turn.step_s for turn in turns)
-    # A single turn, validation or opening is off by about so much on this machine.
-    noise = pstdev(turn.step_s for turn in turns) / step_s
     first = min(steps, costs.epoch_steps or steps)
     if is_warm:
         later_s, seconds = step_s, Amount.of(step_s * (first / costs.cached + steps - first))
@@ -174,6 +179,26 @@ def parts_of(costs: Costs, turns: Sequence[Timed], steps: float, is_warm: bool =
         own = [(pausing.over(one, steps)[1], len(one.occasions)) for one in costs.series if one.phase == phase]
         parts[phase] = added(replace(one, error=max(one.error, _of_few(one.usual, noise, seen))) for one, seen in own)
     return parts | {"startup": Amount.of(costs.start_s, _STARTUP_ERROR)}
+
+
+def _noise(turns: Sequence[Timed]) -> float:
+    """The share by which a single turn, validation or opening is off on this machine."""
+    return pstdev(turn.step_s for turn in turns) / fmean(turn.step_s for turn in turns)
+
+
+def _under_one_load(pairs: Sequence[Pair]) -> Sequence[Pair]:
+    """As if the neighbours had taken the same share of every turn. On shared cores, most of the noise is theirs."""
+    known = [pair for pair in pairs if None not in (pair.base.kept_waiting, pair.new.kept_waiting)]
+    if len(known) < _MOSTLY * len(pairs):
+        return pairs
+    usual = fmean(1 - (turn.kept_waiting or 0) for pair in known for turn in pair)
+
+    def evened(turn: Timed) -> Timed:
+        factor = (1 - (turn.kept_waiting or 0)) / usual
+        phases_s = {phase: factor * seconds for phase, seconds in turn.phases_s.items()}
+        return replace(turn, step_s=factor * turn.step_s, phases_s=phases_s)
+
+    return [Pair(evened(pair.base), evened(pair.new)) for pair in known]
 
 
 def _by_phase(seconds: Amount, turns: Sequence[Timed], steps: float) -> dict[str, Amount]:

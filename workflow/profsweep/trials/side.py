@@ -27,6 +27,7 @@ _HANG_S = 300
 # A queue that the workers have filled during the warm-up is waited out for so long.
 _DRAINING_S = 10
 _FIRST_STEPS = 5
+_ONE_THREAD = 1.05
 # Without one of these features of the probe, a harmful edit could pass for the same training.
 _NEEDED_FOR_CHECKS = {"losses", "sample_order", "data_wait", "data_sets"}
 _COMPUTING = ("forward", "backward", "optimizer")
@@ -209,8 +210,21 @@ class Side:
         phases_s = {"data": self._wait_s(plain)}
         if self.turns.record["timing_source"] == "host":  # otherwise the host's phases say nothing of the device's
             phases_s |= {name: told["phases_s"].get(name, 0) / len(every) for name in _COMPUTING}
-        self.timed.append(Timed(step_s, phases_s, self._reading(plain[0].number)))
+        self.timed.append(Timed(step_s, phases_s, self._reading(plain[0].number), self._kept_waiting(told)))
         return self.timed[-1]
+
+    def _kept_waiting(self, told: dict[str, float]) -> float | None:
+        """Where the program has only one thread at work at a time, it waits for a core only because of others."""
+        record = self.turns.record
+        is_alone = (
+            record["timing_source"] == "host" and record["world"] == 1 and not record["facts"]["program"]["worker_mb"]
+        )
+        has_one_thread = told["on_core_s"] + told["core_wait_s"] < _ONE_THREAD * told["seconds"]
+        return (
+            min(told["core_wait_s"] / told["seconds"], 0.99)
+            if is_alone and has_one_thread and self.feed.workers <= 0
+            else None
+        )
 
     def _wait_s(self, steps: Sequence[Step]) -> float:
         return fmean(step.waited_s - self.course.between(step.number - 1, step.number)[0].waited_s for step in steps)

@@ -34,6 +34,8 @@ class TakeTurns(SkipAhead):
         self._phase_began = self._collection_began = 0.0
         self._collecting_s = 0.0
         """In full garbage collections, in all turns."""
+        self._timed_since = (0.0, 0.0, 0.0)
+        """The clock, and the threads' times on a core and waiting for one."""
         self._is_waiting = False
 
     def begin(self) -> bool:
@@ -56,29 +58,41 @@ class TakeTurns(SkipAhead):
         if whole and self.events.count >= self._turn.until:
             self._wait()
         elif whole and self.events.count == self._turn.timed_from:
-            self.events.probe_took.tell(self._drain_s())
-            self._phases_s = {}
+            began = time.monotonic()
+            self._clock.drain()
+            self._begin_timing()
+            self.events.probe_took.tell(time.monotonic() - began)
         return False
 
     def cut(self, state: str, within_step: bool) -> None:
         if state == protocol.ENDED:
             self.events.accounting.tell()
 
+    def _begin_timing(self) -> None:
+        self._phases_s, self._phase_began = {}, time.monotonic()
+        self._timed_since = (self._phase_began, *footprint.core_times_s())
+
     def _wait(self) -> None:
-        drained_s = self._drain_s()
         began, self._is_waiting = time.monotonic(), True
+        self._clock.drain()  # the host may be some steps ahead of the device
+        drained = time.monotonic()
         with standstill.workers_stopped(self.link):
+            spans = zip(
+                ("seconds", "on_core_s", "core_wait_s"), (drained, *footprint.core_times_s()), self._timed_since
+            )
+            timed = {"drained_s": drained - began, **{name: now - then for name, now, then in spans}}
             while self.events.count >= self._turn.until and not self._is_over():
-                self._report(drained_s)
+                self._report({**timed, "phases_s": self._phases_s, "collecting_s": self._collecting_s})
                 standstill.stand_until(self._has_new_order)
-                self._turn, self._phases_s = self._next, {}
+                self._turn = self._next
                 if self._turn.state and not self._is_over():
                     file = os.path.join(self.job.supervision.state_folder, f"rank{self.link.record['rank']}")
                     self.events.passing_state.tell(self._turn.state, file)
         if not self.link.has_task():
             self.link.hold()
-        self.events.probe_took.tell(drained_s + time.monotonic() - began)
-        self._phase_began, self._is_waiting = time.monotonic(), False
+        self._begin_timing()
+        self._is_waiting = False
+        self.events.probe_took.tell(time.monotonic() - began)
 
     def _has_new_order(self) -> bool:
         """The order's signal may reach another thread first, and Python would not hear of it before the next stop."""
@@ -88,14 +102,7 @@ class TakeTurns(SkipAhead):
     def _is_over(self) -> bool:
         return self.link.is_halting or not self.link.has_task()
 
-    def _drain_s(self) -> float:
-        """The host may be some steps ahead of the device."""
-        began = time.monotonic()
-        self._clock.drain()
-        return time.monotonic() - began
-
-    def _report(self, drained_s: float) -> None:
-        turn = {"drained_s": drained_s, "phases_s": self._phases_s, "collecting_s": self._collecting_s}
+    def _report(self, turn: dict[str, Any]) -> None:
         self.events.turn_ended.tell()
         self.events.describing.tell()
         if self._turn.accounts:
