@@ -82,6 +82,7 @@ OF_EVERY_TORCH = {
         (PLAIN, TRIAL, "sample_order"),
     ),
     **dict.fromkeys(("WORK", "BROADCAST_BUFFERS", "ENGINE"), (PLAIN, TWO_RANKS, "waits")),
+    "SCHEDULER": (PLAIN, TRIAL, "losses"),
     "GROUPS": (PLAIN, TWO_RANKS, "samples"),
     **dict.fromkeys(("PROFILER_IS_ON", "BEGIN_RANGE", "END_RANGE"), (PLAIN, "", "modules")),
     "PREPARE_TRACE": (PLAIN, "profiler=torch", "second_profiler"),

@@ -128,9 +128,9 @@ def test_in_a_plain_loop(tmp_path):
 
 @pytest.mark.slow
 def test_the_remedies_that_every_version_of_pytorch_has(tmp_path):
-    _, found, _ = capture(tmp_path, PLAIN, ALL.replace("fused_optimizer=true", ""), "trial.kind=same")
+    run, found, _ = capture(tmp_path, PLAIN, ALL.replace("fused_optimizer=true", ""), "trial.kind=same")
 
-    assert found.items() > IN_FORCE.items()
+    assert found.items() > IN_FORCE.items() and "blocking False" in run.log
 
 
 @pytest.mark.slow

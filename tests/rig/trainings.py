@@ -19,6 +19,7 @@ def training_of(folder, command, settings="", kind="same", steps=100):
     more = {
         "workers": feed.get("workers", -1),
         "samples": feed["samples_per_step"],
+        "loop_limits": facts["loop_limits"],
         "is_coarse": "bf16" in settings,
         "epochs": list(range(0, steps, feed.get("epoch_batches") or steps)),
     }

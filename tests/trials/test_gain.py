@@ -87,3 +87,5 @@ def test_workers_that_lose_a_cache_are_no_gain_and_after_a_whole_epoch_a_loss():
 
     assert unproved.awaits_cache and unproved.low < 0.53 and unproved.high > 7.7
     assert proved.is_loss and proved.times == pytest.approx((85 + 99 * 5) / 1100)
+    own = estimate(pairs(0.085, 0.011), Costs(epoch_steps=500, cached=5 / 85, has_own_cache=True), new, in_step=True)
+    assert own.is_loss and min(min(seconds) for seconds in own.parts_s.values()) >= 0

@@ -32,6 +32,13 @@ class Data(torch.utils.data.Dataset):
     def __getitem__(self, index):
         {sample}
         return self.rows[index]
+class Settings:
+    noise = 0
+settings = Settings()
+def harden():
+    adjust(1)
+def adjust(level):
+    settings.noise = level
 def seed_worker(_):
     torch.utils.data.get_worker_info().dataset.rng = numpy.random.default_rng()
 data = Data()
@@ -68,6 +75,9 @@ def hazard_of(data_sets, **edit):
         ({"init": "self.file = open(__file__)"}, "an open file, `file`", None),
         ({"each_epoch": "data.set_level(epoch // 500)"}, "", "`level` (train.py:"),
         ({"each_epoch": "if epoch == 500: loader.dataset.rows = data.rows * 2"}, "", "`rows` (train.py:"),
+        ({"each_epoch": "if epoch == 500: harden()", "sample": "settings.noise"}, "", "`noise` (train.py:"),
+        ({"each_epoch": "if epoch == 500: setattr(data, 'count', 8)"}, "", "`count` (train.py:"),
+        ({"init": "self.batch = 1", "sample": "self.batch"}, "", ""),
         ({"sample": "epoch"}, "", "`epoch` changed by the main process"),
     ],
 )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from profsweep.trials.training.account import Pass, Tensor, Training
+from profsweep.trials.training.account import DataSet, Pass, Tensor, Training
 from profsweep.trials.training.judging import judge
 from tests.rig.captures import script
 from tests.rig.trainings import training_of
@@ -62,11 +62,13 @@ PLAIN = """
             return torch.nn.functional.cross_entropy(self.last(self.first(inputs).relu()), targets)
     model = Model()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, weight_decay=0.1)
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 5000, 0.1)
     for step in range(10**6):
         chosen = torch.randint(4000, (12,))
         model(data[chosen], labels[chosen]).backward()
         optimizer.step()
         optimizer.zero_grad()
+        scheduler.step()
 """
 
 
@@ -99,7 +101,12 @@ def plain(tmp_path_factory):
         ("(12,)", "(11,)", None, "A step has 11.0 samples, not 12.0."),
         ("torch.randint(4000, (12,))", "torch.randperm(4000)[-12:]", None, "Its samples are not known"),
         ("optimizer.zero_grad()", "model.zero_grad(set_to_none=False)", True, ""),
-        ("    for step in", "    torch.rand(7)\n    for step in", True, ""),
+        ("    for step in", "    torch.rand(7)\n    for step in", None, "By step 0 it has drawn other"),
+        ("optimizer.step()", "optimizer.step(); model.train(step < 20)", False, "At step 24, its number of models"),
+        ("scheduler.step()", "pass", False, "At step 1, its number of the schedulers' steps"),
+        ("5000, 0.1", "4000, 0.1", False, "At step 1, its scheduler's `step_size`"),
+        ("        chosen =", "        if step >= 7000: break\n        chosen =", None, "The two loops differ"),
+        ("        chosen =", "        if step % 9 == 0: print(step)\n        chosen =", True, ""),
         ("data[chosen]", "data[chosen].t().contiguous().t()", True, ""),
     ],
 )
@@ -149,6 +156,7 @@ def test_a_wide_spread_between_seeds_does_not_excuse_a_steady_offset():
     random = np.random.default_rng(0)
     same, varied, other = (made(FALLING + 0.3 * random.normal(size=200), draws=seed) for seed in range(3))
 
+    other.data_sets = [DataSet(workers=2)]
     assert judge(other, same, lambda *_: varied).same is True
     assert judge(made(np.array(same.losses) + 0.15), same, lambda *_: varied).losses is False
 
@@ -167,6 +175,13 @@ def test_what_cannot_be_compared_is_unchecked_and_says_why(trial, same, second):
     found = judge(trial, same, lambda *_: second)
 
     assert found.same is None and found.reason
+
+
+def test_a_loader_that_is_read_once_into_a_list_is_unchecked_and_batches_of_another_size_are_not_compared():
+    same, listed, regrouped = (made(FALLING) for _ in range(3))
+    listed.passes, regrouped.passes = {}, {"0.0": Pass([5], [6], size=16)}
+
+    assert (judge(listed, same, None).same, judge(regrouped, same, None).same) == (None, True)
 
 
 def test_steps_after_different_cuts_are_not_compared():

@@ -96,6 +96,14 @@ def test_a_slower_edit_and_a_crash_each_end_with_status_1(tmp_path):
     assert verified.reason.startswith("The working tree has failed. The program ended with AssertionError")
 
 
+def test_each_side_has_its_own_config(tmp_path):
+    program = SLEEPING.replace("pace.SECONDS", "float(__import__('sys').argv[1])")
+    study = study_with(tmp_path, program, CONFIG.replace("train.py", "train.py 0.06"))
+    edit(study.folder / "config.yaml", "0.06", "0.02")
+
+    assert study.in_process(profsweep.verify, quiet=True).speedup == pytest.approx(3, rel=0.2)
+
+
 def test_the_gain_is_the_whole_trainings_and_workers_gain_nothing_while_they_wait(tmp_path):
     study = study_with(tmp_path, TRAINING)
     edit(study.folder / "train.py", "4, True", "4, True, num_workers=2 * isinstance(data, Data)")
@@ -116,7 +124,11 @@ def test_a_change_that_shows_only_after_an_epochs_end_is_found(tmp_path):
     edit(study.folder / "train.py", "model.train()", "pass")
     verified = study.in_process(profsweep.verify, quiet=True)
 
-    assert (verified.verdict, verified.same_training, verified.agree["losses"]) == ("changed_training", False, False)
+    assert (verified.verdict, verified.same_training, "eval mode" in verified.reason) == (
+        "changed_training",
+        False,
+        True,
+    )
 
 
 def test_two_copies_that_do_not_fit_alternate_and_are_never_alive_together(tmp_path):

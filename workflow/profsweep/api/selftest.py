@@ -24,7 +24,7 @@ from profsweep.results.outcome import judge as judge_capture
 from profsweep.results.record import GOOD, RunRecord
 from profsweep.results.tables import read_table, write_table
 from profsweep.study.settings import config
-from profsweep.trials.edition import Version
+from profsweep.trials.edition import Edition, Version
 from profsweep.verify.verifying import VERDICT, Verifying
 
 _CONFIG = "selftest.yaml"
@@ -126,7 +126,7 @@ def _compare(out: Path, case: Case, slurm: bool, settings: dict[str, Any], quiet
     slower = Version(program.read_bytes().replace(b"COMPARED_MS = 20", b"COMPARED_MS = 30"))
     study = config.load(out, None, {"command": f"python program.py {case.name}", **_with_absolute_site(settings)})
     results = out.resolve() / "results" / case.name
-    comparing = Verifying(study, results, _COMPARING_MINUTES, "the slower edition", {program: slower}, None)
+    comparing = Verifying(study, results, _COMPARING_MINUTES, "the slower edition", Edition({program: slower}))
     comparing.carry_out(slurm, (lambda _line: None) if quiet else progress.say)
     return read_record(results / VERDICT)
 

@@ -32,6 +32,8 @@ class Tuned:
     """Whether the unchanged program gave no result."""
     minutes: float
     """What the trials took of the budget."""
+    patch_folder: Path
+    """Where the patch is applied: the study's folder, or one above it if a file lies outside."""
 
     @property
     def confirmed(self) -> bool:
@@ -48,7 +50,7 @@ class Tuned:
 
     @property
     def patch(self) -> Path | None:
-        """tuned.patch, which `git apply` takes in the program's folder. None if no file is to be edited."""
+        """tuned.patch, which `git apply` takes in `patch_folder`. None if no file is to be edited."""
         return self.folder / PATCH if self.confirmed and (self.folder / PATCH).exists() else None
 
     @property
@@ -77,6 +79,6 @@ def tune(
     config = Path(loaded.source).resolve() if Path(loaded.source).is_file() else None
     Tuning(loaded, folder, budget, exact, config).carry_out(slurm, (lambda _line: None) if quiet else progress.say)
     said, trials, edits = read_tuning(folder)
-    return Tuned(
-        folder, said["answer"], said["cautions"], said["edits"], trials, edits, said["failed"], said["minutes"]
-    )
+    patched = (loaded.folder / said.get("patched", ".")).resolve()
+    answer = said["answer"], said["cautions"], said["edits"]
+    return Tuned(folder, *answer, trials, edits, said["failed"], said["minutes"], patched)

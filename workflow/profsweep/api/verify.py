@@ -1,5 +1,6 @@
 """`verify`: whether an edit makes the program faster, and leaves its training as it was."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from profsweep.errors import ProfsweepError
 from profsweep.results import notices
 from profsweep.results.files import read_record
 from profsweep.results.notices import Notice
+from profsweep.trials.edition import Edition
 from profsweep.verify import revision
 from profsweep.verify.verifying import VERDICT, Verifying
 
@@ -69,13 +71,16 @@ def verify(
     if not loaded.settings.get("capture", {}).get("divert_checkpoints", True):
         raise ProfsweepError("`verify` shows the program the revision through the sandbox, which the config turns off.")
     folder = (Path(out) if out else loaded.folder / "results" / "verify").resolve()
-    config = Path(loaded.source).resolve() if Path(loaded.source).is_file() else None
-    earlier = {
+    files = {
         path: one for path, one in revision.differences(loaded.folder, against).items() if folder not in path.parents
     }
-    Verifying(loaded, folder, budget, against, earlier, config).carry_out(
-        slurm, (lambda _: None) if quiet else progress.say
-    )
+    earlier = None
+    if config := files.get(Path(loaded.source).resolve()):
+        with tempfile.TemporaryDirectory() as scratch:
+            (file := Path(scratch, f"config of {against.replace('/', '_')}")).write_bytes(config.content)
+            earlier = load(file, command, {**(settings or {}), "folder": str(loaded.folder)})
+    say = (lambda _line: None) if quiet else progress.say
+    Verifying(loaded, folder, budget, against, Edition(files, study=earlier)).carry_out(slurm, say)
     said = read_record(folder / VERDICT)
     parts = pd.DataFrame(said.pop("parts"), columns=["part", "before_s", "after_s"])
     said["cautions"] = notices.from_json(said["cautions"])

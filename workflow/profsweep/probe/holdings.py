@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import io
 import sys
 import zlib
@@ -73,9 +74,10 @@ class Holdings:
         code = getattr(function, "__code__", None)
         if code is None or not self._code.name(code.co_filename):
             return
-        names = set(_names_in(code))
-        self.names |= names
-        for name in sorted(names & function.__globals__.keys()):
+        every = list(_with_inner(code))
+        self.names.update(name for one in every for name in one.co_names)
+        loaded = {step.argval for one in every for step in dis.get_instructions(one) if step.opname == "LOAD_GLOBAL"}
+        for name in sorted(loaded & function.__globals__.keys()):
             self.globals.add(name)
             yield name, function.__globals__[name], True
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
@@ -90,11 +92,11 @@ class Holdings:
 _NOT_LOADING = {"__init__", "__post_init__", "__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"}
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+            yield from _with_inner(inner)
 
 
 def _content(cell: Any) -> Any:

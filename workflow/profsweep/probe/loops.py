@@ -29,6 +29,32 @@ def periodic_pauses() -> list[dict[str, Any]]:
     return found
 
 
+def limits() -> list[tuple[str, str]]:
+    """What may first change the running loops' course at a late step or epoch: the form of each, and its place.
+
+    Those are the `if`s that leave a loop or compare its counter, and what cuts a loop's items short.
+    """
+    found = []
+    for frame in places.users_frames():
+        file, line = places.of(frame)
+        around = loops_around(frame.f_code.co_filename, line)
+        counters = {name_of(node) for loop in around if isinstance(loop, ast.For) for node in ast.walk(loop.target)}
+        parts: list[ast.expr] = [loop.iter for loop in around if isinstance(loop, ast.For) and _is_shortened(loop.iter)]
+        for node in (node for loop in around[:1] for node in ast.walk(loop) if isinstance(node, ast.If)):
+            leaves = any(isinstance(inner, (ast.Break, ast.Continue, ast.Return)) for inner in ast.walk(node))
+            compared = (one.left for one in ast.walk(node.test) if isinstance(one, ast.Compare))
+            if leaves or any(isinstance(one, ast.Name) and one.id in counters for one in compared):
+                parts.append(node.test)
+        found += [(re.sub(r"id='\w+'", "", ast.dump(part)), f"{file}:{part.lineno}") for part in parts]
+    return found
+
+
+def _is_shortened(items: ast.expr) -> bool:
+    return any(
+        isinstance(node, ast.Slice) or name_of(node) in ("islice", "takewhile", "zip") for node in ast.walk(items)
+    )
+
+
 def runs_to_its_end() -> bool:
     """Whether a `for` loop is taking its next item, and nothing in its text could end it before its iterator does."""
     verdicts = [_judge(frame.f_code.co_filename, frame.f_lineno) for frame in places.users_frames()]

@@ -15,6 +15,7 @@ from .holdings import Holdings
 from .variables import attributes
 
 _CHANGING = {"append", "extend", "insert", "add", "update", "pop", "remove", "clear", "sort", "reverse"}
+_OF_TRAINING = re.compile("epoch|backward|train|step|loader", re.IGNORECASE)
 
 
 def users_files() -> list[str]:
@@ -30,19 +31,21 @@ def changed_from_outside(held: Holdings) -> str:
     nodes = [node for tree in trees.values() for node in ast.walk(tree)]
     # Trainers call set_epoch themselves.
     called = {"set_epoch", *(one.attr for one in nodes if isinstance(one, ast.Attribute) and not _is_selfs(one))}
+    recurring = _called_again_and_again(nodes)
     for file, tree in trees.items():
         for target, around in _changes(tree, ()):
             name = source.name_of(target)
             functions = [node for node in around if isinstance(node, ast.FunctionDef)]
+            recurs = any(map(_recurs, around)) or any(function.name in recurring for function in functions)
             if isinstance(target, ast.Name):
                 is_global = not functions or any(name in getattr(node, "names", ()) for node in functions[-1].body)
-                is_change = name in held.globals and is_global and (bool(functions) or _recurs(around))
+                is_change = name in held.globals and is_global and (bool(functions) or recurs)
             elif _is_selfs(target):
                 is_own = any(isinstance(node, ast.ClassDef) and node.name in held.classes for node in around)
                 method = functions[0].name if functions else "__"
                 is_change = is_own and name in names and method in called and not method.startswith("__")
             else:
-                is_change = name in names and _recurs(around)
+                is_change = name in names and recurs
             if is_change:
                 return f"`{name}` ({places.shown(file)}:{target.lineno})"
     return ""
@@ -56,6 +59,9 @@ def _changes(node: ast.AST, around: tuple[ast.AST, ...]) -> Iterator[tuple[ast.e
             target = node.func.value
         elif node.func.attr == "shuffle" and node.args:
             target = node.args[0]
+    if isinstance(node, ast.Call) and source.name_of(node.func) == "setattr" and len(node.args) > 1:
+        name = str(getattr(node.args[1], "value", ""))
+        target = ast.copy_location(ast.Attribute(node.args[0], name, ast.Store()), node)
     while isinstance(target, ast.Subscript):
         target = target.value
     if isinstance(target, (ast.Name, ast.Attribute)):
@@ -69,14 +75,22 @@ def _is_selfs(node: ast.expr) -> bool:
     return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
 
 
-def _recurs(around: tuple[ast.AST, ...]) -> bool:
-    """In a loop that trains or counts epochs, or in a function that has to do with epochs."""
-    for node in around:
-        if isinstance(node, ast.FunctionDef):
-            if "epoch" in " ".join([node.name, *(one.arg for one in node.args.args)]).lower():
-                return True
-        elif isinstance(node, (ast.For, ast.While)):
-            words = " ".join(map(source.name_of, ast.walk(node))).lower()
-            if re.search("epoch|backward|train|step|loader", words):
-                return True
-    return False
+def _recurs(node: ast.AST) -> bool:
+    """A loop that trains or counts epochs, or a function that has to do with epochs or is a trainer's callback."""
+    if isinstance(node, ast.FunctionDef):
+        words = " ".join([node.name, *(one.arg for one in node.args.args)])
+        return "epoch" in words.lower() or node.name.startswith("on_")
+    is_loop = isinstance(node, (ast.For, ast.While))
+    return is_loop and bool(_OF_TRAINING.search(" ".join(map(source.name_of, ast.walk(node)))))
+
+
+def _called_again_and_again(nodes: list[ast.AST]) -> set[str]:
+    """The names of the functions that are called from such places, or from each other."""
+    found: set[str] = set()
+    pending = list(filter(_recurs, nodes))
+    while pending:
+        calls = (inner for node in pending for inner in ast.walk(node) if isinstance(inner, ast.Call))
+        new = {source.name_of(call.func) for call in calls} - found - {"__init__"}
+        found |= new
+        pending = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in new]
+    return found

@@ -808,8 +808,6 @@ resuming_unchecked:
   text: Whether the patched program resumes from the original's checkpoints is unchecked, since no state could be saved.
 fused_lost_on_resume:
   text: An optimizer takes its settings from a checkpoint, so one that resumes from the original's is not fused.
-patch_applies_elsewhere:
-  text: The patch changes a file outside the study, so apply it in {folder}.
 command_changes:
   text: "The patch does not hold all of the edits. Also run the program as: {command}"
 tuned_by_steps_alone:
@@ -819,8 +817,8 @@ tuned_by_steps_alone:
   remedy: Delete tuning.json to search again.
 nothing_differs:
   text: No tracked file differs from {against}, so both sides ran the same code.
-settings_serve_both:
-  text: The settings of both sides were taken from {files:listed} as it is now, though that has changed too.
+request_serves_both:
+  text: "Both sides got what the #SBATCH lines of {script} ask for now."
 budget_ran_out:
   text: The budget ran out before {untried:listed 12}.
   remedy: A larger --budget goes on from here.

@@ -12,6 +12,7 @@ from typing import Any
 from profsweep import paths
 from profsweep.capture.sandbox import overlay
 from profsweep.errors import ProfsweepError
+from profsweep.study.settings.config import Study
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Edition:
     """Its place in the study's sweep."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Keys of config.yaml that it changes."""
+    study: Study | None = None
+    """Where it has a config of its own."""
 
     def lay_over(self, study: Path, attempt: Path, sandbox_options: list[str]) -> None:
         """Into the sandbox of a run that is about to start."""

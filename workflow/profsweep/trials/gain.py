@@ -59,6 +59,7 @@ class Costs:
     series: Sequence[Series] = ()
     cached: float = 1
     """What is left of a step once its samples have been read before."""
+    has_own_cache: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,12 @@ def estimate(pairs: Sequence[Pair], base: Costs, new: Costs, in_step: bool, prec
     steps = length_of(base)
     # The same samples in all, if the batch differs.
     new_steps = steps * base.samples / new.samples if is_other_batch(new.samples, base.samples) else steps
+    if base.total_steps and new.total_steps and not is_other_batch(new.samples, base.samples):
+        new_steps = new.total_steps
     before = parts_of(base, [pair.base for pair in chosen], steps, is_warm, noises[0])
     after = parts_of(new, [pair.new for pair in chosen], new_steps, is_warm, noises[1])
+    if base.has_own_cache:  # an edit must not pass for harmless by the hope that this one is too small
+        before["data_wait"] = replace(before["data_wait"], high=before["data_wait"].usual)
     if not in_step:
         after |= {phase: _as_often(before[phase], base, new, phase) for phase in PAUSES}
     if not base.total_steps:
@@ -210,6 +215,8 @@ def _by_phase(seconds: Amount, turns: Sequence[Timed], steps: float) -> dict[str
     outside_s = fmean(turn.step_s - sum(turn.phases_s.values()) for turn in turns)
     parts["rest_of_steps"] = Amount.of(steps * outside_s)
     known_s = sum(part.usual for part in parts.values())
+    if known_s > seconds.usual:  # the two were measured at different times
+        parts, known_s = {name: part.times(seconds.usual / known_s) for name, part in parts.items()}, seconds.usual
     return {"data_wait": added([seconds, Amount.of(-known_s)]), **parts}
 
 

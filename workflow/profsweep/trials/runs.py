@@ -146,12 +146,13 @@ class Runs:
     def _plan(self, name: str, edition: Edition, trial: Trial, params: dict[str, str]) -> Plan:
         earlier = Counter(known.partition("--")[0].rpartition("-")[0] for known in self.names)
         label = f"{self._prefix}-{name}"[:36]
-        seed = {} if "PYTHONHASHSEED" in self._study.settings.get("env", {}) else {"PYTHONHASHSEED": 0}
+        study = edition.study or self._study
+        seed = {} if "PYTHONHASHSEED" in study.settings.get("env", {}) else {"PYTHONHASHSEED": 0}
         more: list[Any] = [edition.settings, {"env": seed}]
         if trial.kind:  # it waits for much of its life
             more.append({"resources": {"minutes": min(math.ceil(self._minutes), self.whole_plan.max_minutes or 10**6)}})
-        points = [self._points[edition.point]]
-        plan = plan_of(self._study, points, self._results.folder, f"{label}-{earlier[label] + 1}", *more, trial=trial)
+        points = study.sweep.points[:1] if edition.study else [self._points[edition.point]]
+        plan = plan_of(study, points, self._results.folder, f"{label}-{earlier[label] + 1}", *more, trial=trial)
         (spec,) = plan.runs
         record = replace(spec.record, trial=True, params=spec.record.params | params)
         return replace(plan, runs=[replace(spec, record=record)])

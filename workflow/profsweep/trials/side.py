@@ -151,6 +151,7 @@ class Side:
             [(len(own), sum(times_of(own))) for own in openings if not _compiles(own[0], own[-1])],
             self.series,
             min(cached, 1),
+            any(one["trains"] and one["changes_as_read"] for one in self.turns.training.get("data_sets", ())),
         )
 
     @property
@@ -169,6 +170,7 @@ class Side:
             "samples": self.samples,
             "epoch_batches": feed.epoch_batches,
             "total_steps": self._stated_steps(),
+            "loop_limits": facts.get("loop_limits", []),
             "steps": self.count,
             "has_finished": self.turns.left_off == FINISHED,
             "is_coarse": bool(has_16_bits or facts.get("program", {}).get("has_tf32")),
@@ -210,7 +212,7 @@ class Side:
         phases_s = {"data": self._wait_s(plain)}
         if self.turns.record["timing_source"] == "host":  # otherwise the host's phases say nothing of the device's
             phases_s |= {name: told["phases_s"].get(name, 0) / len(every) for name in _COMPUTING}
-        self.timed.append(Timed(step_s, phases_s, self._reading(plain[0].number), self._kept_waiting(told)))
+        self.timed.append(Timed(step_s, phases_s, self.reading(plain[0].number), self._kept_waiting(told)))
         return self.timed[-1]
 
     def _kept_waiting(self, told: dict[str, float]) -> float | None:
@@ -229,7 +231,7 @@ class Side:
     def _wait_s(self, steps: Sequence[Step]) -> float:
         return fmean(step.waited_s - self.course.between(step.number - 1, step.number)[0].waited_s for step in steps)
 
-    def _reading(self, step: int) -> Reading:
+    def reading(self, step: int) -> Reading:
         epoch = sum(one.step <= step for one in self.course.epochs) - 1
         if any(map(self.course.is_whole, range(epoch))):
             return "warm"
@@ -278,7 +280,8 @@ class Side:
         elif is_ending and self.turns.record:
             how = "" if left_off == ENDED else f" with {left_off}"
             self.error = f"The program ended{how} after {self.count} steps. {cause_in_log(self.run.folder)}".strip()
-        self.error = self.error and f"{self.error.rstrip('.')}. Its log is {self.run.folder / 'job.log'}."
+        if self.error:
+            self.error += f"{'' if self.error[-1] in '.?!' else '.'} Its log is {self.run.folder / 'job.log'}."
 
 
 def _compiles(before: Step, later: Step) -> bool:

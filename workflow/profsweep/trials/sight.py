@@ -79,7 +79,7 @@ class Sight:
 def of(side: Side) -> Sight:
     record, spec, costs = side.turns.record, side.run.spec, side.costs()
     program, on_a_node = _program(side), _ranks_on_a_node(side)
-    asked, limit_mb = spec.record.resources, spec.allocation.mem_mb
+    asked, limit_mb = spec.record.resources, _limit_mb(side)
     turns = side.timed or [gain.Timed(side.step_s)]
     step_s = fmean(turn.step_s for turn in turns)
     wait_pct = 100 * fmean(turn.phases_s.get("data", 0) for turn in turns) / step_s
@@ -132,7 +132,7 @@ def lack_of_room(side: Side, copies: int = 1) -> str:
     if program.gpu_taken_mb * _MEMORY_MARGIN > program.gpu_free_mb:
         return "two copies do not fit in the GPU's memory"
     taken_mb = program.host_mb * _ranks_on_a_node(side)
-    left_mb = min(_available_mb(), (side.run.spec.allocation.mem_mb or math.inf) - copies * taken_mb)
+    left_mb = min(_available_mb(), (_limit_mb(side) or math.inf) - copies * taken_mb)
     needed_mb = max(taken_mb * _MEMORY_MARGIN, program.own_peak_mb * _ranks_on_a_node(side))
     return "two copies do not fit in the host's memory" if needed_mb > left_mb else ""
 
@@ -143,6 +143,14 @@ def _program(side: Side) -> Program:
 
 def _ranks_on_a_node(side: Side) -> int:
     return int(max((side.turns.record.get("world") or 1) // side.run.spec.record.resources["nodes"], 1))
+
+
+def _limit_mb(side: Side) -> float | None:
+    """On a node. Some sites give a job whole nodes, and their recipes ask for no memory."""
+    spec = side.run.spec
+    is_asked = any(option.startswith("--mem") for option in spec.allocation.options)
+    megabytes = 1024 * spec.record.resources.get("mem_gb", 0)
+    return megabytes if is_asked and megabytes else None
 
 
 def _available_mb() -> float:

@@ -37,8 +37,8 @@ class Tour:
         if all(side.is_live for side in sides):
             usual = max(min(_FIRST_STEPS, _FIRST_S / max(side.step_s for side in sides)), _FEWEST_FIRST)
             self.first_steps = max(self.first_steps or int(usual), *(side.count for side in sides))
-            for side in sides:
-                side.give(Turn(until=int(min(self.first_steps, self.most_steps / 2)), releases=1))
+            for side in sides:  # the second of two leaves its samples cached, for both to replay
+                side.give(Turn(until=int(min(self.first_steps, self.most_steps / 2)), releases=int(side is sides[0])))
 
     def can_end_epoch(self, sides: Sequence[Side]) -> bool:
         """Or have the trainer validate and save."""
@@ -61,7 +61,7 @@ class Tour:
         ahead = Ahead(count + 1, int(cuts), int(cuts and is_first), int(has_trainer), 0, self.last_batches * cuts)
         until = count + math.ceil(left) + max(side.epochs.opening for side in sides) + 2
         for place, side in enumerate(random.sample(sides, len(sides)), 1):
-            side.give(Turn(until=until, accounts=1, releases=int(place < len(sides))), ahead)
+            side.give(Turn(until=until, accounts=1, releases=int(place < len(sides) and not ahead.replays)), ahead)
         # A program may read ahead of its steps.
         while cuts and all(side.is_live for side in sides):
             if all(len(side.epochs.openings()) >= before for side, before in zip(sides, epochs, strict=True)):
@@ -87,7 +87,9 @@ def take_turns(base: Side, new: Side, in_step: bool) -> Pair | None:
     """One each, in a random order. The second finds none of the first's data in the page cache."""
     lead_in, steps = turn_length([base, new], TURN_S)
     order = random.sample([base, new], 2)
-    timed = {side: side.time(lead_in, steps, releases=side is order[0] or not in_step) for side in order}
+    # Samples that have been read before are as cached as they will be in a real training.
+    is_new = any(side.reading(side.count) == "first" for side in order)
+    timed = {side: side.time(lead_in, steps, is_new and (side is order[0] or not in_step)) for side in order}
     before, after = timed[base], timed[new]
     return Pair(before, after) if before and after else None
 

@@ -94,17 +94,15 @@ class Tuning(Sitting):
             with replacing(folder / PATCH) as scratch:
                 scratch.write_bytes(diff.unified(patch.files, diff.folder_for(self.study.folder, patch.files)))
         said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(table)}
-        about = {"failed": bool(search.first.error), "minutes": round(search.spent_s / 60, 2)}
+        about: dict[str, Any] = {"failed": bool(search.first.error), "minutes": round(search.spent_s / 60, 2)}
+        patched = os.path.relpath(diff.folder_for(self.study.folder, patch.files), self.study.folder)
+        about["patched"] = patched
         cautions = [*self._on_patch(patch), *outcome.cautions(search), *self._on_files(search.first.run)]
         write_record(folder / TUNING, redactor.data(said | {"cautions": notices.to_json(cautions)} | about))
 
     def _on_patch(self, patch: writing.Patch) -> list[Notice]:
-        folder, notes = diff.folder_for(self.study.folder, patch.files), []
-        if folder != self.study.folder:
-            notes.append(notice("patch_applies_elsewhere", folder=folder))
-        if any(line.file is None for line in patch.lines):
-            notes.append(notice("command_changes", command=patch.command))
-        return notes
+        is_typed = any(line.file is None for line in patch.lines)
+        return [notice("command_changes", command=patch.command)] if is_typed else []
 
     def _on_files(self, run: str) -> list[Notice]:
         files = analysed.last(Results(self.results).run(run)).get("metrics", {}).get("diverted_files")

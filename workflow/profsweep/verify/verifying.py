@@ -1,7 +1,6 @@
 """One comparison of the working tree with a revision, from the study to the file that it leaves."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from profsweep.results.redaction.learning import redactor_for
 from profsweep.study.settings.sweep import Point
 from profsweep.trials import remarks
 from profsweep.trials.comparison import Comparison
-from profsweep.trials.edition import Edition, Version
+from profsweep.trials.edition import Edition
 from profsweep.trials.runs import Runs
 from profsweep.trials.second_runs import SecondRuns
 from profsweep.trials.side import Side
@@ -30,9 +29,8 @@ _SECOND_RUN_S = 300
 @dataclass(frozen=True)
 class Verifying(Sitting):
     against: str
-    earlier: Mapping[Path, Version | None]
-    """The revision's files, where they differ."""
-    config: Path | None
+    before: Edition
+    """The revision."""
 
     COMMAND, ANSWER = "verify", VERDICT
 
@@ -53,7 +51,7 @@ class Verifying(Sitting):
         def start_again(is_varied: bool) -> Side:
             return start("again", before, time.monotonic() + _SECOND_RUN_S, "varied" if is_varied else "same")
 
-        before, after = Edition(self.earlier), Edition()
+        before, after = self.before, Edition()
         second_runs = SecondRuns(start_again)
         comparison = Comparison(
             lambda: start("before", before),
@@ -73,13 +71,10 @@ class Verifying(Sitting):
         write_record(self.results / VERDICT, redactor_for(self.results).data(said))
 
     def _cautions(self, comparison: Comparison, sameness: Sameness | None) -> list[Notice]:
-        notes = [] if self.earlier else [notice("nothing_differs", against=self.against)]
-        batch = self.study.settings.get("script", "").split()[:1]
-        settings = [
-            path for path in self.earlier if path == self.config or [path.name] == [Path(one).name for one in batch]
-        ]
-        if settings:
-            notes.append(notice("settings_serve_both", files=[path.name for path in settings]))
+        notes = [] if self.before.files else [notice("nothing_differs", against=self.against)]
+        script = Path(next(iter(self.study.settings.get("script", "").split()), "")).name
+        if any(path.name == script for path in self.before.files):
+            notes.append(notice("request_serves_both", script=script))
         if sameness and sameness.same:
             notes += remarks.on_training(sameness)
         if sameness and comparison.found:

@@ -35,7 +35,9 @@ def command(study: str | None, out: str | None, code: str | tuple[str, ...], **o
     if tuned.confirmed:
         lines.append((f"As a study: {tuned.config}", ""))
     if tuned.patch:
-        lines.append((f"To keep it: git apply {shlex.quote(str(tuned.patch))}", ""))
+        lines.append(
+            (f"To keep it: {shlex.join(['git', '-C', str(tuned.patch_folder), 'apply', str(tuned.patch)])}", "")
+        )
     for text, style in lines:
         screen.print(plain(text, style), soft_wrap=True)
     if tuned.failed:

@@ -23,10 +23,13 @@ def command(study: str | None, out: str | None, code: str | tuple[str, ...], sty
     The exit status is 1 if it is slower, changes the training or fails. The runs go into results/verify.
     """
     from profsweep.api.verify import verify
+    from profsweep.engine import progress
 
     verified = verify(study, command=code, out=out, **options)
     if style == "json":
         click.echo(json.dumps(verified.to_dict(), indent=1))
+        for caution in verified.cautions:
+            progress.say(f"Note: {caution}")
     else:
         _print(verified)
     if not verified.passed:

@@ -35,10 +35,18 @@ def attach(probe: Probe) -> None:
     }
     if probe.job.trial.kind:
         import_module(".seeding", __package__).attach(probe)
+        probe.events.accounting.listen(probe.hooks.feature("reading_loops").guarded(partial(_read_loops, probe)))
     for module, function in _ATTACH.items():
         after_import(module, partial(_attach_to, probe, function))
     if probe.job.steps.marker:
         import_module(".named_marker", __package__).attach(probe)
+
+
+def _read_loops(probe: Probe) -> None:
+    from .. import loops
+
+    if "left_off" not in probe.link.record:  # a program that has ended is in no loop
+        probe.link.facts.update(loop=loops.progress(), loop_limits=loops.limits())
 
 
 def _attach_to(probe: Probe, function: str, module: ModuleType) -> None:

@@ -10,7 +10,7 @@ import os
 import time
 from typing import Any
 
-from .. import footprint, loops, protocol, standstill
+from .. import footprint, protocol, standstill
 from ..recorders.clocks import choose_clock
 from ..schedule import Schedule, Stage
 from ..window import Window
@@ -108,7 +108,6 @@ class TakeTurns(SkipAhead):
         if self._turn.accounts:
             self.events.accounting.tell()
             self.link.facts.setdefault("program", {}).update(footprint.describe(self.link))
-            self.link.facts["loop"] = self.schedule.probe.hooks.feature("reading_loops").attempt(loops.progress)
         self.link.save(waits_after=self._turn.serial, turn=turn)
         self.link.facts.pop("training", None)  # it is large
 

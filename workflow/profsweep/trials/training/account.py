@@ -14,6 +14,8 @@ class Pass(msgspec.Struct):
     """Of the samples' indices."""
     content: list[int]
     is_stream: bool = False
+    size: int = 0
+    """Of a batch, where the loader makes them."""
 
 
 class Tensor(msgspec.Struct):
@@ -54,6 +56,8 @@ class Training(msgspec.Struct):
     moved_after: list[int] = []
     draws: list[tuple[int, int]] = []
     """Counts of steps, each with a digest of the random generators."""
+    modes: list[tuple[int, dict[str, float]]] = []
+    """The same with the models' and the schedulers' settings."""
     inputs: list[list[Numbers]] = []
     """For each of the model's first calls, its tensors; for each of those, a number for each sample."""
     passes: dict[str, Pass] = {}
@@ -65,6 +69,8 @@ class Training(msgspec.Struct):
     """In a step. Here and below, 0 is unknown."""
     epoch_batches: int = 0
     total_steps: float = 0
+    loop_limits: list[tuple[str, str]] = []
+    """See probe/loops.py."""
     steps: int = 0
     """Those that it has made."""
     has_finished: bool = False
@@ -92,14 +98,24 @@ class Training(msgspec.Struct):
             moved_after=self.moved_after[:marks],
             tensors=[msgspec.structs.replace(one, moves=one.moves[:marks]) for one in self.tensors],
             draws=[draw for draw in self.draws if draw[0] <= steps],
+            modes=[noted for noted in self.modes if noted[0] < steps],
             passes={key: own for key, own in self.passes.items() if int(key.partition(".")[2]) < epochs},
         )
 
+    def loads_like(self, other: "Training") -> bool:
+        """The random numbers of a data set depend on how many workers there are."""
+        own, theirs = (
+            [(one.workers, one.persistent) for one in side.data_sets if one.trains] for side in (self, other)
+        )
+        return own == theirs
+
     def draws_like(self, other: "Training") -> bool:
-        """Whether both have had the same random numbers. Those of workers depend on how many there are."""
-        loaders = ([(one.workers, one.persistent) for one in side.data_sets if one.trains] for side in (self, other))
-        own, theirs = loaders
+        """Whether both have had the same random numbers."""
+        return self.loads_like(other) and self.first_other_draw(other) is None
+
+    def first_other_draw(self, other: "Training") -> int | None:
+        """The count of steps at which the generators are first seen to differ."""
         # What was drawn before the training began matters only if the first batch came of it.
         first = 1 if self.losses[:1] == other.losses[:1] else 0
         pairs = zip(self.draws, other.draws, strict=False)
-        return own == theirs and all(one == two for one, two in pairs if one[0] >= first)
+        return next((one[0] for one, two in pairs if one[0] >= first and one != two), None)

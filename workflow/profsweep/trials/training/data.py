@@ -38,8 +38,7 @@ def other_length(trial: Training, same: Training) -> str:
     has_stream = any(own.is_stream for own in same.passes.values())
     slack = max(trial.workers, same.workers, 0) if has_stream else 0  # each worker may end with a smaller batch
     own, theirs = (one.epoch_batches for one in (trial, same))
-    sizes = {len(one.inputs[0][0]) for one in (trial, same) if one.inputs and one.inputs[0]}
-    if own and theirs and abs(own - theirs) > slack and len(sizes) < 2:
+    if own and theirs and abs(own - theirs) > slack and any(_alike(trial, same)):
         return f"Its epoch has {own:,} batches, not {theirs:,}."
     if trial.total_steps and same.total_steps and abs(trial.total_steps / same.total_steps - 1) > 0.01:
         return f"Its training has {trial.total_steps:,.0f} steps, not {same.total_steps:,.0f}."
@@ -110,6 +109,7 @@ def _agree(one: Training, other: Training, digests: str) -> bool:
 
 
 def _alike(*trainings: Training) -> Iterator[list[Pass]]:
-    """The passes that they all made."""
+    """The passes that they all made, in batches of one size."""
     keys = (key for key in trainings[0].passes if all(key in one.passes for one in trainings))
-    return ([one.passes[key] for one in trainings] for key in keys)
+    every = ([one.passes[key] for one in trainings] for key in keys)
+    return (passes for passes in every if len({one.size for one in passes}) == 1)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from profsweep.trials.gain import is_other_batch
-from profsweep.trials.training import data, hazards, losses, weights
+from profsweep.trials.training import blind_spots, data, hazards, losses, weights
 from profsweep.trials.training.account import Training
 from profsweep.wording import number
 
@@ -62,7 +62,8 @@ def _by_what_was_seen(trial: Training, same: Training, second_run: SecondRun) ->
         if found.same is not False:
             break
         if (chance := second_run(not trial.draws_like(same), steps)) is None:
-            return Sameness(None, f"{found.reason} A second run, to tell whether that is by chance, has failed.")
+            reason = f"{found.reason} A second run, to tell whether that is by chance, has failed."
+            return Sameness(None, reason, condition="it is by chance")
         chance = chance.as_far_as_alike(same)
         is_short = len(chance.losses) < len(same.losses)
         if not steps:
@@ -108,6 +109,7 @@ def _against_chance(trial: Training, same: Training, chance: Training) -> Samene
         return replace(
             found, reason=unchecked or "Its samples are not known to be the same, so only a gross change shows."
         )
+    unchecked = unchecked or blind_spots.of(trial, same)
     return replace(found, reason=unchecked) if unchecked else replace(found, same=True)
 
 

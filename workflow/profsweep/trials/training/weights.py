@@ -70,6 +70,10 @@ def other_settings(trial: Training, same: Training) -> str:
     for step, (own, theirs) in enumerate(zip(trial.rates, same.rates, strict=False)):
         if own and theirs and not (len(own) == len(theirs) and np.allclose(own, theirs, rtol=1e-4, atol=0)):
             return f"Its learning rate at step {step} is {_listed(own)}, not {_listed(theirs)}."
+    for (step, modes), (_, usual) in zip(trial.modes, same.modes, strict=False):
+        for name in sorted(modes.keys() & usual.keys()):
+            if modes[name] != usual[name]:
+                return f"At step {step}, its {name} is {modes[name]:g}, not {usual[name]:g}."
     for ours, others in matched(trial, same):
         for name in sorted(ours.settings.keys() & others.settings.keys()):
             if ours.settings[name] != others.settings[name]:

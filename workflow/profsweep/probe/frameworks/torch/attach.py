@@ -58,12 +58,14 @@ def _follow_training(probe: Probe, program: Any, forward: Forward, loaders: Load
     from .data_sets import DataSets
     from .inputs import Inputs
     from .losses import Losses
+    from .modes import Modes
     from .resuming import Resuming
     from .seeds import Seeds
     from .weights import Weights
 
     torch = program.torch
     Losses(probe, torch)
+    Modes(probe, program)
     Inputs(probe, torch, forward)
     Batches(probe, torch, loaders, Seeds(probe, torch))
     DataSets(probe, torch, loaders)

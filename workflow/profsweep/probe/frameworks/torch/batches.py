@@ -55,6 +55,7 @@ class Batches:
             # Workers draw for an iterator that is never read, too.
             own["number"] = sum(bool(other["batches"]) for other in passes)
             own["is_stream"] = isinstance(dataset, self._torch.utils.data.IterableDataset)
+            own["size"] = getattr(compat.SAMPLER.of(iterator), "batch_size", 0) or 0
             passes.append(own)
             iterator._profsweep_pass = own
         return own

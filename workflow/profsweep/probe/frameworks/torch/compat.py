@@ -22,6 +22,8 @@ TREE_MAP = Name("torch.utils._pytree:tree_map")
 # In recent versions, a capture may be ended with this in place of `capture_end`.
 END_CAPTURE_EARLY = Name("torch:cuda.CUDAGraph.capture_end_pre", is_optional=True)
 
+SCHEDULER = Name("torch:optim.lr_scheduler.LRScheduler", "torch:optim.lr_scheduler._LRScheduler")
+
 # Mixed precision
 GRAD_SCALER = Name("torch:amp.GradScaler", "torch:cuda.amp.GradScaler")
 FP32_PRECISION = Name("torch:backends.cuda.matmul.fp32_precision", since="2.9")

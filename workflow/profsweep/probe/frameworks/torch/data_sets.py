@@ -58,10 +58,12 @@ class _DataSet:
         changed = _changed(read.states, now.states)
         later = [path for path in changed if path not in as_read and read.states[path] is not None]
         drawn = [path for path, state in now.generators.items() if before.generators.get(path) != state]
+        # Workers draw out of sight. The data set's own generator counts if its methods name it, and any other does.
+        used = [path for path in now.generators if path.count(".") != 1 or path.partition(".")[2] in now.names]
         return {
             **self._settings,
             "is_stream": self._is_stream,
-            "generator": _first(list(now.generators) if self._settings["workers"] else drawn),
+            "generator": _first(used if self._settings["workers"] else drawn),
             # A stream asks which worker it is in to take its share.
             "seeds_workers": self._seeds_workers or ("get_worker_info" in now.names and not self._is_stream),
             "changes_as_read": _first(as_read),

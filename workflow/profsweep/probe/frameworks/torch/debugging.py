@@ -34,6 +34,8 @@ class Aids:
         self._were_anomalies_on = self._was_profiling = False
         self.feature = probe.hooks.feature("suspects")
         self.feature.install(Hook("torch:set_anomaly_enabled", self._detect), Hook("os:putenv", self._set_variable))
+        if hasattr(os.environ, "putenv"):  # in Python 3.8 it has its own reference to that function
+            self.feature.install(Hook((os.environ, "putenv"), self._set_variable))
         probe.events.window_preparing.listen(self.feature.guarded(self._note_profiler))
         probe.events.suspecting.listen(self.feature.guarded(self._add_suspects))
 

@@ -11,6 +11,12 @@ from . import compat
 from .kept import finite, kept, numbers
 
 MOST_STEPS = 1000
+_EVERY = 8
+
+
+def is_noted(count: int) -> bool:
+    """For what takes too long to note in every step: the first few, and then one in so many."""
+    return count <= MOST_STEPS and (count < _EVERY or count % _EVERY == 0)
 
 
 class Losses:

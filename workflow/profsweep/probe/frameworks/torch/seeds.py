@@ -9,10 +9,7 @@ from typing import Any
 from ...hooks import Call, Hook
 from ...parts import Probe
 from ..seeding import VARIED, seed_all
-from .losses import MOST_STEPS
-
-# The generators are looked at after each of the first so many steps, and then after one in so many.
-_STEPS = 8
+from .losses import is_noted
 
 
 class Seeds:
@@ -58,7 +55,7 @@ class Seeds:
 
     def _note_state(self, whole: bool) -> None:
         count = self._events.count
-        if whole and count <= MOST_STEPS and (count < _STEPS or count % _STEPS == 0):
+        if whole and is_noted(count):
             torch, device = self._torch, self._events.device
             states = [torch.get_rng_state()]
             if getattr(device, "type", "") == "cuda":
