@@ -86,7 +86,7 @@ def plain(tmp_path_factory):
     [
         ("labels[chosen])", "labels[chosen].roll(1))", False, "Its model is given other data"),
         ("data[chosen], labels[chosen]", "data[chosen[1:]], labels[chosen[1:]]", False, "Its model is given only 11"),
-        ("optimizer.zero_grad()", "pass", False, "With the same random numbers, its update at step 1"),
+        ("optimizer.zero_grad()", "pass", False, "Its steps begin with old gradients in 4 weight"),
         ("lr=1e-5", "lr=1.02e-5", False, "Its learning rate at step 0"),
         ("decay=0.1", "decay=0.2", False, "Its optimizer's `weight_decay`"),
         (".relu()", ".relu().detach()", False, "It no longer updates 2 of 4"),
@@ -116,6 +116,33 @@ def test_a_subtle_edit_shows_though_the_loss_hardly_moves(tmp_path, plain, old, 
     found = judge(trial, plain[0], lambda is_varied, steps: plain[is_varied])
 
     assert (found.same, found.reason[: len(reason)]) == (same, reason)
+
+
+DEEP = """
+    import torch
+    torch.manual_seed(0)
+    blocks = [(torch.nn.Conv2d(8, 8, 3, padding=1), torch.nn.BatchNorm2d(8), torch.nn.ReLU()) for _ in range(30)]
+    model = torch.nn.Sequential(*sum(blocks, ()), torch.nn.Flatten(), torch.nn.Linear(8 * 64, 4))
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+    images, labels = torch.randn(400, 8, 8, 8), torch.randint(4, (400,))
+    while True:
+        chosen = torch.randint(400, (8,))
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(images[chosen]), labels[chosen]).backward()
+        optimizer.step()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("remedy", ["channels_last=true", "bf16=true"])
+def test_rounding_that_a_deep_model_magnifies_is_no_change(tmp_path, remedy):
+    same, trial = (
+        training_of(tmp_path / name, script(tmp_path / name, DEEP), one, steps=40)
+        for name, one in (("a", ""), ("b", remedy))
+    )
+    found = judge(trial, same, lambda *_: same)
+
+    assert trial.losses != same.losses and (found.same, found.reason) == (True, "")
 
 
 STEPS = np.arange(200)

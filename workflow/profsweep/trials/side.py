@@ -28,6 +28,8 @@ _HANG_S = 300
 _DRAINING_S = 10
 _FIRST_STEPS = 5
 _ONE_THREAD = 1.05
+# The wait for workers varies by itself, so with them a cache shows only if no more than this is left of a step.
+_CACHED_WITH_WORKERS = 0.7
 # Without one of these features of the probe, a harmful edit could pass for the same training.
 _NEEDED_FOR_CHECKS = {"losses", "sample_order", "data_wait", "data_sets"}
 _COMPUTING = ("forward", "backward", "optimizer")
@@ -150,7 +152,7 @@ class Side:
             self.total_steps,
             [(len(own), sum(times_of(own))) for own in openings if not _compiles(own[0], own[-1])],
             self.series,
-            min(cached, 1),
+            cached if cached < (_CACHED_WITH_WORKERS if self.feed.workers > 0 else 1) else 1,
             any(one["trains"] and one["changes_as_read"] for one in self.turns.training.get("data_sets", ())),
         )
 

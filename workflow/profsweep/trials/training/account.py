@@ -54,6 +54,8 @@ class Training(msgspec.Struct):
     """The learning rates of each step."""
     tensors: list[Tensor] = []
     moved_after: list[int] = []
+    uncleared: int = 0
+    """The tensors whose gradients a step begins with."""
     draws: list[tuple[int, int]] = []
     """Counts of steps, each with a digest of the random generators."""
     modes: list[tuple[int, dict[str, float]]] = []

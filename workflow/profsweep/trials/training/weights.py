@@ -16,7 +16,7 @@ from profsweep.wording import count
 # A tensor's distance is that between its two moves, as a share of the program's.
 # The usual tensor's may be so large after the first update: in float32, and for the closest tenth in 16 bits.
 _FIRST_DISTANCE, _COARSE_DISTANCE = 0.1, 0.7
-# After the second, it may be so large, or so many times what it was.
+# After the second, the closest tensor's may be so large, or the usual one's so many times what it was.
 _SECOND_DISTANCE, _GROWTH = 0.05, 20
 # All weights together may have moved this share more or less, and this share of their distance besides.
 _SIZE, _SIZE_BY_DISTANCE = 0.02, 0.15
@@ -67,6 +67,10 @@ def standing_still(trial: Training, same: Training) -> str:
 
 
 def other_settings(trial: Training, same: Training) -> str:
+    if trial.uncleared != same.uncleared and len(trial.tensors) == len(same.tensors):
+        return (
+            f"Its steps begin with old gradients in {count(trial.uncleared, 'weight tensor')}, not in {same.uncleared}."
+        )
     for step, (own, theirs) in enumerate(zip(trial.rates, same.rates, strict=False)):
         if own and theirs and not (len(own) == len(theirs) and np.allclose(own, theirs, rtol=1e-4, atol=0)):
             return f"Its learning rate at step {step} is {_listed(own)}, not {_listed(theirs)}."
@@ -116,10 +120,13 @@ def _other_direction(
     for place, ((steps, own, theirs), (_, others, again)) in enumerate(marks[:2]):
         distances, chances = _distances(own, theirs), float(np.median(_distances(others, again)))
         usual = float(np.median(distances))
-        is_far = np.quantile(distances, 0.1) > _COARSE_DISTANCE if is_coarse and not place else usual > allowed
+        if place:  # a deep model magnifies rounding within a step, except in its last layers
+            is_far = not is_coarse and min(distances) > _SECOND_DISTANCE and usual > allowed
+        else:
+            is_far = bool(np.quantile(distances, 0.1) > _COARSE_DISTANCE) if is_coarse else usual > allowed
         if is_far and usual > _BY_CHANCE * chances:
             return f"With the same random numbers, its update at step {steps - 1} differs by {usual:.0%}."
-        allowed = max(_SECOND_DISTANCE, _GROWTH * usual)
+        allowed = _GROWTH * usual
     return ""
 
 

@@ -14,6 +14,7 @@ from .losses import MOST_STEPS
 
 _AFTER_STEPS = (1, 2, 3, 4, 8, 16, 32)
 _NUMBERS = 32
+_CLEARED_BY = 2
 # The rate is noted for each step. The others say how an update is computed, and not what it is.
 _NO_SETTINGS = {"lr", "initial_lr", "fused", "foreach", "capturable", "differentiable"}
 
@@ -26,6 +27,8 @@ class Weights:
         self._about: list[dict[str, Any]] = []
         self._samples: dict[int, list[Any]] = {}
         """Of each tensor, by the count of steps."""
+        self._leftovers: list[Any] | None = None
+        """What the gradients hold as a step's first backward pass begins."""
         self._rates: list[list[float]] = []
         feature = probe.hooks.feature("losses")
         feature.install(
@@ -44,12 +47,19 @@ class Weights:
 
     def _begin(self, roots: Any) -> None:
         if self._samples:
-            return
+            return self._note_leftovers()
         for group in self._groups():
             settings = {name: value for name, value in group.items() if name not in _NO_SETTINGS and _is_plain(value)}
             self._tensors += group["params"]
             self._about += [{"size": weight.numel(), "settings": settings} for weight in group["params"]]
         self._samples[0] = self._sample()
+        return None
+
+    def _note_leftovers(self) -> None:
+        count = self._events.count
+        if count == _CLEARED_BY and self._leftovers is None:
+            gradients = (weight.grad for weight in self._tensors if type(weight.grad) is self._torch.Tensor)
+            self._leftovers = [kept(thinned(one, _NUMBERS).abs().sum()) for one in gradients if not one.is_sparse]
 
     def _end_step(self, whole: bool) -> None:
         count = self._events.count
@@ -74,7 +84,8 @@ class Weights:
             moves = [[finite(now - then, 5) for now, then in zip(own, start)] for own in later]
             tensors.append({**about, "start": list(map(finite, start)), "moves": moves})
         account = {"tensors": tensors, "moved_after": list(self._samples)[1:], "rates": self._rates}
-        self._facts.setdefault("training", {}).update(account)
+        uncleared = sum(numbers(one) != 0 for one in self._leftovers or ())
+        self._facts.setdefault("training", {}).update(account, uncleared=uncleared)
 
 
 def _is_plain(value: Any) -> bool:
