@@ -22,7 +22,7 @@ _SECOND_DISTANCE, _GROWTH = 0.05, 20
 _SIZE, _SIZE_BY_DISTANCE = 0.02, 0.15
 # What two runs of the program differ by counts so many times, since they show it only once.
 _BY_CHANCE = 3
-_CLOSE = 1e-3
+_CLOSE = _HARDLY = 1e-3
 
 Moves = list[NDArray[np.float64]]
 
@@ -61,7 +61,7 @@ def other_model(trial: Training, same: Training) -> str:
 
 
 def standing_still(trial: Training, same: Training) -> str:
-    if any(map(_has_moved, same.tensors)) and trial.moved_after and not any(map(_has_moved, trial.tensors)):
+    if any(map(_farthest, same.tensors)) and trial.moved_after and not any(map(_farthest, trial.tensors)):
         return "Its weights are no longer updated."
     return ""
 
@@ -88,8 +88,12 @@ def other_settings(trial: Training, same: Training) -> str:
 def other_updates(trial: Training, same: Training, chance: Training) -> str:
     """All three start from the same weights."""
     pairs, by_chance = matched(trial, same), {id(theirs): own for own, theirs in matched(chance, same)}
-    moving = [own for own, theirs in pairs if _has_moved(theirs) and _has_moved(by_chance.get(id(theirs), theirs))]
-    if still := sum(not _has_moved(own) for own in moving if own.moves):
+    # A bias before a normalisation has only rounding for a gradient, and may or may not move by its last digit.
+    least = _HARDLY * float(np.median([_farthest(one) for one in same.tensors]))
+    moving = [
+        own for own, theirs in pairs if min(_farthest(theirs), _farthest(by_chance.get(id(theirs), theirs))) > least
+    ]
+    if still := sum(not _farthest(own) for own in moving if own.moves):
         return f"It no longer updates {still} of {count(len(moving), 'weight tensor')}."
     marks = list(zip(_marks(trial, same), _marks(chance, same), strict=False))
     if trial.draws_like(same) and (fault := _other_direction(marks, trial, same)):
@@ -152,8 +156,8 @@ def _size(own: Moves, theirs: Moves) -> float:
     return math.log(max(float(np.linalg.norm(np.concatenate(own)) / np.linalg.norm(np.concatenate(theirs))), 1e-9))
 
 
-def _has_moved(tensor: Tensor) -> bool:
-    return any(number != 0 for move in tensor.moves for number in move)
+def _farthest(tensor: Tensor) -> float:
+    return max((math.inf if number is None else abs(number) for move in tensor.moves for number in move), default=0)
 
 
 def _listed(rates: list[float]) -> str:
