@@ -164,12 +164,18 @@ def test_autocast_holds_the_forward_pass_and_its_loss_but_not_the_update(tmp_pat
     ("before", "expected"),
     [
         ("a()\n@torch.autograd.set_detect_anomaly(True)\n", "a()\n"),
+        ("a()\n@torch.autograd.set_detect_anomaly(2 > 1)\n", "a()\n"),
         ("if on:\n  @os.environ['CUDA_LAUNCH_BLOCKING'] = '1'\n", "if on:\n  pass\n"),
         ("@with torch.autograd.detect_anomaly():\n    a()\n    b()\n", "a()\nb()\n"),
     ],
 )
 def test_a_debugging_aid_is_removed(tmp_path, before, expected):
     assert after(tmp_path, before, "off", SWITCH_OFF, True) == expected
+
+
+def test_a_debugging_aid_that_a_flag_turns_on_is_left_to_the_user(tmp_path):
+    with pytest.raises(UnwritableError):
+        patched(tmp_path, "@torch.autograd.set_detect_anomaly(args.debug)", "off", SWITCH_OFF, True)
 
 
 def test_the_model_inside_ddp_is_converted_before_it_is_wrapped(tmp_path):

@@ -36,7 +36,7 @@ class Journal:
         self._folder, self._so_far = Results(plan.results).state / "search", ""
         self._tracks_edits = plan.runs[0].settings.get("track_edits", True)
         asked = [asdict(fingerprint.of(spec.request)) for spec in plan.runs]
-        self._asked = digests.of(asked, on_slurm, digests.of_code("trials", "tune"))
+        self._asked = digests.of(asked, on_slurm)
 
     def outcome(self, what: object, limit_s: float, make: Callable[[], Outcome]) -> Outcome:
         """The first is that of the unchanged program. Each later one holds only after the same ones."""

@@ -16,7 +16,7 @@ from profsweep.trials.training.account import DataSet
 from profsweep.tune.settings import Outcome, Setting, Value
 
 Verdict = Literal["kept", "no_gain", "changed_training", "failed", "advice", "not_applicable", "confirmed"]
-# What did not pay is tried again once its part of the training has grown so many times.
+# What did not pay is tried again once another remedy has made its part of the training so many times as large.
 _GROWN = 1.5
 _MOST_MISSES = 2
 # A remedy that takes long to start is not expected to save more than this share.
@@ -105,6 +105,8 @@ def _of_remedy(name: str, known: dict[str, Any], standing: Standing) -> Iterator
     space, best, rows, now = standing.space, standing.best, standing.rows, standing.setting.remedies.get(name)
     # Once a remedy's edit is in the program, the best run takes it for the program's own.
     note = (best if now is None else standing.unedited).notes.get(name, Note("PyTorch is not used"))
+    if not (unedited := standing.unedited.notes.get(name, note)).edits:  # then the cause came with one of our edits
+        note = unedited
     share = _share_pct(name, known["part"], standing)
     promise = max([share * known["saves"], *(standing.savings_pct.get(one, 0) for one in known.get("findings", ()))])
     own = [row for row in rows if row.move.name == name and not row.move.is_axis]
@@ -123,7 +125,8 @@ def _of_remedy(name: str, known: dict[str, Any], standing: Standing) -> Iterator
         values = []
     for value in values or ([True] if obstacle else []):
         earlier = [row for row in own if as_text(row.move.value) == as_text(value)]
-        if all(row.verdict == "no_gain" and promise > _GROWN * row.move.promise_pct for row in earlier):
+        has_grown = all(row.verdict == "no_gain" and promise > _GROWN * row.move.promise_pct for row in earlier)
+        if has_grown and not any(row is later for row in earlier for later in rows[kept + 1 :]):
             tried = replace(standing.setting, remedies=standing.setting.remedies | {name: value})
             hazard = None if obstacle else _hazard({name: value}, best.data_sets)
             yield Move(name, value, tried, promise, known.get("start_s", 0), obstacle, hazard, note.condition)

@@ -48,8 +48,8 @@ def switch_off(file: SourceFile, line: int) -> None:
     body, place = file.statement(line)
     statement = body[place]
     anomalies = m.Call(m.MatchIfTrue(lambda callee: name_of(callee).endswith("detect_anomaly")))
-    literal = m.Arg(m.Name("True") | m.SimpleString() | m.Integer())
-    is_on = anomalies & m.Call(args=[m.ZeroOrMore(literal)])
+    literal = m.Arg(m.SimpleString() | m.Integer())
+    is_on = anomalies & m.Call(args=[m.ZeroOrMore(m.Arg(m.MatchIfTrue(_is_no_variable)))])
     sets_variable = m.Assign([m.AssignTarget(m.Subscript())], m.SimpleString())
     turns_on = m.OneOf(m.Expr(is_on), sets_variable, m.Expr(m.Call(args=[literal, literal])))
     if m.matches(statement, m.With([m.WithItem(is_on, asname=None)], m.IndentedBlock())):
@@ -58,3 +58,8 @@ def switch_off(file: SourceFile, line: int) -> None:
         file.replace(statement, 1, lambda _: [])
     else:
         raise UnwritableError("a setting of the program's decides whether the aid is on")
+
+
+def _is_no_variable(value: cst.BaseExpression) -> bool:
+    """A variable is likely to be a flag of the program's, which is the thing to change."""
+    return m.matches(value, m.Name("True")) or not isinstance(value, cst.Name | cst.Attribute | cst.Subscript)
