@@ -82,6 +82,8 @@ def test_a_wait_for_data_points_at_the_loader_its_slow_line_and_what_sets_its_wo
 
     loader = run.record()["loader"]
     assert marked(run, "data_loading") == ["loader", "slow"]
+    if origin and "file" in origin:
+        origin = origin | {"path": str(tmp_path / origin["file"])}
     assert loader["origin"] == origin
     assert loader["computing_s"] < 0.3 * loader["fetching_s"]
 

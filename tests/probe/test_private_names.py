@@ -43,6 +43,14 @@ PLAIN = TRAINING.format("")
 COMPILED = TRAINING.format("model = torch.compile(model, backend='eager', fullgraph=True)")
 SCALED = TRAINING.format("scaler = torch.amp.GradScaler('cpu')")
 CAST = TRAINING.format("torch.autocast('cpu')")
+ONE_EPOCH = """
+import torch
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), 0.1)
+for batch in torch.utils.data.DataLoader(torch.ones(6, 4)):
+    model(batch).sum().backward()
+    optimizer.step()
+"""
 BY_HAND = """
 import sys, torch
 weight = torch.ones(1, requires_grad=True)
@@ -78,11 +86,12 @@ OF_EVERY_TORCH = {
     "TASKS": (PLAIN, "", "loader_queue"),
     "DATA_QUEUE": (PLAIN, "", "loader_queue"),
     **dict.fromkeys(
-        ("NEXT_INDEX", "RESET", "STREAM_FETCHER", "WORKERS_SEED", "DATASET", "SAMPLER", "SAMPLERS_ITERATOR"),
+        ("NEXT_INDEX", "RESET", "STREAM_FETCHER", "WORKERS_SEED", "DATASET", "SAMPLER"),
         (PLAIN, TRIAL, "sample_order"),
     ),
     **dict.fromkeys(("WORK", "BROADCAST_BUFFERS", "ENGINE"), (PLAIN, TWO_RANKS, "waits")),
     "SCHEDULER": (PLAIN, TRIAL, "losses"),
+    "SAMPLERS_ITERATOR": (ONE_EPOCH, "epoch=true skip_ahead=true", "skip_ahead"),
     "GROUPS": (PLAIN, TWO_RANKS, "samples"),
     **dict.fromkeys(("PROFILER_IS_ON", "BEGIN_RANGE", "END_RANGE"), (PLAIN, "", "modules")),
     "PREPARE_TRACE": (PLAIN, "profiler=torch", "second_profiler"),
@@ -169,7 +178,7 @@ def test_every_private_name_has_such_a_case():
 
 
 def test_no_private_name_of_a_framework_stands_outside_its_compat_file():
-    of_python = {"_getframe", "_current_frames", "_exit", "_asdict", "_replace", "_option_string_actions"}
+    of_python = {"_fields", "_getframe", "_current_frames", "_exit", "_asdict", "_replace", "_option_string_actions"}
     found = []
     for file in PROBE.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())) if file.name != "compat.py" else ():

@@ -65,6 +65,15 @@ def test_with_nothing_to_gain_none_is_confirmed_and_the_report_has_every_trial(t
     assert serious_faults(page) == []
 
 
+@pytest.mark.slow
+def test_a_file_that_the_job_may_write_for_real_gets_no_edit_and_so_only_advice(tmp_path):
+    study = study_of(tmp_path, "starved", "capture: {writable: [tunable.py]}", skip=2)
+    tuned = study.in_process(profsweep.tune, quiet=True)
+
+    assert (verdicts(tuned)["loader_workers=2"], tuned.confirmed, tuned.patch) == ("advice", False, None)
+    assert (study.folder / "tunable.py").read_text() == (PROGRAMS / "tunable.py").read_text()
+
+
 def test_a_program_that_fails_unchanged_is_named_and_tried_again_next_time(tmp_path):
     study = Study(tmp_path / "study", "command: python work.py --fail-if broken\nsteps: {skip: 1, record: 5}")
     (study.folder / "broken").touch()

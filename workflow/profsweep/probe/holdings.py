@@ -7,7 +7,7 @@ import io
 import sys
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -24,9 +24,11 @@ _CONTAINERS = (list, tuple, set, dict, deque)
 class Holdings:
     """Each part is known by its path from the object, such as `transform.rng`."""
 
-    def __init__(self, root: Any, is_followed: Any) -> None:
+    def __init__(self, root: Any, is_followed: Any = (), version_of: Callable[[Any], object] = id) -> None:
         """`is_followed` is a class whose state counts, as does that of the user's own. Other libraries' objects keep
-        harmless caches, so of them only the generators and files count."""
+        harmless caches, so of them only the generators and files count. `version_of` counts a tensor's changes.
+        """
+        self._version_of = version_of
         self.states: dict[str, object] = {}
         self.generators: dict[str, object] = {}
         self.files: list[str] = []
@@ -53,9 +55,9 @@ class Holdings:
         elif issubclass(kind, io.IOBase):
             self.files += [path] if not part.closed and part.readable() and part.seekable() else []
         elif issubclass(kind, _PLAIN) or _is_array(part) or hasattr(kind, "cache_info"):
-            self.states.update({path: _state_of(part)} if counts else {})
+            self.states.update({path: _state_of(part, self._version_of)} if counts else {})
         elif issubclass(kind, _CONTAINERS):
-            self.states.update({path: _state_of(part)} if counts else {})
+            self.states.update({path: _state_of(part, self._version_of)} if counts else {})
             items = part.values() if isinstance(part, dict) else part
             yield from ((f"{path}[{place}]", one, counts) for place, one in enumerate(islice(items, _FEW)))
         elif kind in (FunctionType, MethodType, BuiltinMethodType):
@@ -131,7 +133,7 @@ def _is_array(part: Any) -> bool:
     return any(issubclass(type(part), getattr(sys.modules.get(module), name, ())) for module, name in kinds)
 
 
-def _state_of(part: Any) -> object:
+def _state_of(part: Any, version_of: Callable[[Any], object]) -> object:
     """Something that differs once it has changed."""
     if isinstance(part, _PLAIN):
         return part if part is None else repr(part)[:200]
@@ -140,6 +142,6 @@ def _state_of(part: Any) -> object:
     if hasattr(type(part), "cache_info"):
         return part.cache_info().currsize
     if hasattr(part, "is_inference"):  # a tensor, which counts its changes
-        return id(part), 0 if part.is_inference() else getattr(part, "_version", 0)
+        return id(part), 0 if part.is_inference() else version_of(part)
     is_read = part.nbytes <= _MOST_BYTES and not part.dtype.hasobject
     return id(part), zlib.crc32(part.tobytes()) if is_read else 0

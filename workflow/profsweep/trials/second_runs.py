@@ -11,12 +11,14 @@ from profsweep.trials.training.account import Training
 from profsweep.trials.training.judging import Sameness, judge
 
 _FEWEST_STEPS, _LONGEST_S = 33, 30
+# It may begin when the budget is as good as spent.
+_STARTING_S = 900
 
 
 @dataclass
 class SecondRuns:
-    start: Callable[[bool], Side]
-    """Is told whether the program is to have other random numbers."""
+    start: Callable[[str, float, str], Side]
+    """Is given the run's name, a deadline, and its kind of trial."""
     _made: dict[bool, tuple[int, Training | None]] = field(default_factory=dict)
     """With the steps that were asked for."""
 
@@ -40,7 +42,8 @@ class SecondRuns:
         return judge(comparison.new.training(), same, second_run)
 
     def _run(self, is_varied: bool, same: Training, steps: int) -> Training | None:
-        side = self.start(is_varied)
+        name, kind = ("varied", "varied") if is_varied else ("repeated", "same")
+        side = self.start(name, time.monotonic() + _STARTING_S, kind)
         side.follow(same.skips, steps, time.monotonic() + _LONGEST_S)
         training = side.training()
         side.stop()

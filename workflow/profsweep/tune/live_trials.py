@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from profsweep.capture.sandbox.rules import expand
 from profsweep.engine import edits
 from profsweep.postprocess.load_results import load_run
 from profsweep.probe.job import Trial
@@ -27,8 +28,6 @@ from profsweep.tune.patch.source_file import UnwritableError
 from profsweep.tune.settings import Outcome, Setting
 
 _LOOKING_TURNS = 2
-# A second run may begin when the budget is as good as spent.
-_SECOND_RUN_S = 300
 
 
 class LiveTrials:
@@ -77,7 +76,14 @@ class LiveTrials:
         program = replace(
             self._program, files=[Path(file) for file in self._unedited.program.files if Path(file).is_file()]
         )
-        return writing.write(program, self._unedited.notes, setting.remedies)
+        patch = writing.write(program, self._unedited.notes, setting.remedies)
+        plan = self._runs.whole_plan
+        for place in filter(None, map(expand, plan.runs[0].settings.get("capture", {}).get("writable", ()))):
+            if any(path.is_relative_to((plan.folder / place).resolve()) for path in patch.files):
+                raise UnwritableError(
+                    "its file is in `capture.writable`, where the sandbox cannot show another version"
+                )
+        return patch
 
     def stop(self, but_for: Setting | None = None) -> None:
         for setting, side in self._live:
@@ -206,13 +212,7 @@ class LiveTrials:
         return Edition(files, setting.point, {"command": patch.command} if patch.command else {}), ""
 
     def _second_runs_of(self, setting: Setting) -> SecondRuns:
-        def start(is_varied: bool) -> Side:
-            deadline = time.monotonic() + _SECOND_RUN_S + self._unedited.start_s
-            return self._start(
-                "varied" if is_varied else "repeated", setting, deadline, "varied" if is_varied else "same"
-            )
-
-        return SecondRuns(start)
+        return SecondRuns(lambda name, deadline, kind: self._start(name, setting, deadline, kind))
 
 
 def _without_last(setting: Setting) -> Setting:

@@ -22,8 +22,6 @@ from profsweep.trials.training.judging import Sameness
 from profsweep.verify import verdict
 
 VERDICT = "verdict.json"
-# A second run may begin when the budget is as good as spent.
-_SECOND_RUN_S = 300
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,8 @@ class Verifying(Sitting):
             run = runs.start(name, edition, Trial(kind), {}, cache="before" if edition is before else "after")
             return Side(runs, run, until)
 
-        def start_again(is_varied: bool) -> Side:
-            return start("again", before, time.monotonic() + _SECOND_RUN_S, "varied" if is_varied else "same")
-
         before, after = self.before, Edition()
-        second_runs = SecondRuns(start_again)
+        second_runs = SecondRuns(lambda name, until, kind: start(name, before, until, kind))
         comparison = Comparison(
             lambda: start("before", before),
             lambda: start("after", after),

@@ -23,7 +23,7 @@ def make(settings: dict[str, Any], profiler: str, layout: Layout, allocation: Al
     may_fill_gpus = starts_own_ranks and resources["gpus"] > layout.ranks and not has_tasks
     job = Job(
         profiler=profiler,
-        kind=TAKE_TURNS if trial.kind else "",
+        kind=TAKE_TURNS if trial.kind else Job.kind,
         steps=Steps(**steps) if isinstance(steps, dict) else Steps(epoch=steps == "epoch"),
         capture=_capture(settings),
         apply={name: value for name, value in settings.get("apply", {}).items() if value is not False},

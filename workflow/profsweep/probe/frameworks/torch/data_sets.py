@@ -24,7 +24,7 @@ class _DataSet:
         self._followed = torch.utils.data.Dataset, _Parts
         self._is_stream = isinstance(loader.dataset, torch.utils.data.IterableDataset)
         making = getattr(type(loader.dataset), "__iter__" if self._is_stream else "__getitem__", None)
-        self._read_names = Holdings(making, ()).names
+        self._read_names = Holdings(making).names
         self._batches = _BATCHES
         with suppress(Exception):  # it need not have a length
             self._batches = min(len(loader), _BATCHES)
@@ -36,7 +36,7 @@ class _DataSet:
     def use(self, loader: Any) -> None:
         self._loader = weakref.ref(loader)
         self._settings = {"workers": loader.num_workers, "persistent": loader.persistent_workers}
-        self._seeds_workers = "get_worker_info" in Holdings(loader.worker_init_fn, ()).names
+        self._seeds_workers = "get_worker_info" in Holdings(loader.worker_init_fn).names
 
     def count_batch(self) -> None:
         self._batches -= 1
@@ -44,7 +44,7 @@ class _DataSet:
             self._while_read = self._latest = self._look(loader)
 
     def _look(self, loader: Any) -> Holdings:
-        return Holdings(_Parts(loader), self._followed)
+        return Holdings(_Parts(loader), self._followed, compat.TENSOR_VERSION.of)
 
     def describe(self) -> dict[str, Any]:
         """As trials.training.DataSet."""
