@@ -12,7 +12,7 @@ from tests.rig.captures import script
 from tests.rig.trainings import training_of
 
 PROGRAM = """
-import functools, random, numpy, torch
+import argparse, functools, random, numpy, torch
 SEEN, shared = {{}}, numpy.random.default_rng(0)
 class Data(torch.utils.data.Dataset):
     level = 0
@@ -32,9 +32,7 @@ class Data(torch.utils.data.Dataset):
     def __getitem__(self, index):
         {sample}
         return self.rows[index]
-class Settings:
-    noise = 0
-settings = Settings()
+settings = argparse.Namespace(noise=0)
 def harden():
     adjust(1)
 def adjust(level):

@@ -26,7 +26,8 @@ class Holdings:
 
     def __init__(self, root: Any, is_followed: Any = (), version_of: Callable[[Any], object] = id) -> None:
         """`is_followed` is a class whose state counts, as does that of the user's own. Other libraries' objects keep
-        harmless caches, so of them only the generators and files count. `version_of` counts a tensor's changes.
+        harmless caches, so of them only generators, files and what the user's code names count.
+        `version_of` counts a tensor's changes.
         """
         self._version_of = version_of
         self.states: dict[str, object] = {}
@@ -70,7 +71,7 @@ class Holdings:
             held = {name: one for base in own[::-1] for name, one in vars(base).items() if name not in _NOT_LOADING}
             counts = bool(own) or issubclass(kind, self._is_followed)
             for name, one in {**held, **attributes(part)}.items():
-                yield f"{path}.{name}".lstrip("."), one, counts
+                yield f"{path}.{name}".lstrip("."), one, counts or name in self.names
 
     def _used_by(self, function: Any) -> Iterator[tuple[str, Any, bool]]:
         code = getattr(function, "__code__", None)

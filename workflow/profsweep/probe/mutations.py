@@ -26,7 +26,8 @@ def users_files() -> list[str]:
 
 def changed_from_outside(held: Holdings) -> str:
     """The first name that is, with its place. Empty if none is."""
-    names = {name for path in held.states for name in re.findall(r"\w+", path)} - held.globals
+    names = {name for path in held.states for name in re.findall(r"\w+", path)}
+    names = (names | held.names) - held.globals
     trees = {file: source.tree(file) for file in users_files()}
     nodes = [node for tree in trees.values() for node in ast.walk(tree)]
     # Trainers call set_epoch themselves.

@@ -25,7 +25,8 @@ class Tour:
     """What has been learnt of a program holds for its next runs too, so that they all make the same steps."""
 
     first_steps: int = 0
-    last_batches: int = 0
+    last_batches: int = 1
+    """Of an epoch that is cut. With at least one, a replayed epoch still draws its order as it begins."""
     most_ends: float = math.inf
     most_steps: float = math.inf
     """After these the program has ended by itself."""
