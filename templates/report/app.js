@@ -50,7 +50,7 @@ function changeTheme() {
 const [menu, openButton] = runMenu();
 const sections = h("nav", { "aria-label": "Sections" });
 const themeButton = h("button", { onclick: changeTheme });
-fill(bar, h("span.brand", "profsweep"), link(null, {}, study.name), menu, openButton, sections, themeButton);
+fill(bar, h("span.brand", "profsweep"), link(null, {}, study.name), study.runs.length > 0 && menu, openButton, sections, themeButton);
 
 function draw() {
   root.dataset.theme = page.printing ? "light" : (theme ?? (prefersDark.matches ? "dark" : "light"));

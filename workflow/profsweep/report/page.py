@@ -25,13 +25,25 @@ def write_page(
     path: Path, study: Study, data: dict[str, Any], redactor: Redactor, templates: Path | None = None
 ) -> None:
     """A file in `templates`/report takes the place of ours of the same name, or is added to them."""
-    folders = [TEMPLATES / "report", *([templates / "report"] if templates else [])]
     budget = min(MOST_RUN_BYTES, RUNS_BYTES // max(sum(bool(run.metrics) for run in study.runs), 1))
     data = redactor.data(data)
-    blocks = {"study": packed(data), "plotly": packed_plotly()}
-    blocks |= {f"run-{index}": run_block(run, path.parent, budget, redactor) for index, run in enumerate(study.runs)}
+    runs = {f"run-{index}": run_block(run, path.parent, budget, redactor) for index, run in enumerate(study.runs)}
+    render(path, data, _sentences(data), ("study", "run"), runs, templates)
+
+
+def render(
+    path: Path,
+    data: dict[str, Any],
+    sentences: list[str],
+    kinds: tuple[str, ...],
+    more_blocks: dict[str, str],
+    templates: Path | None = None,
+) -> None:
+    """`kinds` are the folders of its panels. `sentences` are all that a viewer without scripts shows."""
+    folders = [TEMPLATES / "report", *([templates / "report"] if templates else [])]
+    blocks = {"study": packed(data), "plotly": packed_plotly(), **more_blocks}
     # Each panel gets a scope of its own, so that two of them may use one name.
-    panels = [f"{{\n{text}}}" for kind in ("study", "run") for text in _texts(folders, f"{kind}/*.js")]
+    panels = [f"{{\n{text}}}" for kind in kinds for text in _texts(folders, f"{kind}/*.js")]
     defined = {name: [column.label, column.meaning, column.unit] for name, column in columns.every().items()}
     library = [f"const COLUMNS = {json.dumps(defined)};", *_texts(folders, "lib/*.js")]
     scripts = "\n".join([*library, *panels, *_texts(folders, "app.js")])
@@ -40,7 +52,7 @@ def write_page(
         page = environment.get_template("page.html.j2").render(
             name=data["name"],
             version=__version__,
-            answer=_sentences(data),
+            answer=sentences,
             styles="\n".join(_texts(folders, "style/*.css")),
             scripts=scripts.replace("</script", r"<\/script"),
             blocks=blocks,
