@@ -24,6 +24,7 @@ RUN_TABLES = (
     *("total", "steps", "kernels", "ops", "lines", "modules"),
     *("roofline", "ranks", "transfers", "findings", "writes"),
 )
+WATCHED_TABLES = ("hours", "events", "starts", "course")
 SPECIALISED = ("dlprof_", "ipu_")
 
 
@@ -51,7 +52,9 @@ def page():
     others = [
         f"|`{table}.csv`|{entry['row'].partition('. ')[0]}|"
         for table, entry in columns.source().items()
-        if "row" in entry and not table.startswith(SPECIALISED) and table not in STUDY_TABLES + RUN_TABLES
+        if "row" in entry
+        and not table.startswith(SPECIALISED)
+        and table not in STUDY_TABLES + RUN_TABLES + WATCHED_TABLES
     ]
     return "\n".join(
         [
@@ -61,7 +64,8 @@ def page():
             *(section(table, "###", defined) for table in RUN_TABLES),
             "### Other tables\n\n|Table|A row for each|\n|---|---|",
             *others,
-            "",
+            "\n## The tables of a watched job\n\nThese are in its folder, beside its `findings.csv`.\n",
+            *(section(table, "###", defined) for table in WATCHED_TABLES),
         ]
     )
 

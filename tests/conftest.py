@@ -18,7 +18,7 @@ LONGEST = ("test_captures_on_slurm.py", "test_tuning.py", "test_install.py")
 PATIENT = (
     *("analysis/", "postprocess/", "released/", "results/", "study/", "trace/"),
     *("api/test_analyze", "api/test_compare", "tune/test_search", "tune/test_patch"),
-    *("trials/test_training", "trials/test_hazards", "trials/test_gain", "verify/test_revision"),
+    *("trials/test_training", "trials/test_hazards", "trials/test_gain", "verify/test_revision", "watch/test_account"),
     *(f"probe/test_{name}" for name in ("attaching", "hooks", "private_names", "stages", "unchanged")),
     *(f"capture/sandbox/test_{name}" for name in ("large_files", "places", "view")),
     *("test_docs", "test_extension_points", "test_install"),

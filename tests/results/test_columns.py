@@ -8,6 +8,7 @@ import profsweep
 from profsweep import paths
 from profsweep.results import columns
 from profsweep.results.files import write_record
+from profsweep.results.watched import ANALYSED
 from tests.rig import poplar
 from tests.rig.dlprof import reports
 from tests.rig.made_traces import SGEMM, TorchTrace, ncu_table
@@ -41,6 +42,7 @@ def test_every_column_that_is_written_is_declared_and_no_other(tmp_path, monkeyp
             }
     tables = [table for table, entry in columns.source().items() if "row" in entry]
     tables = [table for table in tables if not table.startswith(("tuning", "scaling"))]
+    tables = [table for table in tables if f"{table}.csv" not in ANALYSED or table == "findings"]  # see tests/watch
     declared = {(table, name) for table in tables for name in columns.of(table)}
     assert sorted(written - declared) == [], "declare these in results/columns.yaml"
     not_averaged = {("points", name) for name in ("timing_source", "straggler_rank", "dlprof_iterations")}

@@ -36,6 +36,9 @@ _HOMES = {
     "Tuned": "api.tune",
     "verify": "api.verify",
     "Verified": "api.verify",
+    "watch": "api.watch",
+    "Watched": "api.watch",
+    "Accounted": "api.account",
 }
 __all__ = list(_HOMES)
 

@@ -126,6 +126,11 @@ for number, inputs in enumerate(torch.utils.data.DataLoader(Data())):
         Device.peak_bytes = 6 << 30
     if variation == "tries_algorithms" and number == 60:
         break
+    if variation == "runs_behind":  # the device keeps up by itself, three steps later
+        Device.done_ms = Device.queued_ms - 120
+        time.sleep(0.015)
+        if number == 199:
+            break
     if number == 8 and variation == "own_reset":
         Device.peak_bytes = 5 << 30
         torch.cuda.reset_peak_memory_stats(0)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from profsweep.analysis.options import Options
 from profsweep.errors import ProfsweepError
@@ -19,8 +19,12 @@ from profsweep.postprocess import brought_runs
 from profsweep.postprocess.study_tables import Collected, collect
 from profsweep.report.packing import packed_plotly
 from profsweep.results.record import RunRecord, StudyRecord
+from profsweep.results.watched import is_watched
 from profsweep.trace.ncu import REPORT_SUFFIXES
 from profsweep.trace.readers import forms, readers
+
+if TYPE_CHECKING:
+    from profsweep.api.account import Accounted
 
 PathLike = str | os.PathLike[str]
 _OURS = ("runs", "summary.csv", "points.csv", "report.html", StudyRecord.FILE)
@@ -29,27 +33,44 @@ _LONGEST_NAME = 100
 
 def analyze(
     paths: PathLike | Iterable[PathLike],
-    out: PathLike = "analysis",
+    out: PathLike | None = None,
     *,
     window: Literal["steps", "gpu"] | None = None,
     key_node: str | None = None,
     iter_start: int | None = None,
     iter_stop: int | None = None,
     samples_per_step: float | None = None,
-) -> Collected:
+    job: str = "",
+) -> "Collected | Accounted":
     """Analyse each path, a trace or a folder of ranks, as one run, and write the results to `out`.
 
     A path that cannot be read becomes a failed row, with its cause in `error`. If none can be, this raises
     ProfsweepError with a line for each, and `out` stays as it was. `out` may hold an earlier analysis, which is
     replaced, but not the results of a study. Input that has not changed since then is not read again.
+    It is `analysis` unless given.
+
+    The folder of a watched job is analysed alone, and into itself unless `out` is given. `job` chooses one Slurm job
+    of those that it holds.
     """
     inputs = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     options = asdict(Options(window, key_node, iter_start, iter_stop))
     if not inputs:
         raise ProfsweepError("Name at least one trace, or folder of ranks, to analyse.")
+    if watched := next(filter(is_watched, inputs), None):
+        if (
+            len(inputs) > 1
+            or samples_per_step
+            or any(value is not None for value in (window, key_node, iter_start, iter_stop))
+        ):
+            raise ProfsweepError(f"{watched} is a watched job. Analyse it alone, and without the options for traces.")
+        from profsweep.api.account import analyse
+
+        return analyse(watched, Path(out or watched), job)
+    if job:
+        raise ProfsweepError("`job` chooses among the jobs in a folder of `profsweep watch`, and this is none.")
     if samples_per_step is not None and not 0 < samples_per_step < math.inf:
         raise ProfsweepError(f"samples_per_step must be a positive number, not {samples_per_step}.")
-    out = Path(out)
+    out = Path(out or "analysis")
     earlier = _replaceable_runs(out, inputs)
 
     records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]
@@ -102,6 +123,8 @@ def _replaceable_runs(out: Path, inputs: list[Path]) -> list[str]:
     study = StudyRecord.load(out) if (out / StudyRecord.FILE).is_file() else None
     if (study and not study.from_traces) or (out / ".profsweep").exists():
         raise ProfsweepError(f"{out} holds the results of a study, which would be lost. Choose another output folder.")
+    if is_watched(out):
+        raise ProfsweepError(f"{out} holds a watched job. Choose another output folder.")
     if study:
         return study.runs
     if taken := [name for name in _OURS if os.path.lexists(out / name)]:

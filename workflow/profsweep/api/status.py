@@ -13,16 +13,24 @@ from profsweep.engine.slurm import Job, Slurm, SlurmError
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import Results, find, latest, standing, stored
 from profsweep.results.record import GOOD, StudyRecord
+from profsweep.results.watched import is_watched
 
 _COLUMNS = ["run", "state", "slurm_job", "host", "cause", "log"]
 
 
-def status(results: str | os.PathLike[str] = ".") -> pd.DataFrame:
+def status(results: str | os.PathLike[str] = ".", *, job: str = "") -> pd.DataFrame:
     """A row per run of a results folder, or of the study that holds one.
 
     `state` is the run's status, or while it is under way `queued`, `running`, `captured` (not yet analysed) or
     `interrupted` (its job is gone, and the next invocation will settle it).
+
+    The folder of a watched job gives one row, with its progress and speed, and the sentences in `answer` and
+    `warnings`. `job` chooses one Slurm job of those that it holds.
     """
+    if is_watched(Path(results)):
+        from profsweep.api.account import status_of
+
+        return status_of(Path(results), job)
     found = find(Path(results))
     jobs, busy = _live_jobs(found), locks.is_busy(found)
     rows = [_row(found, name, jobs, busy) for name in StudyRecord.load(found.folder).runs]

@@ -20,6 +20,10 @@ def main(words: list[str]) -> int:
     split = words.index("--") if "--" in words else len(words)
     parser = _parser()
     args, command = parser.parse_args(words[:split]), words[split + 1 :]
+    if args.role == "record":
+        from profsweep.capture.watch import recorder
+
+        return recorder.run(args.out)
     if not command:
         parser.error("give the command after --")
     if not os.path.exists("/proc/self/stat"):
@@ -120,6 +124,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--step", choices=["srun", "ssh"], help="a batch script has started it on a node, by that program")
 
     roles.add_parser("meet", parents=[common], help="stand in for a program that a batch script has started")
+
+    roles.add_parser("record", parents=[common], help="once a node of a watched job: write what its ranks send")
 
     add = roles.add_parser("spread", help="start several tasks on this machine, as srun would").add_argument
     add("--tasks", type=int, required=True)

@@ -94,6 +94,8 @@ class Trainer(NamedTuple):
     """0 if it does not know."""
     may_stop_early: bool = False
     intervals: Sequence[Interval] = ()
+    earlier_steps: float = 0
+    """Those of the checkpoint that it has resumed from."""
 
     def total_steps(self, epoch_steps: float) -> float:
         """0 if that is unknown."""

@@ -7,11 +7,14 @@ import os
 import shutil
 import socket
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _MOST_PROCESSES = 256
+# NVML's reasons for low clocks that mean heat or a fault: 0x08, 0x20, 0x40 and 0x80. Reaching the power cap is normal.
+SLOWED = 0xE8
 
 
 class Gpu(NamedTuple):
@@ -206,14 +209,18 @@ def open_gpus(root: Path = Path("/")) -> tuple[Nvml | NvidiaSmi | Amdgpu, list[G
         tool = Nvml()
     except (OSError, AttributeError):
         tool = NvidiaSmi() if shutil.which("nvidia-smi") else Amdgpu(root)
+    return tool, visible_gpus(tool, os.environ)
+
+
+def visible_gpus(tool: Nvml | NvidiaSmi | Amdgpu, environment: Mapping[str, str]) -> list[Gpu]:
     variables = ["CUDA_VISIBLE_DEVICES"]
     if isinstance(tool, Amdgpu):
         variables = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", *variables]
-    gpus, visible = tool.gpus(), next((os.environ[name] for name in variables if name in os.environ), None)
+    gpus, visible = tool.gpus(), next((environment[name] for name in variables if name in environment), None)
     if visible is None:
-        return tool, gpus
+        return gpus
     # A MIG slice matches none, and the figures of its card would not be its own.
     chosen = [word for word in visible.replace(" ", "").split(",") if word]
-    return tool, [
+    return [
         gpu for place, gpu in enumerate(gpus) if any(word == str(place) or gpu.uuid.startswith(word) for word in chosen)
     ]

@@ -52,15 +52,22 @@ def look_up(pid: int) -> Process | None:
 
 def descendants(root: int = 0) -> list[Process]:
     """The living processes below `root`, or below this one. Parents come first."""
+    root = root or os.getpid()
+    return below_each({root})[root]
+
+
+def below_each(roots: set[int]) -> dict[int, list[Process]]:
+    """As `descendants`. Where one of them is below another, its processes count only for the nearer."""
     children: dict[int, list[Process]] = {}
     for entry in os.listdir("/proc"):
         process = look_up(int(entry)) if entry.isdigit() else None
-        if process:
+        if process and process.pid not in roots:
             children.setdefault(process.parent, []).append(process)
-    found = children.pop(root or os.getpid(), [])
-    for process in found:
-        found.extend(children.pop(process.pid, ()))
-    return [process for process in found if process.alive]
+    trees = {root: children.pop(root, []) for root in roots}
+    for found in trees.values():
+        for process in found:
+            found.extend(children.pop(process.pid, ()))
+    return {root: [process for process in found if process.alive] for root, found in trees.items()}
 
 
 def send(pids: Iterable[int], number: int) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,9 +83,10 @@ class Slurm:
     def cancel(self) -> None:
         self.call("scancel", f"--name={self.job_name}")
 
-    def call(self, name: str, *arguments: str) -> str:
+    def call(self, name: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
         # Variables such as SQUEUE_PARTITION are a user's viewing habits, and would hide our jobs.
         env = {k: v for k, v in outside_job().items() if not k.startswith(("SQUEUE_", "SCANCEL_", "SACCT_"))}
+        env |= variables or {}
         try:
             done = subprocess.run(
                 [self.command(name), *arguments], env=env, capture_output=True, text=True, timeout=120

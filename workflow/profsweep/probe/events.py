@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from threading import get_ident
 from typing import Any, Dict
 
-from . import cycle, places
+from . import cycle, places, process
 
 PAUSES = ("validation", "checkpoint")
 # What happens inside these belongs to them: a validation batch is no data loading, and a transform no forward pass.
@@ -122,6 +122,7 @@ class Events:
         self.backward_began = topic()  # the tensors that it starts from
         self.wait_began = topic()  # whether the collective is on the stream in use, or on that of the steps
         self.wait_ended = topic()  # the same
+        self.saved = topic()  # a checkpoint is complete; the count of steps as it began
         self.may_stop = topic()
         self.failed = topic()  # a sentence for the user, or an error of the probe's
         # Told by the schedule and the window.
@@ -139,6 +140,7 @@ class Events:
         self.window_opened = topic()  # its timeline
         self.window_closing = topic()
         self.window_closed = topic()  # whether the device has finished the window's work
+        self.summing_up = topic()  # what findings need is to be put into the record; a watched job says so many times
         self.program_ended = topic()
         self.going_on = topic()  # the window and the inspection are over, and the steps are the program's own again
         self.skipping = topic()  # protocol.Ahead, at its step
@@ -146,8 +148,12 @@ class Events:
         self.turn_ended = topic()
         self.accounting = topic()  # what a trial has seen of the training is to be put into the facts
         self.passing_state = topic()  # protocol.SAVE_STATE or LOAD_STATE, and this rank's file
+        # Told in a watched job.
+        self.sampling = topic()  # in the reporter's thread: the seconds since the last time
+        self.switched_off = topic()
 
     def _on_error(self, error: Exception) -> None:
+        process.raise_if_programs_own(error)
         self.failed.tell(error)
 
     # Steps and epochs

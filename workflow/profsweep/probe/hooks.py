@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, GeneratorType
 from typing import Any, NamedTuple
 
+from . import process
 from .names import Name
 
 # What becomes of a hook whose function is called from code that torch.compile is tracing. It is left out, so that the
@@ -71,6 +72,7 @@ class Hooks:
         self._patches: list[_Patch] = []
         """The oldest first."""
         self._uncompiled: Callable[[Any], Any] | None = None
+        self._is_off = False
 
     def feature(self, name: str) -> Feature:
         """Its notice is `lost_<name>`, which says which figures need it."""
@@ -84,10 +86,17 @@ class Hooks:
                 patch.expect_compiler(uncompiled)
 
     def apply(self, patch: _Patch) -> None:
+        if self._is_off:
+            return
         if self._uncompiled:
             patch.expect_compiler(self._uncompiled)
         self._patches.append(patch)
         patch.apply()
+
+    def switch_off(self) -> None:
+        """Take back all patches, and make no more."""
+        self._is_off = True
+        self.remove()
 
     def remove(self, feature: Feature | None = None) -> None:
         """Take back the patches of one feature, or of all."""
@@ -130,6 +139,7 @@ class Feature:
         return functools.partial(self.attempt, function)
 
     def lose(self, error: Exception) -> None:
+        process.raise_if_programs_own(error)
         if not self.is_lost:
             self.is_lost = True
             self.remove()

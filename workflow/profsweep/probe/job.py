@@ -18,7 +18,7 @@ USUAL_SKIP, USUAL_RECORD = 5, 10
 
 # The kinds of run, each a module of probe/stages.
 FIXED, EPOCH, SECONDS, AUTO_TIMED, AUTO_TRACED = "fixed", "epoch", "seconds", "auto_timed", "auto_traced"
-TAKE_TURNS = "take_turns"
+TAKE_TURNS, WATCH = "take_turns", "watch"
 
 SCRIPT = "script"
 """The launcher of a run whose command is the user's batch script."""
@@ -238,6 +238,11 @@ class Job:
     def goes_on(self) -> bool:
         """Whether the program is still followed after its window."""
         return bool(self.capture.skip_ahead) or self.kind == TAKE_TURNS
+
+    @property
+    def is_watched(self) -> bool:
+        """It is the user's real job, which no task follows and nothing may disturb."""
+        return self.kind == WATCH
 
     @property
     def poll_seconds(self) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import faulthandler
 import fcntl
 import os
@@ -77,14 +76,21 @@ class Link:
         except OSError:
             pass  # a file system without locks
         faulthandler.register(protocol.STACK_SIGNAL, self._open(f"stacks/{os.getpid()}"), chain=True)
-        atexit.register(at_exit)
-        if process.is_multiprocessing_child():  # a forked one runs no atexit function
-            sys.modules["multiprocessing.util"].Finalize(None, at_exit, exitpriority=100)
+        process.run_at_exit(at_exit)
         return True
 
     def after_fork(self) -> None:
         if self._files:
             faulthandler.unregister(protocol.STACK_SIGNAL)
+
+    def give_up(self) -> None:
+        """A capture without a window need not go on."""
+        self.hold()
+
+    def tell_of_work(self, work: dict[str, Any]) -> None:
+        """In a loader's worker: all that it has spent its time on so far."""
+        with suppress(OSError):
+            protocol.write_json(os.path.join(self.folder, "workers", str(os.getpid())), work)
 
     def hold(self) -> NoReturn:
         """Wait to be killed. Leaving would break the other ranks' collectives, and run code that saves checkpoints."""

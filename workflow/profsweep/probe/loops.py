@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
 from types import FrameType
 from typing import Any
@@ -13,6 +14,7 @@ from .source import loops_around, name_of, tree
 _LIMITS = ("islice", "zip", "range", "takewhile")
 # An expression of these alone calls nothing, so it can be worked out again.
 _ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.operator, ast.Load)
+_WHILE_BELOW, _ONCE_ABOVE = (ast.Lt, ast.LtE), (ast.Gt, ast.GtE, ast.Eq)
 _PAUSE = re.compile(r"eval|valid|(^|_)(val|test)($|_)|^save(?!_?(image|fig|txt))|checkpoint|ckpt", re.IGNORECASE)
 
 
@@ -61,12 +63,42 @@ def runs_to_its_end() -> bool:
     return True in verdicts and False not in verdicts
 
 
-def progress() -> tuple[int, int] | None:
+def progress(may_leave_early: bool = False) -> tuple[int, int] | None:
     """The turns that the outermost loop has made, and those that it will make in all, if its `range` says so."""
-    for frame in places.users_frames()[::-1]:
-        for loop in loops_around(frame.f_code.co_filename, frame.f_lineno)[:1]:
-            return _progress_of(loop, frame) if isinstance(loop, ast.For) and not _may_leave_early(loop) else None
+    for frame, loop in _outermost():
+        if isinstance(loop, ast.For) and (may_leave_early or not _may_leave_early(loop)):
+            return _progress_of(loop, frame)
     return None
+
+
+def counters() -> dict[int, tuple[float, float]]:
+    """Each whole number whose rise ends the outermost loop, as in `while step < steps`: its value, and its limit."""
+    found = {}
+    for frame, loop in _outermost():
+        ways_out = set(_ways_out(loop))
+        tests = [(loop.test, _WHILE_BELOW)] if isinstance(loop, ast.While) else []
+        tests += [
+            (node.test, _ONCE_ABOVE) for node in ast.walk(loop) if isinstance(node, ast.If) and ways_out & {*node.body}
+        ]
+        comparisons = [(one, kinds) for test, kinds in tests for one in _alternatives(test, kinds is _WHILE_BELOW)]
+        for place, (one, kinds) in enumerate(comparisons):
+            if isinstance(one, ast.Compare) and len(one.ops) == 1 and isinstance(one.ops[0], kinds):
+                values = _values_of([one.left, *one.comparators], frame) or [None, None]
+                if type(values[0]) is int and type(values[1]) in (int, float) and math.isfinite(values[1]):
+                    found[place] = values[0], values[1]
+    return found
+
+
+def _alternatives(test: ast.expr, must_all_hold: bool) -> list[ast.expr]:
+    """The parts of a test that can end the loop by themselves."""
+    joint = ast.And if must_all_hold else ast.Or
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, joint) else [test]
+
+
+def _outermost() -> list[tuple[FrameType, ast.For | ast.While]]:
+    """One, or none."""
+    frames = places.users_frames()[::-1]
+    return [(frame, loop) for frame in frames for loop in loops_around(frame.f_code.co_filename, frame.f_lineno)][:1]
 
 
 def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:
@@ -75,24 +107,36 @@ def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:
         items = items.args[0]
     if not (isinstance(items, ast.Call) and name_of(items.func) in ("range", "trange")):
         return None
-    if not all(isinstance(node, _ARITHMETIC) for limit in items.args for node in ast.walk(limit)):
-        return None
-    own = variables.of_frame(frame)
     try:
-        limits = (eval(compile(ast.Expression(limit), "", "eval"), frame.f_globals, own) for limit in items.args)
-        turns = range(*limits)
-        return turns.index(own[name_of(loop.target)]), len(turns)
+        turns = range(*_values_of(items.args, frame))
+        return turns.index(variables.of_frame(frame)[name_of(loop.target)]), len(turns)
     except Exception:  # its variables have changed since it began
         return None
 
 
+def _values_of(expressions: list[ast.expr], frame: FrameType) -> list[Any]:
+    """Empty unless all can be worked out without a call."""
+    if not all(isinstance(node, _ARITHMETIC) for one in expressions for node in ast.walk(one)):
+        return []
+    own = variables.of_frame(frame)
+    try:
+        return [eval(compile(ast.Expression(one), "", "eval"), frame.f_globals, own) for one in expressions]
+    except Exception:  # a variable is not set yet
+        return []
+
+
 def _may_leave_early(loop: ast.For) -> bool:
+    return bool(_ways_out(loop))
+
+
+def _ways_out(loop: ast.For | ast.While) -> list[ast.AST]:
     within = [node for node in ast.walk(loop) if node is not loop and isinstance(node, (ast.For, ast.While))]
     of_inner_loops = {node for inner in within for statement in inner.body for node in ast.walk(statement)}
-    return any(
-        isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in of_inner_loops)
+    return [
+        node
         for node in ast.walk(loop)
-    )
+        if isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in of_inner_loops)
+    ]
 
 
 def _judge(file: str, line: int) -> bool | None:

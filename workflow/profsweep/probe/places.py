@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import linecache
 import os
 import sys
@@ -137,6 +138,21 @@ def frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def frame_of(thread: int) -> FrameType | None:
+    """Python 3.11 may deadlock if it collects garbage while it lists the threads' frames: see CPython's gh-106883."""
+    if sys.version_info[:2] != (3, 11) or not gc.isenabled():
+        return sys._current_frames().get(thread)
+    gc.disable()
+    try:
+        return sys._current_frames().get(thread)
+    finally:
+        gc.enable()
+
+
+def is_ours(frame: FrameType) -> bool:
+    return _package(frame) == __package__
+
+
 def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
@@ -144,8 +160,7 @@ def _package(frame: FrameType) -> str:
 def _is_callers(frame: FrameType) -> bool:
     path = frame.f_code.co_filename
     is_pythons = path.startswith(_LIBRARIES[0]) and "-packages/" not in path
-    is_ours = _package(frame) == __package__
-    return path.endswith(".py") and not (is_pythons or is_ours or _package(frame) in _FRAMEWORKS)
+    return path.endswith(".py") and not (is_pythons or is_ours(frame) or _package(frame) in _FRAMEWORKS)
 
 
 def spot_within_loader(stack: Sequence[Frame], code: OwnCode) -> Spot:

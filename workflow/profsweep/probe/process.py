@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import signal
 import sys
+from collections.abc import Callable
 
 from . import places
 
@@ -29,6 +32,24 @@ def is_loader_worker() -> bool:
 def is_multiprocessing_child() -> bool:
     process = sys.modules.get("multiprocessing.process")
     return process is not None and process.parent_process() is not None
+
+
+def run_at_exit(function: Callable[[], None]) -> None:
+    atexit.register(function)
+    if is_multiprocessing_child():  # a forked one runs no atexit function
+        sys.modules["multiprocessing.util"].Finalize(None, function, exitpriority=100)
+
+
+def raise_if_programs_own(error: Exception) -> None:
+    """The program's signal handlers run between any two lines, ours too. What they raise is not ours to catch."""
+    handlers = (signal.getsignal(number) for number in signal.valid_signals())
+    functions = (getattr(handler, "func", handler) for handler in handlers)  # that of a partial
+    codes = {getattr(one, "__code__", None) or getattr(type(one).__call__, "__code__", None) for one in functions}
+    entry = error.__traceback__
+    while entry is not None:
+        frame, entry = entry.tb_frame, entry.tb_next
+        if frame.f_code in codes and not places.is_ours(frame):
+            raise error
 
 
 def is_importing() -> bool:

@@ -74,6 +74,8 @@ RANK_VARIABLES: dict[str, list[tuple[str, ...]]] = {
 
 # Set by a task whose command is a launcher: JSON with the launcher's kind and the arguments that start a rank's task.
 ADOPT_VARIABLE = "PROFSWEEP_ADOPT"
+# Set by `profsweep watch`: JSON with the fields of watching.protocol.Order.
+WATCH_VARIABLE = "PROFSWEEP_WATCH"
 # Set for job.sh's lines in the sandbox: the descriptor through which they hand the job back, and the study's folder.
 SET_UP_VARIABLE, STUDY_VARIABLE = "PROFSWEEP_SET_UP", "PROFSWEEP_STUDY"
 SANDBOX_LIBRARY, SANDBOX_VARIABLE = "libprofsweep", "PROFSWEEP_SANDBOX"

@@ -73,6 +73,7 @@ class Schedule:
         try:
             action(*args)
         except Exception as error:
+            process.raise_if_programs_own(error)
             self._fail(error)
         finally:
             self._is_acting = False
@@ -156,7 +157,7 @@ class Schedule:
             self.act(self.cut, protocol.CUT, True)
 
     def _fail(self, cause: str | Exception) -> None:
-        """The window cannot be recorded, so the job need not go on."""
+        """Nothing more can be recorded."""
         link = self._link
         if link.state in protocol.FINAL_STATES:
             return
@@ -166,7 +167,7 @@ class Schedule:
             link.save()
         else:
             link.record["error"] = cause if isinstance(cause, str) else _explain(cause)
-            link.hold()
+            link.give_up()
 
     def _at_exit(self) -> None:
         # A shell wrapper may hide the exit status.

@@ -20,8 +20,25 @@ def start() -> None:
         return
     folder = os.environ.get(protocol.FOLDER_VARIABLE)
     batch_script.prepare(folder)
-    if not folder or not os.path.isdir(folder):
-        return
+    if folder is None and protocol.WATCH_VARIABLE in os.environ:
+        _watch()
+    elif folder and os.path.isdir(folder):
+        _capture(folder)
+
+
+def _watch() -> None:
+    from .watching.link import WatchLink
+    from .watching.protocol import read_order
+
+    order = read_order()
+    as_it_is = job.Capture(divert_checkpoints=False, offline=False, skip_ahead=False)
+    probe = Probe(job.Job(kind=job.WATCH, steps=job.Steps(marker=order.marker), capture=as_it_is), order.out, WatchLink)
+    probe.events.switched_off.listen(probe.hooks.switch_off)
+    recorders.attach_to_watch(probe)
+    _follow(probe, Schedule(probe))
+
+
+def _capture(folder: str) -> None:
     probe = Probe(job.Job.from_json(protocol.read_json(os.path.join(folder, job.FILE))), folder)
     if probe.job.capture.divert_checkpoints and not protocol.is_in_sandbox():
         print(f"profsweep: {sys.executable} is outside the sandbox.", file=sys.stderr, flush=True)
@@ -34,13 +51,17 @@ def start() -> None:
         attached.write(f"{os.getpid()}\n")
 
     recorders.attach(probe)
-    schedule.run(stages_of(probe.job.kind, schedule))
-    frameworks.attach(probe)
+    _follow(probe, schedule)
     if probe.job.capture.offline:
         offline.attach(probe)
     tracers.attach(probe)
-    sys.profsweep_step = probe.events.marked_step  # type: ignore[attr-defined]
     sys.meta_path.append(_OwnPackage())
+
+
+def _follow(probe: Probe, schedule: Schedule) -> None:
+    schedule.run(stages_of(probe.job.kind, schedule))
+    frameworks.attach(probe)
+    sys.profsweep_step = probe.events.marked_step  # type: ignore[attr-defined]
 
 
 def _become_task(adopt: dict[str, Any]) -> None:

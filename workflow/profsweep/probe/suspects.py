@@ -49,7 +49,7 @@ def attach(probe: Probe) -> None:
         if probe.job.profiler == "none" and (sys.gettrace() or sys.getprofile()):
             found.append(Suspect(DEBUGGING, "python_tracer"))
 
-    def describe(is_finished: bool) -> None:
+    def describe() -> None:
         probe.link.facts["cores"] = cores.usable()
         probe.link.record["suspects"] = [
             {"finding": one.finding, "name": one.name, "spot": one.spot, "side": one.side, **(one.figures or {})}
@@ -58,4 +58,4 @@ def attach(probe: Probe) -> None:
 
     after_import("tracemalloc", lambda _: feature.install(Hook("tracemalloc:start", note_start)))
     probe.events.suspecting.listen(feature.guarded(of_python))
-    probe.events.window_closed.listen(feature.guarded(describe))
+    probe.events.summing_up.listen(feature.guarded(describe))

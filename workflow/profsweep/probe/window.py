@@ -70,6 +70,7 @@ class Window:
         if timeline:
             record.update(timeline.read())
         events.window_closed.tell(is_finished)
+        events.summing_up.tell()
         if is_finished:
             events.accounting.tell()
         link.state, self.ended_with_step = state, state == protocol.DONE and whole

@@ -903,6 +903,57 @@ writes:
     outcome: {type: text, label: Outcome,
       meaning: "diverted: only the job saw it. refused: it failed. written: it is real, in a place that the job may write."}
 
+hours:
+  row: category of a watched job's time. They add up to its time on the nodes
+  columns:
+    category: {type: text, label: Category,
+      meaning: "startup, steps, data_wait, validation, checkpoint, compilation or other. The steps are without their wait for data."}
+    seconds:
+    pct:
+
+events:
+  row: thing that happened to a watched job, in order
+  columns:
+    time: {type: text, label: Time, meaning: "By the clock, with its time zone."}
+    elapsed_s: {unit: s, label: Job's time, meaning: "From the job's first start, without its time in the queue."}
+    event: {type: text, label: Event,
+      meaning: "slower, faster, stall (one very long step), leak, failed, killed, or unrecorded (the records stop here)."}
+    before_ms: {unit: ms, label: Step before, meaning: The mean step before it.}
+    after_ms: {unit: ms, label: Step after, meaning: "The mean step after it, or the one that stalled."}
+    phase: {meaning: "The one that changed, or that the job was in: data_wait, forward, backward, optimizer, communication or own_code; also startup, validation, checkpoint or compilation."}
+    on_ranks: {type: text, label: On ranks, meaning: "Parted by spaces. Empty if all changed alike."}
+    hosts: {type: text, label: Nodes, meaning: Parted by spaces.}
+    lines:
+    slurm_state: {type: text, label: Slurm's state, meaning: "Such as TIMEOUT or PREEMPTED. Empty if Slurm could not be asked."}
+    text: {meaning: The event in sentences.}
+
+starts:
+  row: time that a watched training was started
+  columns:
+    start: {type: integer, label: Start, meaning: Counted from 1. Empty for a job that left no record.}
+    slurm_job: {type: text, label: Slurm job, meaning: Its id.}
+    time:
+    seconds:
+    ranks:
+    hosts:
+    steps: {meaning: Those that it made.}
+    ending: {type: text, label: Ending, meaning: "running, finished, failed, killed or unrecorded."}
+    slurm_state:
+    lost_steps: {type: integer, label: Lost steps, meaning: "Of an interrupted one: those since its last checkpoint."}
+    lost_s: {unit: s, label: Lost time, meaning: From that checkpoint to its end.}
+
+course:
+  row: stretch of a watched job, of which there are up to about 1,000
+  columns:
+    elapsed_s:
+    start:
+    steps: {meaning: Those that ended in it.}
+    step_ms_mean: {meaning: "Their mean, without validation and checkpoints."}
+    data_wait_ms: {meaning: "In a step, on the rank that waits longest."}
+    node_memory_mb: {unit: MB, label: Node's memory, meaning: "Of the ranks and their workers on the fullest node. Shared pages count once."}
+    gpu_use_pct: {unit: "%", label: GPU use, meaning: "The time in which a kernel ran, as a mean over the job's GPUs."}
+    gpu_used_mb: {unit: MB, label: GPU memory, meaning: "What the driver counts as used, on the fullest GPU."}
+
 report:
   title: Only in the report
   columns:

@@ -822,3 +822,36 @@ request_serves_both:
 budget_ran_out:
   text: The budget ran out before {untried:listed 12}.
   remedy: A larger --budget goes on from here.
+
+# ---- A watched job (analysis/watched/, trace/watched.py)
+
+watch_time_limit_first:
+  text: >-
+    The time limit will come first, in {in_s:duration}. At this speed the training needs {short_s:duration} more than
+    that, for its last {steps:count step}.
+  remedy: Make sure that it saves a checkpoint by then, or ask the admins for more time.
+watch_memory_limit_first:
+  text: >-
+    The memory limit will come first. If the memory on {host} goes on growing as it does, it will reach
+    {limit_mb:megabytes} in {in_s:duration}.
+  remedy: "`profsweep analyze` says what is growing."
+watch_no_probe:
+  text: No Python of the job has reported. One does once it has imported PyTorch, JAX or TensorFlow.
+  remedy: >-
+    If the training has begun, it has lost the probe, as with `python -I` or a container that drops the variables, or it
+    cannot write to this folder.
+watch_no_steps:
+  text: No step was seen, so the job's time cannot be divided.
+  remedy: If it did train, give `watch` the function that makes a step, with --marker module:function.
+watch_missing_ranks:
+  text: Only {recorded} of the {ranks} ranks have left records, so a change on another rank shows only as a wait.
+watch_other_jobs:
+  text: "These ran at the same time as the job that is shown, so they are other trainings and are left out: {jobs:listed}."
+  remedy: Choose a Slurm job with --job, or watch each training into a folder of its own.
+watch_other_trainings:
+  text: "The job also ran other trainings at the same time. Only the longest is shown, which leaves out {processes:count rank}."
+  remedy: Put `profsweep watch -o FOLDER --` before each of them.
+watch_record_damaged:
+  text: "{file} is damaged at line {line}, so its later records are left out."
+watch_predicted_otherwise:
+  text: The prediction is for the same program with other arguments.

@@ -1,5 +1,6 @@
 """What to fix in a run, ranked by the share of the training that each fix could save at most."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 
 import pandas as pd
@@ -13,10 +14,11 @@ from profsweep.results.notices import Notice, notice
 from profsweep.results.record import RunRecord
 
 
-def find(analysis: Analysis, record: RunRecord | None = None) -> pd.DataFrame:
-    """Ask every module of `rules`."""
+def find(analysis: Analysis, record: RunRecord | None = None, more: Iterable[Finding] = ()) -> pd.DataFrame:
+    """Ask every module of `rules`. `more` were found in other ways."""
     facts = Facts(analysis, record)
     found = [facts.fitted(finding) for module in listing.modules(rules.__name__) if (finding := module.check(facts))]
+    found += more
     rows = [
         of_whole_training(asdict(finding), analysis.metrics.get("steps_pct")) for finding in without_symptoms(found)
     ]

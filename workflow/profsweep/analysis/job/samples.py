@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.result import Metric
+from profsweep.capture.gpus import SLOWED
 from profsweep.results import columns
 from profsweep.results.notices import Notice, notice
 from profsweep.trace.model import Array
@@ -15,8 +16,6 @@ from profsweep.trace.readers.probe import ProbeRecord
 _ROWS = 400
 # A GPU updates its power and energy readings about ten times a second, and some average them over a whole second.
 SHORTEST_ENERGY_S = 1.0
-# NVML's reasons for low clocks that mean heat or a fault: 0x08, 0x20, 0x40 and 0x80. Reaching the power cap is normal.
-_SLOWED = 0xE8
 
 Window = tuple[float, float]
 
@@ -137,7 +136,7 @@ def _peak(frame: pd.DataFrame, column: str, window: Window) -> float:
 def _throttled_pct(frame: pd.DataFrame, window: Window) -> float:
     times, reasons = _series(frame, "clock_reasons")
     within = reasons[(times >= window[0]) & (times <= window[1])].astype(np.int64)
-    return float(100 * np.mean(within & _SLOWED > 0)) if len(within) else np.nan
+    return float(100 * np.mean(within & SLOWED > 0)) if len(within) else np.nan
 
 
 def _power(frame: pd.DataFrame, window: Window) -> float:

@@ -16,7 +16,7 @@ _LARGE_BYTES = 128 << 20
 
 @click.command("analyze")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("-o", "--out", "--output", default="analysis", show_default=True, metavar="OUT", help="Results folder.")
+@click.option("-o", "--out", "--output", metavar="OUT", help="Results folder: `analysis`, or a watched job's own.")
 @click.option(
     "--window",
     type=click.Choice(["steps", "gpu"]),
@@ -28,12 +28,15 @@ _LARGE_BYTES = 128 << 20
 @click.option(
     "--samples-per-step", type=float, metavar="N", help="Samples in a step, over all ranks; gives throughput."
 )
+@click.option(
+    "--job", default="", metavar="ID", help="Of a watched folder that holds several Slurm jobs, only this one."
+)
 @click.pass_context
-def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: Any) -> None:
-    """Make the tables and report from existing traces.
+def command(ctx: click.Context, /, paths: tuple[str, ...], out: str | None, **options: Any) -> None:
+    """Make the tables and report from existing traces, or for a watched job.
 
     Each PATH is one run: a trace of PyTorch, Nsight Systems, XProf or rocprofv3, a report of Nsight Compute, or a
-    folder with one for each rank.
+    folder with one for each rank. Or it is the folder of `profsweep watch`, during or after the job.
     """
     if any(path.endswith(".json") and os.path.isfile(path) and os.path.getsize(path) > _LARGE_BYTES for path in paths):
         workers.warm_up("profsweep.trace.readers.pytorch")
@@ -41,6 +44,7 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: 
     gc.disable()
     try:
         from profsweep.api.analyze import analyze
+        from profsweep.postprocess.study_tables import Collected
         from profsweep.report.terminal import print_study
     finally:
         gc.freeze()
@@ -54,6 +58,11 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str, **options: 
     except ProfsweepError as error:
         problems = str(error).splitlines()
     else:
+        if not isinstance(results, Collected):
+            from profsweep.report.watched_terminal import print_account
+
+            print_account(results)
+            return
         failed = results.summary["status"] == "failed"
         print_study(replace(results, summary=results.summary[~failed]))
         problems = list(results.summary["error"][failed])

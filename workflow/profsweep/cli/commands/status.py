@@ -4,10 +4,13 @@ import click
 @click.command("status")
 @click.argument("results", default=".", type=click.Path(exists=True, file_okay=False))
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list instead of a table.")
-def command(results: str, as_json: bool) -> None:
-    """Show each run's state, Slurm job and cause of failure.
+@click.option(
+    "--job", default="", metavar="ID", help="Of a watched folder that holds several Slurm jobs, only this one."
+)
+def command(results: str, as_json: bool, job: str) -> None:
+    """Show each run's state, Slurm job and cause of failure, or how a watched job is getting on.
 
-    RESULTS is a results folder or the study that holds one.
+    RESULTS is a results folder, the study that holds one, or the folder of `profsweep watch`.
     """
     from rich import box
     from rich.table import Table
@@ -15,9 +18,14 @@ def command(results: str, as_json: bool) -> None:
     from profsweep.api.status import status
     from profsweep.report.console import console, plain
 
-    runs = status(results)
+    runs = status(results, job=job)
     if as_json:
         click.echo(runs.to_json(orient="records", indent=1))
+        return
+    if "answer" in runs:
+        from profsweep.report.watched_terminal import print_standing
+
+        print_standing(runs["answer"][0], runs["warnings"][0])
         return
     table = Table("run", "state", "job", "host", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.columns[0].overflow = "fold"

@@ -41,5 +41,6 @@ if __name__ == "sitecustomize":
             raise RuntimeError("it needs Python 3.8 or later")
         _start_probe()
     except Exception as error:
-        sys.stderr.write("profsweep: the probe could not start in " + sys.executable + ": " + str(error) + "\n")
+        if "PROFSWEEP_WATCH" not in os.environ:  # a watched job's output is its own
+            sys.stderr.write("profsweep: the probe could not start in " + sys.executable + ": " + str(error) + "\n")
     _run_hidden_sitecustomize()

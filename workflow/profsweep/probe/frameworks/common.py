@@ -48,8 +48,10 @@ def in_validation(events: Events, source: str = "") -> Callable[[Call], Iterator
 def in_checkpoint(events: Events, source: str = "") -> Callable[[Call], Iterator[None]]:
     def hook(call: Call) -> Iterator[None]:
         events.begin_saving(call)
-        entered = events.enter("checkpoint", source)
+        entered, count = events.enter("checkpoint", source), events.count
         yield
+        if not call.raised:
+            events.saved.tell(count)
         if entered:
             events.leave("checkpoint")
         events.end_saving(call)

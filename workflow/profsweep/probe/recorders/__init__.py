@@ -26,6 +26,20 @@ def attach(probe: Probe) -> None:
     probe.events.look_for_steps.listen(probe.hooks.feature("search_for_steps").guarded(lambda: _look(probe)))
 
 
+def attach_to_watch(probe: Probe) -> None:
+    """Those that need no window, and whose memory does not grow with the steps."""
+    from .length import Length
+    from .line_tally import LineTally
+    from .tally import Tally
+
+    identity.attach(probe)
+    LineTally(probe, Tally(probe, garbage.Collections(probe)))
+    Length(probe)
+    holders.Holders(probe)
+    pauses.PauseSpots(probe)
+    suspects.attach(probe)
+
+
 def _look(probe: Probe) -> None:
     if process.is_taking_import_lock():
         return  # the task asks again

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from ..frameworks import in_use
@@ -43,6 +44,10 @@ class HostClock:
     def read(self) -> Callable[[int], int]:
         return int
 
+    def take_reached(self, stamps: list[int]) -> list[int]:
+        """In place of `read`: the nanoseconds of the first of all pending stamps, as far as the device has come."""
+        return stamps[:]
+
     def stamps(self) -> list[tuple[int, int]]:
         """After `read`: when the host issued each stamp, and when the device reached it by its own clock."""
         return list(zip(self._issued, self._times))
@@ -62,6 +67,7 @@ class TorchClock(HostClock):
             self.device = max(choices, key=lambda index: self.bytes("memory_reserved", index))
         self._events: list[Any] = []
         self._last: Any = None
+        self._taken = 0
         self.follow()
 
     def bytes(self, statistic: str, device: int) -> int:
@@ -107,6 +113,13 @@ class TorchClock(HostClock):
     def read(self) -> Callable[[int], int]:
         self._convert(len(self._events))
         return self._times.__getitem__
+
+    def take_reached(self, stamps: list[int]) -> list[int]:
+        self._convert(sum(1 for _ in takewhile(lambda event: event.query(), self._events)))
+        reached = self._times[self._taken :]
+        del self._times[:-1], self._issued[:]
+        self._taken = len(self._times)
+        return reached
 
     def _convert(self, count: int) -> None:
         # Elapsed time is a 32-bit float, so it is taken between neighbours and not from the start.
@@ -181,12 +194,19 @@ class TensorFlowClock(HostClock):
         getattr(self.tensorflow.test.experimental, "sync_devices", lambda: None)()
 
 
-def choose_clock(torch_device: Any) -> HostClock:
-    """The clock of the framework that is using a device. Asking never starts a device that the program has not."""
+def torch_clock(torch_device: Any) -> TorchClock | None:
+    """Asking never starts a device that the program has not."""
     for kind in ("cuda", "xpu"):
         api = getattr(sys.modules.get("torch"), kind, None)
         if api is not None and api.is_initialized():
             return TorchClock(api, torch_device.index if getattr(torch_device, "type", "") == kind else None)
+    return None
+
+
+def choose_clock(torch_device: Any) -> HostClock:
+    """The clock of the framework that is using a device."""
+    if clock := torch_clock(torch_device):
+        return clock
     if in_use.jax_is_running():
         return JaxClock(sys.modules["jax"])
     if in_use.other_framework() and sys.modules["tensorflow"].config.get_visible_devices("GPU"):

@@ -1,8 +1,9 @@
-"""Which of the user's variables hold many objects for the garbage collector, and which grow during the window."""
+"""Which of the user's variables hold many objects for the garbage collector, and which of them grow."""
 
 from __future__ import annotations
 
 import gc
+import os
 import sys
 import time
 from contextlib import suppress
@@ -19,6 +20,9 @@ _GRAPHS = 3
 _NOTED = 3
 # A variable that holds fewer objects costs a full collection only a few milliseconds.
 _MANY_OBJECTS = 50_000
+# A watched job is weighed once its memory has grown by this much and this share,
+# and for at most the last share of its time.
+_GROWN_MB, _GROWN, _WEIGHING = 20, 0.05, 0.002
 
 
 class Holders:
@@ -30,6 +34,9 @@ class Holders:
         feature = probe.hooks.feature("holders")
         self._at_first_backward = feature.guarded(self._count_a_steps_nodes)
         self._events.backward_began.listen(self._at_first_backward)
+        self._weighed_at_mb = self._weigh_from = 0.0
+        if probe.job.is_watched:
+            self._events.summing_up.listen(feature.guarded(self._weigh_if_grown))
         self._events.window_preparing.listen(feature.guarded(self._weigh_first))
         self._events.window_closed.listen(feature.guarded(self._weigh_again))
 
@@ -54,7 +61,21 @@ class Holders:
         if self._code is None or not is_finished:
             return
         self._record["loop_progress"] = (self._events.count, *turns) if (turns := loops.progress()) else None
+        self._note_largest(self._weigh(self._code, self._too_many_nodes))
+
+    def _weigh_if_grown(self) -> None:
+        began, before_mb, now_mb = time.monotonic(), self._weighed_at_mb, _own_memory_mb()
+        if began < self._weigh_from or now_mb < before_mb + max(_GROWN_MB, _GROWN * before_mb):
+            return
+        self._weighed_at_mb, self._code = now_mb, self._code or places.OwnCode()
         weights = self._weigh(self._code, self._too_many_nodes)
+        if self._before is None:
+            self._before = weights
+        else:
+            self._note_largest(weights)
+        self._weigh_from = began + (time.monotonic() - began) / _WEIGHING
+
+    def _note_largest(self, weights: dict[Variable, Weight]) -> None:
         found = {variable: self._describe(variable, weight) for variable, weight in weights.items()}
 
         def largest(figure: str, least: float) -> list[dict[str, Any]]:
@@ -86,3 +107,10 @@ class Holders:
             with suppress(Exception):  # another thread may be changing it
                 weights[variable] = Weight(value, most_nodes)
         return weights
+
+
+def _own_memory_mb() -> float:
+    """Without mapped files and shared memory."""
+    with open("/proc/self/statm") as file:
+        _, resident, shared, *_ = map(int, file.read().split())
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 2**20

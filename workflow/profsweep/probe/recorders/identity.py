@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import zlib
 
-from .. import process
+from .. import places, process
 from ..frameworks.in_use import is_torch, jax_is_running, other_framework
 from ..job import SCRIPT
 from ..parts import Probe
@@ -25,6 +27,7 @@ def attach(probe: Probe) -> None:
             link.warn(notice("copies_not_joined", copies=copies))
         # With no step yet, a program may not have joined its group either.
         link.record.update(rank=rank, world=world if events.count else None, versions=versions())
+        link.record["program"] = program()
         link.facts["framework"] = "torch" if is_torch(events) else other_framework()
 
     def learn_world(whole: bool) -> None:
@@ -58,6 +61,12 @@ def rank_and_world() -> tuple[int, int]:
     # TensorFlow and unknown frameworks cannot be asked, so the launcher's word stands.
     can_tell = ("torch" in modules or jax_is_running()) and "tensorflow" not in modules
     return rank, 1 if can_tell else world
+
+
+def program() -> tuple[str, str]:
+    """Its file, and a digest of its arguments, which may hold a credential. A prediction is found again by these."""
+    file, *arguments = sys.argv or [""]
+    return os.path.realpath(places.full_path(str(file))), f"{zlib.crc32(ascii(arguments).encode()):08x}"
 
 
 def versions() -> dict[str, str]:

@@ -11,7 +11,6 @@ import bisect
 import os
 import signal
 import struct
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -89,7 +88,7 @@ class Sampler:
         if timeline is None or now < self._due or not self._taking.acquire(False):
             return
         if threading.get_ident() != self._thread:
-            frame = sys._current_frames().get(self._thread)
+            frame = places.frame_of(self._thread)
         due, number = self._due, self._stacks.setdefault(places.stack_of(frame), len(self._stacks))
         self._set_timer(now)
         self._samples.append((timeline.began, due, now, self._due - due, timeline.phase, number))

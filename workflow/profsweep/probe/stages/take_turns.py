@@ -12,12 +12,11 @@ from typing import Any
 
 from .. import footprint, protocol, standstill
 from ..recorders.clocks import choose_clock
+from ..recorders.garbage import OLDEST
 from ..schedule import Schedule, Stage
 from ..window import Window
 from .common import Record, Skip
 from .skip_ahead import SkipAhead
-
-_OLDEST = 2
 
 
 def stages(schedule: Schedule) -> list[Stage]:
@@ -118,5 +117,5 @@ class TakeTurns(SkipAhead):
     def _time_collection(self, moment: str, about: dict[str, Any]) -> None:
         if moment == "start":
             self._collection_began = time.monotonic()
-        elif about["generation"] == _OLDEST and not self._is_waiting:
+        elif about["generation"] == OLDEST and not self._is_waiting:
             self._collecting_s += time.monotonic() - self._collection_began

@@ -21,8 +21,8 @@ _REFUSED = {
 }
 
 
-def read(text: str, name: str) -> tuple[Options, list[Fault]]:
-    """`name` is what messages call the file."""
+def read(text: str, name: str, is_profiled: bool = True) -> tuple[Options, list[Fault]]:
+    """`name` is what messages call the file. Some options are refused for a script that is to be profiled."""
     options: Options = {}
     ignored, has_begun = [], False
     for number, line in enumerate(text.split("\n"), 1):
@@ -31,7 +31,8 @@ def read(text: str, name: str) -> tuple[Options, list[Fault]]:
         elif has_begun or not line.startswith("#"):
             ignored.append(Fault(f"{name}:{number}", notice("script_ignored_directive")))
         else:
-            options |= checked(list(_options_in(line, f"{name}:{number}")), f"{name}:{number}")
+            own = list(_options_in(line, f"{name}:{number}"))
+            options |= checked(own, f"{name}:{number}") if is_profiled else {one.name: one.value for one in own}
     faults = ignored[:1]
     if "--ignore-pbs" not in options and (other := re.search(r"^#(PBS|BSUB)\s", text, re.MULTILINE)):
         line_number = text.count("\n", 0, other.start()) + 1

@@ -161,6 +161,8 @@ class ProbeRecord(msgspec.Struct):
     rank: int
     host: str = ""
     world: int | None = None
+    program: tuple[str, str] = ("", "")
+    """Its file, and a digest of its arguments."""
     collected: bool = False
     """The run's traces are the program's own, and cover other steps than these."""
     timing_source: str = "host"
@@ -185,6 +187,8 @@ class ProbeRecord(msgspec.Struct):
     """How the program ended before it was stopped: a word of probe/protocol.py, or the name of its error."""
     collections: list[tuple[int, int, int]] | None = None
     """For each step that had any: its number, the time in garbage collections, and that in the full ones."""
+    full_collections: tuple[int, int] = (0, 0)
+    """How many there were, and the time of the longest."""
     collecting_at: list[tuple[Spot, int]] = []
     """The lines that ask for one, with its time."""
     tracked_objects: int = 0

@@ -18,9 +18,14 @@ def check(facts: Facts) -> Finding | None:
         return None
     whole_ms = facts.rows("steps", selected=True)["step_ms"].sum()
     every_pct, full_pct = 100 * every.sum() / whole_ms, 100 * full.sum() / whole_ms
+    return judge(facts, every_pct, full_pct, int((full > 0).sum()), float(full.max()))
+
+
+def judge(facts: Facts, every_pct: float, full_pct: float, steps: int, longest_ms: float) -> Finding | None:
+    """The last two are of the full collections."""
     # One full collection in a short window may be the only one for hours.
-    if full_pct >= WORTH_FIXING_PCT and (full > 0).sum() > 1:
-        return _of_full_ones(facts, full_pct, int((full > 0).sum()), float(full.max()))
+    if full_pct >= WORTH_FIXING_PCT and steps > 1:
+        return _of_full_ones(facts, full_pct, steps, longest_ms)
     if every_pct - full_pct < YOUNG_PCT:
         return None
     return Finding(

@@ -46,7 +46,7 @@ def check(facts: Facts) -> Finding | None:
         is_cache = own.steps < outlook.steps and not (holder and holder.keeps_graph)
         grown_mb = own.mb_a_step * min(own.steps, horizon)
         if runs_out or (not is_cache and final_mb > _FACTOR * (final_mb - grown_mb)):
-            return _finding(own, holder, _outcome(own, outlook, final_mb, runs_out, step_s))
+            return worded(own.where, own.mb_a_step, holder, _outcome(own, outlook, final_mb, runs_out, step_s))
     return None
 
 
@@ -82,8 +82,8 @@ def _outcome(own: _Growth, outlook: Outlook, final_mb: float, runs_out: bool, st
     return f"It will reach {megabytes(final_mb)}, and in a longer training would hit {when}."
 
 
-def _finding(own: _Growth, holder: Holder | None, outcome: str) -> Finding:
-    evidence = f"{own.where} memory grows by {megabytes(1000 * own.mb_a_step)} in every 1,000 steps. {outcome}".strip()
+def worded(where: str, mb_a_step: float, holder: Holder | None, outcome: str) -> Finding:
+    evidence = f"{where} memory grows by {megabytes(1000 * mb_a_step)} in every 1,000 steps. {outcome}".strip()
     if holder and holder.keeps_graph:
         evidence += f" `{holder.name}` keeps the autograd graph of every step."
         advice = "Keep only the value: call .detach() or .item() on what goes into it."

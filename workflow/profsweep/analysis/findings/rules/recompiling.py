@@ -24,9 +24,13 @@ def check(facts: Facts) -> Finding | None:
         saving = None
     if not compiler.has_given_up and (lost_s < NOTABLE_S if saving is None else saving < WORTH_FIXING_PCT):
         return None
+    return worded(facts, saving, len(losses), lost_s)
 
+
+def worded(facts: Facts, saving: float | None, steps: int, lost_s: float) -> Finding:
+    compiler = facts.probe.compiler
     what = f"`{compiler.function}`" if compiler.function else "The model"
-    evidence = f"{what} was compiled again in {count(len(losses), 'step')}, which lost {milliseconds(1000 * lost_s)}."
+    evidence = f"{what} was compiled again in {count(steps, 'step')}, which lost {milliseconds(1000 * lost_s)}."
     if compiler.reason:
         evidence += f" The last check that failed was: {compiler.reason.rstrip('.')}."
     advice = facts.how("fixing_shapes")

@@ -39,7 +39,7 @@ def attach(probe: Probe, lightning: Any) -> None:
     validation = in_validation(events, BY_TRAINER)
     feature("validation").install(Hook(compat.EVALUATION_LOOP.within(package).member("run"), validation))
     feature("checkpoint_time").install(Hook(f"{package}:Trainer.save_checkpoint", in_checkpoint(events)))
-    if probe.job.capture.skip_ahead:
+    if probe.job.capture.skip_ahead or probe.job.is_watched:  # which only reads the trainer's limits
         from .skipping import Skipping
 
         Skipping(probe, lightning)

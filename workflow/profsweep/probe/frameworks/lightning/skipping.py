@@ -91,6 +91,7 @@ class Skipping:
                 "steps": max((trainer.max_steps or 0) - own_steps, 0) / updates,
                 "epochs": max((trainer.max_epochs or 0) - epochs, 0),
                 "epoch_steps": epoch,
+                "earlier_steps": own_steps / updates,
                 "most_s": min((one.time_remaining() + one.time_elapsed() for one in timers), default=0),
                 "may_stop_early": any(isinstance(one, callbacks.EarlyStopping) for one in trainer.callbacks),
                 "intervals": intervals,

@@ -40,7 +40,7 @@ def attach(probe: Probe, forward: Forward) -> None:
         counters = compat.COUNTERS.get()
         counts.compilations = sum(counters.get(kind, {}).get(name, 0) for kind, name in _COUNTED)
 
-    def explain(is_finished: bool) -> None:
+    def explain() -> None:
         probe.link.record["compiler"] = {"spots": list(spots)[:2], **_why_again()}
 
     def before_compiling(call: Call) -> None:
@@ -48,7 +48,7 @@ def attach(probe: Probe, forward: Forward) -> None:
         if not call.kwargs.get("disable"):
             probe.link.facts["compiles"] = True
         if "compiled" not in probe.link.facts:
-            probe.events.window_closed.listen(probe.hooks.feature("reasons_to_compile").guarded(explain))
+            probe.events.summing_up.listen(probe.hooks.feature("reasons_to_compile").guarded(explain))
             probe.link.facts["compiled"] = True
             probe.events.counting.listen(counting.guarded(count))
             prepare_hooks()

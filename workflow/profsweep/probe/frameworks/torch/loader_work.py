@@ -50,7 +50,7 @@ class LoaderWork:
         self._in_workers = probe.hooks.feature("loader_work")
         self._hook_fetchers()
         probe.events.first_boundary.listen(self._leave_fetchers_to_workers)
-        probe.events.window_closed.listen(feature.guarded(self._describe_training))
+        probe.events.summing_up.listen(feature.guarded(self._describe_training))
         probe.events.pause_ended.listen(feature.guarded(self._describe_validation))
 
     def _hook_fetchers(self) -> None:
@@ -66,7 +66,7 @@ class LoaderWork:
         source = self._sources.setdefault(id(loader.dataset), _Source(id(loader.dataset)))
         source.made, source.workers = self._places.of(loader), loader.num_workers
         source.kind = _kind(loader)
-        if source.workers:
+        if source.workers and not self._probe.job.is_watched:  # there the node's recorder hears from them
             before = set(multiprocessing.active_children())
             yield
             source.pids |= {child.pid or 0 for child in set(multiprocessing.active_children()) - before}
@@ -76,7 +76,7 @@ class LoaderWork:
             self._worker = self._worker or _Worker(self._probe)
             yield from self._worker.fetch()
 
-    def _describe_training(self, is_finished: bool) -> None:
+    def _describe_training(self) -> None:
         if source := next(filter(None, map(self._sources.get, self._loaders.datasets)), None):
             self._probe.link.record["loader"] = {**self._describe(source), **self._work_of(source)}
 
@@ -120,7 +120,7 @@ class _Worker:
     """In a worker's own process. A thread takes the samples: a signal could disturb a C library as it reads."""
 
     def __init__(self, probe: Probe) -> None:
-        self._file = os.path.join(probe.link.folder, "workers", str(os.getpid()))
+        self._link = probe.link
         self._code, self._thread = places.OwnCode(), threading.get_ident()
         self._lines: dict[places.Spot, float] = {}
         self._fetching_s = self._computing_s = self._save_at_s = 0.0
@@ -141,8 +141,7 @@ class _Worker:
         if self._fetching_s >= self._save_at_s:
             self._save_at_s = self._fetching_s + min(self._fetching_s / 2, 1) + _PERIOD_S
             work = {"fetching_s": self._fetching_s, "computing_s": self._computing_s}
-            with suppress(OSError):
-                protocol.write_json(self._file, {**work, "lines": list(self._lines.items())})
+            self._link.tell_of_work({**work, "lines": list(self._lines.items())})
 
     def _sample(self) -> None:
         ticks, last = 0, time.monotonic()
@@ -151,5 +150,5 @@ class _Worker:
             time.sleep(_PERIOD_S * (0.5 + ticks * 0.618 % 1))  # not in step with any batch
             before, last = last, time.monotonic()
             if self._is_fetching:
-                spot = places.spot_within_loader(places.stack_of(sys._current_frames().get(self._thread)), self._code)
+                spot = places.spot_within_loader(places.stack_of(places.frame_of(self._thread)), self._code)
                 self._lines[spot] = self._lines.get(spot, 0) + last - before

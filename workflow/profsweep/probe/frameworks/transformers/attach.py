@@ -36,7 +36,7 @@ def attach_trainer(probe: Probe, module: Any) -> None:
         Hook(compat.SAVE_CHECKPOINT, in_checkpoint(events, BY_TRAINER)),
         Hook(f"{_TRAINER}.save_model", in_checkpoint(events)),
     )
-    if probe.job.capture.skip_ahead:
+    if probe.job.capture.skip_ahead or probe.job.is_watched:  # which only reads the trainer's limits
         from .skipping import Skipping
 
         Skipping(probe, _CALLBACKS)

@@ -50,6 +50,7 @@ class Skipping:
             {
                 "steps": state.max_steps - state.global_step,
                 "epoch_steps": epoch,
+                "earlier_steps": state.global_step,
                 "may_stop_early": any("EarlyStopping" in type(one).__name__ for one in handler.callbacks),
                 "intervals": intervals,
             }

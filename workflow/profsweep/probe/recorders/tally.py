@@ -1,0 +1,125 @@
+"""Running totals of a watched job's steps, phases and pauses.
+
+It marks the same moments as timeline.py, on the same clock. A few times a second it adds up those that the device has
+reached, and forgets them. So it never waits for the device, and its memory does not grow.
+"""
+
+from __future__ import annotations
+
+import time
+
+from ..events import PAUSES, Counts
+from ..parts import Probe
+from .clocks import HostClock, torch_clock
+from .garbage import Collections
+
+_ADD_UP_SECONDS = 0.25
+# Marks, beside the names of the phases.
+_STEP, _PART_OF_STEP, _WAIT_BEGAN, _WAIT_ENDED = "step", "part of a step", "wait began", "wait ended"
+_TIMES = ("step", "", "data", "forward", "backward", "optimizer", "wait", *PAUSES)
+
+
+class Tally:
+    """Fills `totals`, `longest_ms` and `until_unix` of the record. See watching/protocol.py."""
+
+    def __init__(self, probe: Probe, collections: Collections) -> None:
+        self._events, self._record, self._collections = probe.events, probe.link.record, collections
+        self.compiling_s = 0.0
+        """Outside the pauses. The samples of the lines add to it."""
+        self.is_waiting = False
+        self._stamps: list[int] = []
+        self._marks: list[str] = []
+        self._ns = dict.fromkeys(_TIMES, 0)
+        self._times = dict.fromkeys(("steps", "validations", "checkpoints"), 0)
+        self._counts, self._compiling_steps = Counts(), 0
+        # Where the marks that have been added up leave off.
+        self._phase, self._last_ns, self._step_ns, self._wait_began_ns = "", -1, 0, 0
+        self._pauses_of_step: set[str] = set()
+        self._due = 0.0
+        self._events.first_boundary.listen(self._start)
+        self._events.saved.listen(lambda count: self._record.update(saved=(count, time.time())))
+
+    def _start(self) -> None:
+        """The first step belongs to the start-up. The other frameworks' clocks would give their devices work."""
+        events = self._events
+        self._clock = torch_clock(events.device) or HostClock()
+        self._on_device = self._clock.source != "host"
+        self._stamp = self._clock.stamp if self._on_device else time.perf_counter_ns
+        first, self.compiling_s = {"first_step_unix": time.time(), "first_compiling_s": self.compiling_s}, 0
+        self._record.update(first, timing_source=self._clock.source)
+        events.counting.tell(self._counts)
+        events.step_ended.listen(self._end_step)
+        events.phase_changed.listen(self._change_phase)
+        events.pause_began.listen(lambda _: self.add_up())
+        events.pause_ended.listen(self.add_up)
+        events.wait_began.listen(lambda here: self._mark_wait(_WAIT_BEGAN, here))
+        events.wait_ended.listen(lambda here: self._mark_wait(_WAIT_ENDED, here))
+        events.program_ended.listen(self._finish)
+        self._change_phase("", "")
+        self.add_up()
+
+    def _change_phase(self, old: str, new: str) -> None:
+        self._stamps.append(self._stamp())
+        self._marks.append(new)
+
+    def _mark_wait(self, mark: str, on_stream_in_use: bool) -> None:
+        self.is_waiting = mark is _WAIT_BEGAN
+        self._stamps.append(self._clock.stamp_here() if on_stream_in_use else self._stamp())
+        self._marks.append(mark)
+
+    def _end_step(self, whole: bool) -> None:
+        if self._on_device:
+            self._clock.follow()
+        self._stamps.append(self._stamp())
+        self._marks.append(_STEP if whole else _PART_OF_STEP)
+        if whole:
+            counts = self._counts
+            compilations = counts.compilations
+            self._events.counting.tell(counts)
+            self._compiling_steps += counts.compilations > compilations
+        if time.monotonic() > self._due:
+            self.add_up()
+
+    def _finish(self) -> None:
+        """A pause may last until the program ends. After an error the device may not answer, and it stays open."""
+        if "exception" not in self._record:
+            self._change_phase("", "")
+            self.add_up()
+
+    def add_up(self) -> None:
+        reached = self._clock.take_reached(self._stamps)
+        for now_ns, mark in zip(reached, self._marks):
+            self._add(now_ns, mark)
+        del self._stamps[: len(reached)], self._marks[: len(reached)]
+        totals = {f"{name}_ms": ns / 1e6 for name, ns in self._ns.items() if name}
+        totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
+        made = {"steps_made": self._events.count, "steps_compiled": self._compiling_steps}
+        self._record.update(made, totals=totals, until_unix=time.time())
+        self._due = time.monotonic() + _ADD_UP_SECONDS
+
+    def _add(self, now_ns: int, mark: str) -> None:
+        phase, ns = self._phase, self._ns
+        if mark is _WAIT_BEGAN:
+            self._wait_began_ns = now_ns
+            return
+        if mark is _WAIT_ENDED:
+            if phase not in PAUSES:
+                ns["wait"] += now_ns - self._wait_began_ns
+                ns[phase] -= now_ns - self._wait_began_ns
+            return
+        took, self._last_ns = now_ns - self._last_ns if self._last_ns >= 0 else 0, now_ns
+        ns[phase] += took
+        if phase not in PAUSES:
+            self._step_ns += took
+        elif phase not in self._pauses_of_step:  # a checkpoint may be several files
+            self._pauses_of_step.add(phase)
+            self._times[f"{phase}s"] += 1
+        if mark is _STEP or mark is _PART_OF_STEP:
+            self._times["steps"] += mark is _STEP
+            ns["step"] += self._step_ns
+            if self._step_ns / 1e6 > self._record.get("longest_ms", 0):
+                self._record["longest_ms"] = self._step_ns / 1e6
+            self._step_ns = 0
+            self._pauses_of_step.clear()
+        else:
+            self._phase = mark
