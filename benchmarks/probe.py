@@ -8,6 +8,7 @@ the PyTorch profiler switched on by hand. Each times its own steps.
 """
 
 import argparse
+import random
 import shutil
 import statistics
 import subprocess
@@ -60,7 +61,7 @@ def take_turns(commands: dict[str, list[str]]) -> dict[str, list[float]]:
     programs = {name: subprocess.Popen(command, text=True, bufsize=1, **pipes) for name, command in commands.items()}
     times: dict[str, list[float]] = {name: [] for name in programs}
     for _ in range(SKIP + STEPS):
-        for name, program in programs.items():
+        for name, program in random.sample(list(programs.items()), len(programs)):
             program.stdin.write("\n")
             times[name].append(float(program.stdout.readline()))
     for program in programs.values():

@@ -77,6 +77,43 @@ def test_each_kind_of_time_is_in_its_category(trained):
     assert account.prediction is None
 
 
+def test_steps_that_take_the_shortcut_are_counted_like_the_others(tmp_path):
+    (tmp_path / "train.py").write_text("""
+import sys, time, torch
+from torch.utils.checkpoint import checkpoint
+
+class Twice(torch.optim.SGD):
+    def step(self):
+        other.step()
+        super().step()
+
+def train(steps, update, forward=lambda batch: model(batch)):
+    for batch in torch.utils.data.DataLoader(torch.ones(2 * steps, 1), 1):
+        forward(batch.requires_grad_()).backward()
+        train.batches += 1
+        if train.batches % 2 == 0:
+            update()
+
+def count():
+    print(sys.profsweep_step.__self__.count)
+
+model, train.batches = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(1, 1))), 0
+optimizer, scaler = torch.optim.SGD(model.parameters(), 0), torch.amp.GradScaler("cpu", enabled=False)
+train(500, optimizer.step), count()
+train(500, lambda: scaler.step(optimizer)), count()
+train(500, optimizer.step, lambda batch: checkpoint(model, batch, use_reentrant=True)), count()
+other = torch.optim.SGD(model.parameters(), 0)
+train(500, Twice(model.parameters(), 0).step), count()
+time.sleep(2.1)
+train(500, optimizer.step)
+""")
+    assert finish(tmp_path, sys.executable, "train.py") == (0, "500\n1000\n1500\n2000\n", "")
+    (own,) = read_watched(tmp_path / "out").processes
+    assert (own["steps"].sum(), own.record.feed.epoch_steps) == (2499, pytest.approx(500, abs=1))
+    phases = [own[f"{phase}_ms"].sum() for phase in ("data", "forward", "backward", "optimizer")]
+    assert min(phases) > 0 and sum(phases) < own["step_ms"].sum() - 2000
+
+
 def test_no_credential_reaches_the_page_or_the_tables(trained):
     out = profsweep.analyze(trained[0] / "out").folder
     page = (out / "report.html").read_text()

@@ -38,6 +38,11 @@ class Cycle:
             or all(optimizer() is None for optimizer in self._unused.values())
         )
 
+    @property
+    def has_one_source(self) -> bool:
+        """Then every update ends a step."""
+        return len(self._updates) == 1
+
     def update(self, level: int, key: Hashable) -> str:
         """RESTART means that a step begins here, but that the time since the last boundary was not a whole one."""
         if level < self._level:

@@ -98,13 +98,14 @@ class Events:
         """Where the program makes its trainer or that one's settings, and those of a kind of pause."""
         self.wants_beginning = False
         """The window opens with the first step, so it matters just when that begins."""
-        self._phases = [""]
+        self.phases = [""]
+        """Those that have begun and not ended, after the "" that stands for none."""
         self._thread = 0
-        self._postponed: list[Updates] = []
+        self.postponed: list[Updates] = []
         self._saves: set[object] = set()
 
         def topic() -> Topic:
-            return Topic(self._on_error)
+            return Topic(self.fail)
 
         # Told by the frameworks, with these arguments.
         self.optimizer_made = topic()
@@ -152,7 +153,7 @@ class Events:
         self.sampling = topic()  # in the reporter's thread: the seconds since the last time
         self.switched_off = topic()
 
-    def _on_error(self, error: Exception) -> None:
+    def fail(self, error: Exception) -> None:
         process.raise_if_programs_own(error)
         self.failed.tell(error)
 
@@ -168,13 +169,13 @@ class Events:
 
     def begin(self, by_marker: bool = False) -> None:
         """A step is about to start. Only the first matters."""
-        if not self.count and not self._postponed and by_marker == self.has_marker:
+        if not self.count and not self.postponed and by_marker == self.has_marker:
             self.training_began.tell()
 
     def update(self, level: int, key: Hashable) -> None:
         """The weights were updated, which may end a step."""
-        if self._postponed:
-            self._postponed[-1][level] = key
+        if self.postponed:
+            self.postponed[-1][level] = key
             return
         verdict = self.cycle.update(level, key)
         if verdict != cycle.IGNORE:
@@ -195,7 +196,7 @@ class Events:
 
     def follow_this_thread(self) -> None:
         """It is the one that trains. Until this is called, and on any other, there are no phases."""
-        self._thread, self._phases = get_ident(), [""]
+        self._thread, self.phases[1:] = get_ident(), []
 
     def follow_no_thread(self) -> None:
         self._thread = 0
@@ -205,14 +206,14 @@ class Events:
 
     @property
     def phase(self) -> str:
-        return self._phases[-1]
+        return self.phases[-1]
 
     def enter(self, phase: str, source: str = "") -> bool:
         """True if the phase began, and must be left."""
-        current = self._phases[-1]
-        if current == phase or current in _ENCLOSING or self._postponed or get_ident() != self._thread:
+        current = self.phases[-1]
+        if current == phase or current in _ENCLOSING or self.postponed or get_ident() != self._thread:
             return False
-        self._phases.append(phase)
+        self.phases.append(phase)
         self.phase_changed.tell(current, phase)
         if phase in PAUSES:
             self.pause_source = source
@@ -220,7 +221,7 @@ class Events:
         return True
 
     def leave(self, phase: str) -> None:
-        phases = self._phases
+        phases = self.phases
         if phases[-1] == phase and get_ident() == self._thread:
             phases.pop()
             self.phase_changed.tell(phase, phases[-1])
@@ -231,18 +232,18 @@ class Events:
 
     @property
     def is_postponing(self) -> bool:
-        return bool(self._postponed)
+        return bool(self.postponed)
 
     @property
     def can_stop(self) -> bool:
-        return not (self._saves or self._postponed)
+        return not (self._saves or self.postponed)
 
     def postpone_updates(self) -> None:
         """Inside a backward pass or a graph's capture, no step ends and no phase begins."""
-        self._postponed.append({})
+        self.postponed.append({})
 
     def take_postponed(self) -> Updates:
-        return self._postponed.pop()
+        return self.postponed.pop()
 
     def catch_up(self, updates: Updates) -> None:
         if updates:

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 from . import process
 from .names import Name
+from .shortcut import Shortcut
 
 # What becomes of a hook whose function is called from code that torch.compile is tracing. It is left out, so that the
 # graph is the program's own; or the graph breaks there, and the hook runs outside it; or it is traced like any code.
@@ -53,6 +54,14 @@ class Call:
         self.function = functools.partial(wrapper, self.function)
 
 
+class Routine(NamedTuple):
+    """For a hook that runs in every step. A watched job only times a call that is like the last: see shortcut.py."""
+
+    phase: str
+    is_usual: Callable[[tuple[Any, ...], dict[str, Any]], object]
+    """Is given a call's arguments, and must not raise."""
+
+
 class Hook(NamedTuple):
     target: str | Name | tuple[Any, str]
     """A public name as `module:attribute`, a name from a compat file, or an object and its attribute."""
@@ -60,6 +69,7 @@ class Hook(NamedTuple):
     when_compiled: str = LEFT_OUT
     alias: str = ""
     """A second name of the same function."""
+    routine: Routine | None = None
 
 
 class Hooks:
@@ -67,12 +77,13 @@ class Hooks:
 
     def __init__(self, report: Callable[[str, Exception], None]) -> None:
         self._report = report
-        self.is_compiling: Callable[[], bool] = lambda: False
+        self.is_compiling: Callable[[], bool] = bool
         """Whether the compiler is tracing the code that asks. Replaced once the program compiles anything."""
         self._patches: list[_Patch] = []
         """The oldest first."""
         self._uncompiled: Callable[[Any], Any] | None = None
         self._is_off = False
+        self.shortcut: Shortcut | None = None
 
     def feature(self, name: str) -> Feature:
         """Its notice is `lost_<name>`, which says which figures need it."""
@@ -181,12 +192,20 @@ class _Patch:
             self._enter, self._leave = uncompiled(self._enter), uncompiled(self._leave)
 
     def _wrap(self, original: Any) -> Any:
-        hooks, is_left_out = self._hooks, self._hook.when_compiled == LEFT_OUT
+        hooks, is_left_out, routine = self._hooks, self._hook.when_compiled == LEFT_OUT, self._hook.routine
 
         @functools.wraps(original)
         def hooked(*args: Any, **kwargs: Any) -> Any:
-            if (is_left_out and hooks.is_compiling()) or not self.is_on:
+            is_traced = hooks.is_compiling()
+            if (is_left_out and is_traced) or not self.is_on:
                 return original(*args, **kwargs)
+            if not is_traced and routine and (shortcut := hooks.shortcut) and shortcut.begin(*routine, args, kwargs):
+                has_returned = False
+                try:
+                    result, has_returned = original(*args, **kwargs), True
+                finally:
+                    shortcut.end(routine.phase, has_returned)
+                return result
             call = self._enter(original, args, kwargs)
             try:
                 call.result = call.function(*call.args, **call.kwargs)

@@ -73,10 +73,12 @@ def progress(may_leave_early: bool = False) -> tuple[int, int] | None:
 
 def counters() -> dict[int, tuple[float, float]]:
     """Each whole number whose rise ends the outermost loop, as in `while step < steps`: its value, and its limit."""
-    found = {}
+    found: dict[int, tuple[float, float]] = {}
     for frame, loop in _outermost():
         ways_out = set(_ways_out(loop))
-        tests = [(loop.test, _WHILE_BELOW)] if isinstance(loop, ast.While) else []
+        tests: list[tuple[ast.expr, tuple[type, ...]]] = (
+            [(loop.test, _WHILE_BELOW)] if isinstance(loop, ast.While) else []
+        )
         tests += [
             (node.test, _ONCE_ABOVE) for node in ast.walk(loop) if isinstance(node, ast.If) and ways_out & {*node.body}
         ]

@@ -73,7 +73,7 @@ class Process:
 
     @property
     def doing(self) -> Place:
-        return self.places[self.rows[-1, COLUMNS.index("doing")]]
+        return self.places[int(self["doing"][-1])]
 
     def line_ms(self, chosen: Array | slice = slice(None)) -> dict[Place, float]:
         """In these rows."""
@@ -126,7 +126,8 @@ def read_watched(out: Path) -> Records:
 def _read_lines(path: Path) -> tuple[Header | None, list[_Line], bool]:
     """Up to the first that is damaged, since the later ones would name the wrong lines of the program."""
     texts = path.read_bytes().split(b"\n")[:-1]
-    header, lines, decode = None, [], msgspec.json.Decoder(_Line).decode
+    header, decode = None, msgspec.json.Decoder(_Line).decode
+    lines: list[_Line] = []
     try:
         if texts:
             content = msgspec.json.decode(texts[0], type=dict)

@@ -34,11 +34,11 @@ def _of_start(story: Story, start: Start, shortest_s: float) -> pd.DataFrame:
     ends = leader.unix[np.r_[np.diff(slots) > 0, True]]
 
     def in_rows(unix: Array, values: Array) -> Array:
-        return np.diff(np.r_[0, np.interp(ends, unix, np.cumsum(values), left=0)])
+        return np.diff(np.interp(ends, unix, np.cumsum(values), left=0), prepend=0)
 
     def mean(unix: Array, totals: Array, counts: Array) -> Array:
         counted = in_rows(unix, counts)
-        return in_rows(unix, totals) / np.where(counted > 0, counted, np.nan)
+        return np.asarray(in_rows(unix, totals) / np.where(counted > 0, counted, np.nan))
 
     def of_gpus(column: str) -> pd.DataFrame:
         own = [one for one in story.gpus if one.header.job == leader.header.job]

@@ -119,6 +119,6 @@ def _local_time(unix: float) -> str:
 
 def _table(name: str, rows: list[Row]) -> pd.DataFrame:
     declared = columns.of(name)
-    kinds = {"number": float, "integer": "Int64", "text": object}
+    kinds = {"number": "float", "integer": "Int64", "text": "object"}
     table = pd.DataFrame(rows, columns=list(declared)).astype({key: kinds[one.type] for key, one in declared.items()})
     return table.fillna({key: "" for key, one in declared.items() if one.type == "text"}).round(3)

@@ -29,12 +29,11 @@ def side_by_side(
     leaders = [start.leader for start in story.trainings]
     steps = sum(leader["steps"].sum() for leader in leaders)
     step_s = sum(leader["step_ms"].sum() for leader in leaders) / 1000 / steps if steps else None
-    tables = [table for run in point.timed if len(table := run.table("total"))]
-    parts = tables[0].set_index("part") if tables else pd.DataFrame()
+    parts = [row for run in point.timed for row in run.table("total").to_dict("records")]
 
     def each(part: str) -> float | None:
-        known = part in parts.index and parts.loc[part, "count"] > 0
-        return float(parts.loc[part, "seconds"] / parts.loc[part, "count"]) if known else None  # type: ignore[operator, arg-type]
+        count = sum(row["count"] for row in parts if row["part"] == part)
+        return sum(row["seconds"] for row in parts if row["part"] == part) / count if count > 0 else None
 
     def happened(phase: str) -> float | None:
         count = sum(leader[f"{phase}s"].sum() for leader in leaders)

@@ -82,7 +82,7 @@ class Summary:
         self._processes[pid], self._seen = _Process(self._seen), self._seen + 1
         return self._processes[pid]
 
-    def _costliest(self, process: _Process) -> list[float]:
+    def _costliest(self, process: _Process) -> list[int]:
         every = process.lines.most_common()
         own = [line for line in every if line[0][0] != WORKER][:OWN_LINES]
         workers = [line for line in every if line[0][0] == WORKER][:WORKERS_LINES]

@@ -50,7 +50,7 @@ def in_checkpoint(events: Events, source: str = "") -> Callable[[Call], Iterator
         events.begin_saving(call)
         entered, count = events.enter("checkpoint", source), events.count
         yield
-        if not call.raised:
+        if not call.raised and events.phase != "data":  # a data set may keep a cache
             events.saved.tell(count)
         if entered:
             events.leave("checkpoint")

@@ -1,6 +1,6 @@
 """Running totals of a watched job's steps, phases and pauses.
 
-It marks the same moments as timeline.py, on the same clock. A few times a second it adds up those that the device has
+It marks the same moments as timeline.py, on the same clock. Twice a second it adds up those that the device has
 reached, and forgets them. So it never waits for the device, and its memory does not grow.
 """
 
@@ -10,12 +10,15 @@ import time
 
 from ..events import PAUSES, Counts
 from ..parts import Probe
+from ..shortcut import STEP, Shortcut
 from .clocks import HostClock, torch_clock
 from .garbage import Collections
 
-_ADD_UP_SECONDS = 0.25
+_ADD_UP_SECONDS = 0.5
+# So many steps show the hooks what is usual, before any takes the shortcut: at first, and after a pause.
+_FIRST_STEPS, _STEPS_AFTER_PAUSE = 20, 2
 # Marks, beside the names of the phases.
-_STEP, _PART_OF_STEP, _WAIT_BEGAN, _WAIT_ENDED = "step", "part of a step", "wait began", "wait ended"
+_PART_OF_STEP, _WAIT_BEGAN, _WAIT_ENDED = "part of a step", "wait began", "wait ended"
 _TIMES = ("step", "", "data", "forward", "backward", "optimizer", "wait", *PAUSES)
 
 
@@ -24,6 +27,7 @@ class Tally:
 
     def __init__(self, probe: Probe, collections: Collections) -> None:
         self._events, self._record, self._collections = probe.events, probe.link.record, collections
+        self._hooks = probe.hooks
         self.compiling_s = 0.0
         """Outside the pauses. The samples of the lines add to it."""
         self.is_waiting = False
@@ -35,7 +39,7 @@ class Tally:
         # Where the marks that have been added up leave off.
         self._phase, self._last_ns, self._step_ns, self._wait_began_ns = "", -1, 0, 0
         self._pauses_of_step: set[str] = set()
-        self._due = 0.0
+        self._due, self._learning_until = 0.0, _FIRST_STEPS
         self._events.first_boundary.listen(self._start)
         self._events.saved.listen(lambda count: self._record.update(saved=(count, time.time())))
 
@@ -47,11 +51,12 @@ class Tally:
         self._stamp = self._clock.stamp if self._on_device else time.perf_counter_ns
         first, self.compiling_s = {"first_step_unix": time.time(), "first_compiling_s": self.compiling_s}, 0
         self._record.update(first, timing_source=self._clock.source)
+        self._shortcut = self._hooks.shortcut = Shortcut(events, self._stamp, self._stamps, self._marks)
         events.counting.tell(self._counts)
         events.step_ended.listen(self._end_step)
         events.phase_changed.listen(self._change_phase)
         events.pause_began.listen(lambda _: self.add_up())
-        events.pause_ended.listen(self.add_up)
+        events.pause_ended.listen(self._end_pause)
         events.wait_began.listen(lambda here: self._mark_wait(_WAIT_BEGAN, here))
         events.wait_ended.listen(lambda here: self._mark_wait(_WAIT_ENDED, here))
         events.program_ended.listen(self._finish)
@@ -71,7 +76,9 @@ class Tally:
         if self._on_device:
             self._clock.follow()
         self._stamps.append(self._stamp())
-        self._marks.append(_STEP if whole else _PART_OF_STEP)
+        self._marks.append(STEP if whole else _PART_OF_STEP)
+        if self._events.phase:  # a marker may end a step within one
+            self._change_phase("", self._events.phase)
         if whole:
             counts = self._counts
             compilations = counts.compilations
@@ -79,6 +86,12 @@ class Tally:
             self._compiling_steps += counts.compilations > compilations
         if time.monotonic() > self._due:
             self.add_up()
+        self._shortcut.open_until = self._due if whole and self._events.count > self._learning_until else 0
+
+    def _end_pause(self) -> None:
+        self._shortcut.open_until = 0
+        self._learning_until = max(self._learning_until, self._events.count + _STEPS_AFTER_PAUSE)
+        self.add_up()
 
     def _finish(self) -> None:
         """A pause may last until the program ends. After an error the device may not answer, and it stays open."""
@@ -114,12 +127,13 @@ class Tally:
         elif phase not in self._pauses_of_step:  # a checkpoint may be several files
             self._pauses_of_step.add(phase)
             self._times[f"{phase}s"] += 1
-        if mark is _STEP or mark is _PART_OF_STEP:
-            self._times["steps"] += mark is _STEP
+        if mark is STEP or mark is _PART_OF_STEP:
+            self._times["steps"] += mark is STEP
             ns["step"] += self._step_ns
             if self._step_ns / 1e6 > self._record.get("longest_ms", 0):
                 self._record["longest_ms"] = self._step_ns / 1e6
             self._step_ns = 0
             self._pauses_of_step.clear()
+            self._phase = ""
         else:
             self._phase = mark

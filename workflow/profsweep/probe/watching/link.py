@@ -49,8 +49,9 @@ class WatchLink(Link):
         return True
 
     def after_fork(self) -> None:
-        for reporter in filter(None, (self._reporter, self._workers_reporter)):
-            reporter.disconnect()
+        for reporter in (self._reporter, self._workers_reporter):
+            if reporter:
+                reporter.disconnect()
         self._reporter = self._workers_reporter = None
 
     def give_up(self) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from ...hooks import Call, Hook
+from ...hooks import Call, Hook, Routine
 from ...parts import Probe
 from .loader import leading_size
 
@@ -89,8 +89,10 @@ class Forward:
             if type(model) in trained:  # a copy may be a teacher, which the step just made has called
                 last = -2 if id(model) in self._trained else self._events.count - 1
                 self._evaluated[id(model)] = (last, last)
+        routine = Routine("forward", lambda args, kwargs: id(args[0]) in self._trained and args[0].training)
         for kind in set(map(type, models)):
-            self.feature.install(Hook((kind, "__call__"), self._call), Hook((kind, "train"), self._set_mode))
+            calling = Hook((kind, "__call__"), self._call, routine=routine)
+            self.feature.install(calling, Hook((kind, "train"), self._set_mode))
         self.at_models(outermost)
 
     def _add_wrapped(self, models: list[Any]) -> None:

@@ -10,7 +10,7 @@ from threading import get_ident
 from typing import Any
 
 from ...events import Counts
-from ...hooks import Call, Hook
+from ...hooks import Call, Hook, Routine
 from ...parts import Probe
 from . import compat
 
@@ -61,12 +61,15 @@ class _Source:
 class Loaders:
     def __init__(self, probe: Probe, torch: Any) -> None:
         self._events, self._record, self._torch = probe.events, probe.link.record, torch
+        self._is_watched = probe.job.is_watched
         self._sources: dict[int, _Source] = {}
         self._unused: dict[int, Pass] = {}
         self._fresh: list[_Source] = []
         self._main: _Source | None = None
         self._announced: Pass | None = None
         self._steps = self._samples = 0
+        self._unheard = 0
+        """The steps that a watched job has made by its shortcut. They are not among `_steps`."""
         self._uncounted = (1, 0)
         """The steps and batches that say nothing of a usual step. The first may have read ahead."""
         self._waited_s = 0.0
@@ -89,7 +92,7 @@ class Loaders:
         self._queue, self._groups = probe.hooks.feature("loader_queue"), probe.hooks.feature("samples")
         self._feature.install(
             Hook("torch:utils.data.DataLoader.__iter__", self._start),
-            Hook(compat.ITERATOR.member("__next__"), self._fetch),
+            Hook(compat.ITERATOR.member("__next__"), self._fetch, routine=Routine("data", self._count_if_usual)),
         )
         probe.events.counting.listen(self._feature.guarded(self._end_step))
         probe.events.describing.listen(self._feature.guarded(self._describe))
@@ -161,6 +164,19 @@ class Loaders:
             if events.count > own.first_step:
                 events.end_epoch("")  # a validation loader runs out too, but no step is made while it is read
 
+    def _count_if_usual(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """That is a batch of the training's, and not the last of its epoch."""
+        main = self._main
+        if main is None or (own := main.current).iterator() is not args[0]:
+            return False
+        if own.is_over or own.fetched + 1 == own.length:
+            return False
+        if not main.batches:
+            self._fresh.append(main)
+        main.batches += 1
+        own.fetched += 1
+        return True
+
     def _note_wait(self, dataset: int, since: float) -> None:
         if self._events.phase == "validation" and self._events.is_training_thread():
             self.validations_waits_s[dataset] = self.validations_waits_s.get(dataset, 0) + time.monotonic() - since
@@ -173,6 +189,8 @@ class Loaders:
         own.is_over = own.fetched == own.length
         own.samples += self._size(batch, own.size, own.is_over)
         self._unused[own.dataset] = own  # in place of a pass that only scored the model on the same data
+        if self._is_watched and own.dataset in self.datasets and self._events.phase != "validation":
+            self._use_batches()  # the backward pass may take the shortcut
 
     def before_backward(self, model_samples: int) -> None:
         self._model_samples += model_samples
@@ -205,6 +223,7 @@ class Loaders:
     def _end_step(self, counts: Counts) -> None:
         """A loader feeds the training if it gives to two steps running. One for validation gives to one."""
         self._steps += 1
+        self._unheard = self._events.count - self._steps if self._is_watched else 0
         self._use_batches()
         for source in self._fresh:
             if source.last_step == self._steps - 1:
@@ -232,7 +251,7 @@ class Loaders:
             self._events.epoch_began.tell(own.first_step, [earlier.whole_length, own.whole_length], own.replayed)
 
     def _describe(self) -> None:
-        steps, main = max(self._steps - self._uncounted[0], 1), self._main
+        steps, main = max(self._steps + self._unheard - self._uncounted[0], 1), self._main
         facts = {"samples_per_step": (self._samples if main else self._model_samples) / steps}
         if main:
             epoch = main.epoch_batches or self._events.epoch_batches() or main.current.length

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ... import cycle
-from ...hooks import BREAKS_GRAPH, Call, Hook
+from ...hooks import BREAKS_GRAPH, Call, Hook, Routine
 from ...parts import Probe
 from ..common import steps_feature
 from . import compat
@@ -27,14 +27,19 @@ class Steps:
         self._classes: set[type] = set()
         self._passes = self._updates = 0
         """Those in progress. Activation checkpointing runs a pass within the pass; an optimizer may use another."""
+        self._is_nested = self._was_plain_pass = False
+        self._plain_optimizer = 0
+        """The id of the only one, if its last update did nothing but end a step."""
         self._feature = steps_feature(probe)
+        backward = Routine("backward", lambda args, kwargs: self._was_plain_pass and not self._passes)
         # Dynamo breaks its graph at a backward pass and at an update anyway.
         self._feature.install(
             Hook("torch:optim.Optimizer.__init__", self._adopt),
             Hook("torch:optim.Optimizer.__setstate__", self._adopt),
             # A scaler skips the update when gradients overflow, but the step's work has been done.
             Hook(compat.GRAD_SCALER.member("step"), self._scaled_update, BREAKS_GRAPH),
-            Hook("torch:autograd.backward", self._backward, BREAKS_GRAPH),  # Tensor.backward calls this
+            # Tensor.backward calls this.
+            Hook("torch:autograd.backward", self._backward, BREAKS_GRAPH, routine=backward),
             Hook("torch:autograd.grad", self._grad),
         )
 
@@ -44,7 +49,8 @@ class Steps:
 
     def _backward(self, call: Call) -> Iterator[None]:
         self._passes += 1
-        if self._passes > 1:
+        self._is_nested = self._passes > 1
+        if self._is_nested:
             yield
             self._passes -= 1
             return
@@ -64,6 +70,7 @@ class Steps:
         self._waits.after_backward()
         updates = events.take_postponed()
         events.leave("backward")
+        self._was_plain_pass = not (self._is_nested or updates or is_by_hand or self._waits.has_ranks)
         if is_by_hand:
             self._by_hands_feature.attempt(self._by_hand.after_backward)
         events.catch_up(updates)
@@ -78,11 +85,16 @@ class Steps:
             return
         optimizer = call.args[0]
         self._events.add_optimizer(optimizer)
+        self._plain_optimizer = 0
         if not self._classes:
             self._forward.begin_at_first_call()
         if type(optimizer) not in self._classes:
             self._classes.add(type(optimizer))
-            self._feature.install(Hook((type(optimizer), "step"), self._plain_update, BREAKS_GRAPH))
+            routine = Routine("optimizer", self._is_usual_update)
+            self._feature.install(Hook((type(optimizer), "step"), self._plain_update, BREAKS_GRAPH, routine=routine))
+
+    def _is_usual_update(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        return len(args) == 1 and id(args[0]) == self._plain_optimizer and not (kwargs or self._updates)
 
     def _plain_update(self, call: Call) -> Iterator[None]:
         return self._update(call, call.args[0], 1)
@@ -93,6 +105,7 @@ class Steps:
     def _update(self, call: Call, optimizer: Any, place_of_closure: int) -> Iterator[None]:
         events = self._events
         self._updates += 1
+        self._is_nested, self._plain_optimizer, count = self._updates > 1, 0, events.count
         if self._updates == 1 and events.is_training_thread():
             self._forward.end_validation()
             if callable(closure := call.argument(place_of_closure, "closure")):
@@ -113,6 +126,8 @@ class Steps:
                 events.device = weights[0].device
                 # Known by its weights: some programs make a new optimizer for each epoch or step.
                 events.update(cycle.OPTIMIZER, (id(weights[0]), id(weights[-1])))
+                if events.count > count and events.cycle.has_one_source and not self._is_nested:
+                    self._plain_optimizer = id(optimizer)
                 return
 
     def _outside_phase(self, closure: Callable[..., Any]) -> Callable[..., Any]:

@@ -35,6 +35,10 @@ class Waits:
         self._root_hook: Any = None
         probe.events.first_boundary.listen(self._feature.guarded(self._install))
 
+    @property
+    def has_ranks(self) -> bool:
+        return self._engine is not None
+
     def _install(self) -> None:
         distributed = self._torch.distributed
         if not (distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1):
