@@ -12,6 +12,8 @@ def number(value: float) -> str:
 
 
 def milliseconds(value: float) -> str:
+    if value >= 180_000:
+        return duration(value / 1000)
     return f"{number(value / 1000)} s" if abs(value) >= 10_000 else f"{number(value)} ms"
 
 

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from profsweep.analysis.watched.words import step_time
-from profsweep.wording import megabytes
+from profsweep.wording import megabytes, milliseconds
 
 CATEGORIES = {
     "startup": "Start-up",
@@ -31,4 +30,4 @@ def beside_prediction(table: pd.DataFrame) -> list[list[str]]:
 def _figure(value: float, unit: str) -> str:
     if pd.isna(value):
         return ""
-    return megabytes(value) if unit == "MB" else step_time(1000 * value)
+    return megabytes(value) if unit == "MB" else milliseconds(1000 * value)

@@ -10,7 +10,7 @@ from profsweep.analysis.watched.story import Story
 from profsweep.probe.watching.protocol import period_s
 from profsweep.results import notices
 from profsweep.results.notices import Notice, notice
-from profsweep.wording import count, duration
+from profsweep.wording import count, duration, milliseconds
 
 # A running job is remarked on once it has made no step, or left no record, for so long, and far longer than usual.
 _QUIET_S = 30
@@ -105,12 +105,10 @@ def _of_running(last: Ending, made: int, speed: Speed | None, ahead: Ahead | Non
 
 
 def _of_speed(speed: Speed, beginning: str) -> str:
-    said = f"{beginning} {words.step_time(speed.now_ms)}"
+    said = f"{beginning} {milliseconds(speed.now_ms)}"
     if speed.before_ms is None:
         return f"{said}."
-    return (
-        f"{said}, against {words.step_time(speed.before_ms)} before ({words.against(speed.now_ms, speed.before_ms)})."
-    )
+    return f"{said}, against {milliseconds(speed.before_ms)} before ({words.against(speed.now_ms, speed.before_ms)})."
 
 
 def _of_probe(story: Story) -> list[Notice]:

@@ -52,10 +52,6 @@ def clock(unix: float) -> str:
     return time.strftime("%a %d %b %H:%M", time.localtime(unix))
 
 
-def step_time(ms: float) -> str:
-    return duration(ms / 1000) if ms >= 180_000 else milliseconds(ms)
-
-
 def against(now_ms: float, before_ms: float) -> str:
     ratio = now_ms / before_ms
     if ratio >= 2:
@@ -65,17 +61,19 @@ def against(now_ms: float, before_ms: float) -> str:
 
 def of_change(before_ms: float, after_ms: float, over_s: float | None, is_at_restart: bool, cause: Cause) -> str:
     when = f"Over the next {duration(over_s)}, a" if over_s else "With the new start, a" if is_at_restart else "A"
-    change = f"{when} step went from {step_time(before_ms)} to {step_time(after_ms)} ({against(after_ms, before_ms)})."
+    change = (
+        f"{when} step went from {milliseconds(before_ms)} to {milliseconds(after_ms)} ({against(after_ms, before_ms)})."
+    )
     if not cause.phase:
         return f"{change} {_outside(cause, 'No one phase accounts for that.')}".rstrip()
-    grew = f"{'grew' if cause.ms > 0 else 'shrank'} by {step_time(abs(cause.ms))}"
+    grew = f"{'grew' if cause.ms > 0 else 'shrank'} by {milliseconds(abs(cause.ms))}"
     subject = _PHASES[cause.phase]
     subject = f"On {_ranks(cause)}, {subject}" if cause.ranks else subject[0].upper() + subject[1:]
     return f"{change} {subject} {grew}{_at(cause)}. {_OUTSIDE.get(cause.outside, '')}".rstrip()
 
 
 def of_stall(longest_ms: float, cause: Cause) -> str:
-    said = f"One step took {step_time(longest_ms)}."
+    said = f"One step took {milliseconds(longest_ms)}."
     on = f" on {_ranks(cause)}" if cause.ranks else ""
     return f"{said} The time went to {_PHASES[cause.phase]}{on}{_at(cause)}." if cause.phase else said
 
