@@ -37,7 +37,7 @@ def test_the_page_of_a_watched_job_marks_each_event_in_each_chart(visit, tmp_pat
     expect(panel(page, "Where the time went").locator(".legend b").nth(1)).to_have_text(
         f"{account.hours['pct'][1]:.1f}%"
     )
-    expect(panel(page, "Over the whole job").locator(".annotation-text")).to_have_text(list("1234") * 5)
+    expect(panel(page, "Over the whole job").locator(".annotation-text")).to_have_text(["1", "2", "3,4"] * 5)
     expect(panel(page, "Starts").locator("tbody tr")).to_have_count(2)
     assert page.evaluate("window.hit") is None
 

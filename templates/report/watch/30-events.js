@@ -13,7 +13,7 @@ studyPanel({
       h(
         "tr",
         h("td.number", String(index + 1)),
-        h("td", { title: event.time }, `after ${event.after}`),
+        h("td", `after ${event.after}`, h(".soft", event.time.slice(0, 16).replace("T", " "))),
         h("td", h(`span.pill.${TONES[event.event] ?? "bad"}`, event.event)),
         h("td.prose", withCode(event.text)),
       );
