@@ -94,10 +94,9 @@ class Tally:
         self.add_up()
 
     def _finish(self) -> None:
-        """A pause may last until the program ends. After an error the device may not answer, and it stays open."""
-        if "exception" not in self._record:
-            self._change_phase("", "")
-            self.add_up()
+        """A pause may last until the program ends."""
+        self._change_phase("", "")
+        self.add_up()
 
     def add_up(self) -> None:
         reached = self._clock.take_reached(self._stamps)
@@ -106,8 +105,7 @@ class Tally:
         del self._stamps[: len(reached)], self._marks[: len(reached)]
         totals = {f"{name}_ms": ns / 1e6 for name, ns in self._ns.items() if name}
         totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
-        made = {"steps_made": self._events.count, "steps_compiled": self._compiling_steps}
-        self._record.update(made, totals=totals, until_unix=time.time())
+        self._record.update(totals=totals, until_unix=time.time(), steps_compiled=self._compiling_steps)
         self._due = time.monotonic() + _ADD_UP_SECONDS
 
     def _add(self, now_ns: int, mark: str) -> None:

@@ -90,7 +90,7 @@ class Reporter:
                 raise
 
     def _send(self, connection: Connection) -> None:
-        longest_ms, record = self._record.pop("longest_ms", 0), dict(self._record)
+        longest_ms, record = self._record.pop("longest_ms", 0), {**self._record, "steps_made": self._events.count}
         totals, lines = record.get("totals", {}), record.get("lines", {})
         names = [name for name in (_OF_EVERY_RANK if record.get("rank") else record) if name not in _RUNNING]
         fields = {name: json.dumps(record[name]) for name in names if name in record}
