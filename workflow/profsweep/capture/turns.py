@@ -17,7 +17,7 @@ ENDED, HUNG = "ended", "hung"
 _POLL_S = 0.02
 # An order may take so long to reach the ranks of other nodes.
 _LEAD_S = 2
-_NO_SKIPPING = Ahead()
+NO_SKIPPING = Ahead()
 
 
 class Turns:
@@ -33,7 +33,7 @@ class Turns:
         """Why it takes no more turns: a word of probe/protocol.py, the name of an error, ENDED or HUNG."""
         self._turn, self._ahead = Turn(), Ahead()
 
-    def give(self, turn: Turn, patience_s: float, ahead: Ahead = _NO_SKIPPING) -> bool:
+    def give(self, turn: Turn, patience_s: float, ahead: Ahead = NO_SKIPPING) -> bool:
         """Returns once all ranks wait again, or False if they never will."""
         if not self.left_off:
             self._turn = turn._replace(serial=self._turn.serial + 1)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from profsweep.analysis.job import pausing
 from profsweep.analysis.job.amounts import Amount, added
 from profsweep.analysis.job.pace import GUESSED_ERROR, typical
+from profsweep.analysis.job.projection import STARTUP_ERROR, later_epochs
 from profsweep.capture.recurrence import Series
 from profsweep.probe.events import PAUSES
 from profsweep.trials.sequential import FOR_TURNS, ratio_of
@@ -18,7 +19,7 @@ WORTH = 1.03
 FEWEST_PAIRS = 5
 # Two processes of one program keep a difference of this much, by where their memory lies. No turn averages it out.
 _BETWEEN_PROCESSES = 0.02
-_STARTUP_ERROR = 0.3
+COMPUTING = ("forward", "backward", "optimizer")
 # Where the training's length is unknown, it is taken to have so many epochs, or without those so many steps.
 USUAL_EPOCHS, USUAL_STEPS = 100, 100_000
 # The samples in a step are read from the batches, and an epoch's last is smaller.
@@ -113,10 +114,10 @@ def estimate(pairs: Sequence[Pair], base: Costs, new: Costs, in_step: bool, prec
     ratio = ratio_of([pair.new.step_s for pair in chosen], [pair.base.step_s for pair in chosen], precision)
 
     steps = length_of(base)
-    # The same samples in all, if the batch differs.
-    new_steps = steps * base.samples / new.samples if is_other_batch(new.samples, base.samples) else steps
-    if base.total_steps and new.total_steps and not is_other_batch(new.samples, base.samples):
-        new_steps = new.total_steps
+    if is_other_batch(new.samples, base.samples):  # then both get the same samples in all
+        new_steps = steps * base.samples / new.samples
+    else:
+        new_steps = new.total_steps if base.total_steps and new.total_steps else steps
     before = parts_of(base, [pair.base for pair in chosen], steps, is_warm, noises[0])
     after = parts_of(new, [pair.new for pair in chosen], new_steps, is_warm, noises[1])
     if base.has_own_cache:  # an edit must not pass for harmless by the hope that this one is too small
@@ -172,18 +173,17 @@ def parts_of(
         seconds = Amount(best, best, step_s * steps, GUESSED_ERROR * later_s * (steps - first) * (costs.cached < 1))
     parts = _by_phase(seconds, turns, steps)
 
-    extras = [took_s - count * step_s for count, took_s in costs.openings]
-    starts = math.ceil(steps / costs.epoch_steps - 1e-6) - 1 if costs.epoch_steps else 0
-    if extras:
+    starts = later_epochs(steps, costs.epoch_steps)
+    if costs.openings:
         each, _ = typical([took_s for _, took_s in costs.openings])
         extra_s = max(each.usual - costs.openings[-1][0] * step_s, -costs.openings[-1][0] * later_s / 2)
-        error = max(each.error, _of_few(each.usual, noise, len(extras)))
+        error = max(each.error, _of_few(each.usual, noise, len(costs.openings)))
         parts["epoch_starts"] = Amount(extra_s, extra_s, extra_s, error).times(starts)
     parts.setdefault("epoch_starts", Amount())
     for phase in PAUSES:
         own = [(pausing.over(one, steps)[1], len(one.occasions)) for one in costs.series if one.phase == phase]
         parts[phase] = added(replace(one, error=max(one.error, _of_few(one.usual, noise, seen))) for one, seen in own)
-    return parts | {"startup": Amount.of(costs.start_s, _STARTUP_ERROR)}
+    return parts | {"startup": Amount.of(costs.start_s, STARTUP_ERROR)}
 
 
 def _noise(turns: Sequence[Timed]) -> float:
@@ -208,10 +208,7 @@ def _under_one_load(pairs: Sequence[Pair]) -> Sequence[Pair]:
 
 def _by_phase(seconds: Amount, turns: Sequence[Timed], steps: float) -> dict[str, Amount]:
     """Whatever cached samples save, or cold ones cost, is the wait for data."""
-    parts = {
-        phase: Amount.of(steps * fmean(turn.phases_s.get(phase, 0) for turn in turns))
-        for phase in ("forward", "backward", "optimizer")
-    }
+    parts = {phase: Amount.of(steps * fmean(turn.phases_s.get(phase, 0) for turn in turns)) for phase in COMPUTING}
     outside_s = fmean(turn.step_s - sum(turn.phases_s.values()) for turn in turns)
     parts["rest_of_steps"] = Amount.of(steps * outside_s)
     known_s = sum(part.usual for part in parts.values())

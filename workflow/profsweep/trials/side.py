@@ -12,13 +12,13 @@ import msgspec
 from profsweep.capture import steady
 from profsweep.capture.epochs import Epochs
 from profsweep.capture.recurrence import Series, series_of
-from profsweep.capture.steady import Loader, Step, times_of
-from profsweep.capture.turns import ENDED, HUNG, Turns
+from profsweep.capture.steady import Step, times_of
+from profsweep.capture.turns import ENDED, HUNG, NO_SKIPPING, Turns
 from profsweep.probe.protocol import FINISHED, REACHED_OUT, Ahead, Turn
 from profsweep.results.outcome import cause_in_log
 from profsweep.results.record import GOOD
 from profsweep.trace.readers.probe import Feed
-from profsweep.trials.gain import Costs, Reading, Timed
+from profsweep.trials.gain import COMPUTING, Costs, Reading, Timed
 from profsweep.trials.runs import Run, Runs
 from profsweep.trials.training.account import Training
 
@@ -32,8 +32,6 @@ _ONE_THREAD = 1.05
 _CACHED_WITH_WORKERS = 0.7
 # Without one of these features of the probe, a harmful edit could pass for the same training.
 _NEEDED_FOR_CHECKS = {"losses", "sample_order", "data_wait", "data_sets"}
-_COMPUTING = ("forward", "backward", "optimizer")
-_NO_SKIPPING = Ahead()
 
 
 class _Loop(NamedTuple):
@@ -88,8 +86,7 @@ class Side:
     @property
     def epochs(self) -> Epochs:
         feed, first = self.feed, self.course.going_on or 0
-        loader = Loader(max(feed.workers, 0), feed.epoch_batches)
-        return Epochs(self.course, loader, first, self.count, feed.batches_per_step)
+        return Epochs(self.course, feed.loader, first, self.count, feed.batches_per_step)
 
     @property
     def step_s(self) -> float:
@@ -183,7 +180,7 @@ class Side:
 
     # Turns
 
-    def give(self, turn: Turn, ahead: Ahead = _NO_SKIPPING) -> bool:
+    def give(self, turn: Turn, ahead: Ahead = NO_SKIPPING) -> bool:
         """False if the program has ended instead."""
         if not self.is_live:
             return False
@@ -213,7 +210,7 @@ class Side:
         step_s = (sum(times_of(plain)) + told["drained_s"] * (plain[-1] is every[-1])) / len(plain)
         phases_s = {"data": self._wait_s(plain)}
         if self.turns.record["timing_source"] == "host":  # otherwise the host's phases say nothing of the device's
-            phases_s |= {name: told["phases_s"].get(name, 0) / len(every) for name in _COMPUTING}
+            phases_s |= {name: told["phases_s"].get(name, 0) / len(every) for name in COMPUTING}
         self.timed.append(Timed(step_s, phases_s, self.reading(plain[0].number), self._kept_waiting(told)))
         return self.timed[-1]
 
@@ -243,8 +240,7 @@ class Side:
         """Until it compiles no more, and no longer lives on batches that were queued meanwhile."""
         draining_until = time.monotonic() + _DRAINING_S
         while self.is_live and time.monotonic() < deadline:
-            feed, steps = self.feed, self.course.steps[1:]
-            loader = Loader(max(feed.workers, 0), feed.epoch_batches)
+            loader, steps = self.feed.loader, self.course.steps[1:]
             doubt = steady.settled(steps, loader, 0).doubt
             if not doubt or doubt["id"] == "still_changing":
                 return

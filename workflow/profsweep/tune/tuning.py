@@ -90,13 +90,13 @@ class Tuning(Sitting):
         # These two must work, so like job.sh they are redacted only in a bundle.
         if outcome.confirmed(search):
             write_text(folder / CONFIG, self._config(search.setting, folder))
+        patched = diff.folder_for(self.study.folder, patch.files)
         if patch.files:
             with replacing(folder / PATCH) as scratch:
-                scratch.write_bytes(diff.unified(patch.files, diff.folder_for(self.study.folder, patch.files)))
+                scratch.write_bytes(diff.unified(patch.files, patched))
         said = {"answer": outcome.answer(search), "edits": outcome.edit_lines(table)}
         about: dict[str, Any] = {"failed": bool(search.first.error), "minutes": round(search.spent_s / 60, 2)}
-        patched = os.path.relpath(diff.folder_for(self.study.folder, patch.files), self.study.folder)
-        about["patched"] = patched
+        about["patched"] = os.path.relpath(patched, self.study.folder)
         cautions = [*self._on_patch(patch), *outcome.cautions(search), *self._on_files(search.first.run)]
         write_record(folder / TUNING, redactor.data(said | {"cautions": notices.to_json(cautions)} | about))
 

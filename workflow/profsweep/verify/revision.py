@@ -24,6 +24,7 @@ def differences(folder: Path, against: str) -> dict[Path, Version | None]:
         b"\0"
     )
     found: dict[Path, Version | None] = {}
+    size_mb = 0.0
     for about, name in zip(fields[:-1:2], fields[1::2], strict=True):
         then, now = (int(mode, 8) for mode in about.lstrip(b":").split()[:2])
         path = top / os.fsdecode(name)
@@ -32,7 +33,7 @@ def differences(folder: Path, against: str) -> dict[Path, Version | None]:
         version = None if then == _ABSENT else _version(top, commit, os.fsdecode(name), then)
         if version != _as_it_is(path):  # git also lists a file whose time alone has changed
             found[path] = version
-        size_mb = sum(len(one.content) for one in found.values() if one) / 2**20
+            size_mb += len(version.content) / 2**20 if version else 0
         if len(found) > _MOST_FILES or size_mb > _MOST_MB:
             limit = f"{_MOST_FILES:,} files or {megabytes(_MOST_MB)}"
             raise ProfsweepError(

@@ -18,7 +18,7 @@ from profsweep.results.notices import Notice, notice
 # program that computes all the time, and for one that only waits.
 _BETWEEN_JOBS, _LEAST_BETWEEN_JOBS = 0.08, 0.01
 # Imports take much longer from a cold file system, and ending takes a moment too.
-_STARTUP_ERROR, _ENDING_S = 0.3, 2
+STARTUP_ERROR, _ENDING_S = 0.3, 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Asked:
     nodes: int = 1
     mem_gb: float | None = None
     job_limit: Mapping[str, Any] = field(default_factory=dict)
+
+
+def later_epochs(steps: float, epoch_steps: float) -> int:
+    """How many begin after the first, in a training of so many steps."""
+    return math.ceil(steps / epoch_steps - 1e-6) - 1 if epoch_steps else 0
 
 
 class Projection:
@@ -68,7 +73,7 @@ class Projection:
 
     def of_training(self, steps: float) -> dict[str, tuple[float, Amount]]:
         """Each part's count and seconds."""
-        turns = math.ceil(steps / self.epoch - 1e-6) - 1 if self.epoch else 0
+        turns = later_epochs(steps, self.epoch)
         parts = {"steps": (steps, added([self.pace.of_steps(steps, self.epoch), self.pace.turn.times(turns)]))}
         for phase in PAUSES:
             each = [pausing.over(one, steps) for one in self.series if one.phase == phase]
@@ -85,7 +90,7 @@ class Projection:
         usual_s = first * (own.line.at(first / 2) if own.line else (own.cold or own.step).usual)
         usual_s += own.turn.usual * sum(0 < epoch.step < first for epoch in seen.course.epochs)
         seconds = max(seen.window.startup_s + before_s - usual_s, 0)
-        return Amount(seconds, seconds, seconds + _ENDING_S, _STARTUP_ERROR * seconds)
+        return Amount(seconds, seconds, seconds + _ENDING_S, STARTUP_ERROR * seconds)
 
     def unknowns(self, steps: float | None) -> list[Notice]:
         """Why the training may take longer than what was seen of it adds up to."""

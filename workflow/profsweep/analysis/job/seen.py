@@ -8,7 +8,7 @@ from profsweep.analysis.result import Analysis
 from profsweep.analysis.steps.markers import PAUSES, number_of
 from profsweep.capture.course import Course, Epoch, Pause
 from profsweep.capture.epochs import Epochs
-from profsweep.capture.steady import Loader, Step
+from profsweep.capture.steady import Step
 from profsweep.probe.protocol import FINISHED
 from profsweep.trace.readers.probe import Feed, ProbeRecord, StoredCourse, Window
 
@@ -49,7 +49,7 @@ def gather(
 ) -> Seen:
     first, feed = records[0], records[0].feed
     course = _with_devices_times(Course(stored.entries), first) if stored else _of_window(analysis, records, window)
-    loader = Loader(max(feed.workers, 0), feed.epoch_batches)
+    loader = feed.loader
     ends = (window.first, window.last) if stored else (course.steps[0].number, course.steps[-1].number)
     troubles = (record.left_off for record in records.values() if record.left_off not in ("", FINISHED))
     return Seen(

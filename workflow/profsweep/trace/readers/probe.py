@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from profsweep.capture.steady import Loader
 from profsweep.errors import ProfsweepError
 from profsweep.probe.protocol import COURSE_FILE, WINDOW_FILE
 from profsweep.results.migrations import upgrade
@@ -42,6 +43,10 @@ class Feed(msgspec.Struct):
     pinned: bool = False
     start_s: float = 0
     """From asking for an epoch to its first batch."""
+
+    @property
+    def loader(self) -> Loader:
+        return Loader(max(self.workers, 0), self.epoch_batches)
 
     @property
     def restart_s(self) -> float:
