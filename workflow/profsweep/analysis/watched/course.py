@@ -34,7 +34,7 @@ def _of_start(story: Story, start: Start, shortest_s: float) -> pd.DataFrame:
     ends = leader.unix[np.r_[np.diff(slots) > 0, True]]
 
     def in_rows(unix: Array, values: Array) -> Array:
-        return np.diff(np.interp(ends, unix, np.cumsum(values), left=0), prepend=0)
+        return np.asarray(np.diff(np.interp(ends, unix, np.cumsum(values), left=0), prepend=0))
 
     def mean(unix: Array, totals: Array, counts: Array) -> Array:
         counted = in_rows(unix, counts)

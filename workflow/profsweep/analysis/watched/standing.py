@@ -52,7 +52,7 @@ def standing_of(
         verb = "lost" if all(one.has_checkpoint for one in lost) else "may have lost"
         sentences.append(f"Earlier interruptions {verb} {count(steps, 'step')} ({duration(lost_s)}).")
     if not story.trainings and last.how != "running":
-        warnings.insert(0, notice("watch_no_steps" if story.starts else "watch_no_probe"))
+        warnings.insert(0, notice("watch_no_steps") if story.starts else notice("watch_no_probe"))
     figures = {
         "slurm_job": last.attempt.slurm_job,
         "elapsed_s": story.seconds,

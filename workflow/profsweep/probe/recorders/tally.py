@@ -19,7 +19,7 @@ _ADD_UP_SECONDS = 0.5
 _FIRST_STEPS, _STEPS_AFTER_PAUSE = 20, 2
 # Marks, beside the names of the phases.
 _PART_OF_STEP, _WAIT_BEGAN, _WAIT_ENDED = "part of a step", "wait began", "wait ended"
-_TIMES = ("step", "", "data", "forward", "backward", "optimizer", "wait", *PAUSES)
+_TIMES = ("step", "data", "forward", "backward", "optimizer", "wait", *PAUSES)
 
 
 class Tally:
@@ -33,7 +33,7 @@ class Tally:
         self.is_waiting = False
         self._stamps: list[int] = []
         self._marks: list[str] = []
-        self._ns = dict.fromkeys(_TIMES, 0)
+        self._ns = dict.fromkeys(("", *_TIMES), 0)
         self._times = dict.fromkeys(("steps", "validations", "checkpoints"), 0)
         self._counts, self._compiling_steps = Counts(), 0
         # Where the marks that have been added up leave off.
@@ -103,7 +103,7 @@ class Tally:
         for now_ns, mark in zip(reached, self._marks):
             self._add(now_ns, mark)
         del self._stamps[: len(reached)], self._marks[: len(reached)]
-        totals = {f"{name}_ms": ns / 1e6 for name, ns in self._ns.items() if name}
+        totals = {f"{name}_ms": self._ns[name] / 1e6 for name in _TIMES}
         totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
         self._record.update(totals=totals, until_unix=time.time(), steps_compiled=self._compiling_steps)
         self._due = time.monotonic() + _ADD_UP_SECONDS
