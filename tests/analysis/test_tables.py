@@ -83,6 +83,29 @@ def test_what_a_line_launched_adds_up_to_its_gpu_time_and_to_each_kernels(shared
     assert list(launched.groupby("kernel_id")["gpu_ms"].sum()) == pytest.approx(list(tables["kernels"]["total_ms"]))
 
 
+def test_an_operator_encloses_the_work_of_those_within_it_once_and_a_product_by_its_shapes(tmp_path):
+    inputs = {"Input Dims": [[8, 4], [4, 2]], "Input type": ["float", "float"]}
+    trace = TorchTrace().op("aten::linear", 0, 90).op("aten::mm", 10, 80, **inputs).op("aten::mm", 40, 70, **inputs)
+    trace.op("aten::copy_", 15, 30).kernel(20, 23, "cast", launch=16).kernel(50, 60, "gemm", launch=45)
+    table = analysed(trace.kernel(100, 110, "bare", launch=95).save(tmp_path / "t.json")).tables["enclosed_kernels"]
+    assert sorted(rows(table.assign(shaped=table["shapes"] != ""), "op", "kernel", "shaped", "calls", "gpu_ms")) == [
+        ["aten::copy_", "cast", False, 1, 0.003],
+        ["aten::linear", "cast", False, 1, 0.003],
+        ["aten::linear", "gemm", False, 1, 0.01],
+        ["aten::mm", "cast", False, 1, 0.003],
+        ["aten::mm", "gemm", True, 1, 0.01],
+    ]
+
+
+@pytest.mark.parametrize("name", ["mi300-resnet-ddp", "h100-qwen"])
+def test_each_row_of_a_real_roofline_has_the_time_of_the_kernels_that_it_encloses(shared, name):
+    tables = analysed(shared / f"traces/kineto/{name}.pt.trace.json.gz").tables
+    roofline, enclosed = (
+        tables[one].groupby(["op", "shapes"])["gpu_ms"].sum() for one in ("roofline", "enclosed_kernels")
+    )
+    assert len(roofline) > 3 and list(enclosed[roofline.index]) == pytest.approx(list(roofline), abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

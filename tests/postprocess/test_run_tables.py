@@ -4,7 +4,7 @@ from profsweep import ProfsweepError
 from profsweep.postprocess.run_tables import analyse_run
 from profsweep.results.files import read_record
 from profsweep.results.record import RunRecord
-from tests.rig.made_traces import TorchTrace
+from tests.rig.made_traces import A100, TorchTrace
 
 
 @pytest.fixture
@@ -24,10 +24,22 @@ def test_a_cpu_run_is_analysed_without_a_warning_and_its_capture_is_untouched(ru
     assert not any(str(run).encode() in path.read_bytes() for path in run.glob("*.*"))
 
 
-def test_a_run_that_asked_for_a_gpu_and_used_none_says_so(run):
-    RunRecord("r", "p", "torch", "ok", resources={"gpus": 1}).save(run)
+@pytest.mark.parametrize(
+    ("record", "devices", "warned"),
+    [
+        ({"resources": {"gpus": 1}, "slurm_job": "7"}, [], True),
+        ({"resources": {"gpus": 1}}, [A100], True),
+        ({"sources": ["brought.json"]}, [A100], True),
+        ({"resources": {"gpus": 1}}, [], False),
+        ({"sources": ["brought.json"]}, [], False),
+    ],
+)
+def test_only_a_run_that_had_a_gpu_is_warned_that_it_used_none(run, record, devices, warned):
+    RunRecord("r", "p", "torch", "ok", **record).save(run)
+    for path in run.glob("raw/*"):
+        TorchTrace(deviceProperties=[{"id": 0, **device} for device in devices]).steps(0, 100, 200).save(path)
     analyse_run(run, {})
-    assert read_record(run / "analysis.json")["warnings"][0]["id"] == "no_gpu_activity"
+    assert ("no_gpu_activity" in [one["id"] for one in read_record(run / "analysis.json")["warnings"]]) == warned
 
 
 def test_a_failed_analysis_does_not_leave_the_last_one_standing(run):

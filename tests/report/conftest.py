@@ -3,7 +3,10 @@ import shutil
 import pytest
 
 import profsweep
+from profsweep import paths
+from profsweep.analysis.findings.finding import remedy
 from profsweep.postprocess.study_tables import collect
+from profsweep.results.notices import notice
 from tests.rig.made_results import finding, run, write_study
 
 TRACES = (
@@ -67,6 +70,35 @@ def sweep(tmp_path_factory):
     (folder / "runs/rollout-4_gpus-1_none_1/job.log").write_text("CUDA out of memory.\n")
     (folder / "runs/rollout-1_gpus-1_none_1/job.sh").write_text("python train.py\n")
     return collect(folder).report
+
+
+@pytest.fixture(scope="session")
+def tie(tmp_path_factory):
+    """Two repeats of four settings, of which the two with workers tie."""
+    rates = {(0, 16): 250, (0, 32): 260, (2, 16): 570, (2, 32): 580}
+    waiting = [finding("data_loading", 12)[0] | {"title": "Waiting for data", "sweep": remedy("persistent_workers")}]
+    runs = [
+        run(
+            {"workers": workers, "batch": batch},
+            1000 * batch / rate,
+            repeat=repeat,
+            samples_per_step=batch,
+            data_ms=1 if workers else 30,
+            metrics={"mfu_pct": 0.019, "host_cpu_pct": (-7.0, 24.7)[repeat - 1]},
+            system={"uncounted_pct": 29.482451},
+            warnings=[notice("traced_steps_longer", longer_pct=20)],
+            tables={"findings": waiting if batch == 32 else finding("validation", 9)},
+        )
+        for (workers, batch), rate in rates.items()
+        for repeat in (1, 2)
+    ]
+    return collect(write_study(tmp_path_factory.mktemp("tie"), runs)).report
+
+
+@pytest.fixture(scope="session")
+def tuning(tmp_path_factory):
+    stored = paths.ROOT / "tests/released/v0_2_0/tuning/results"
+    return collect(shutil.copytree(stored, tmp_path_factory.mktemp("tuning") / "results")).report
 
 
 @pytest.fixture(scope="session")

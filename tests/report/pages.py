@@ -1,5 +1,6 @@
 """What the tests of report.html do in a browser."""
 
+import re
 from functools import cache
 from importlib.resources import files
 
@@ -25,6 +26,35 @@ def draw_every_chart(page):
     for chart in page.locator(".chart").all():
         chart.evaluate("chart => chart.scrollIntoView()")
         chart.locator(".cartesianlayer, .pielayer, .iciclelayer").first.wait_for(state="attached")
+
+
+def unreadable(page):
+    """What the page shows as it was stored: backticks, and figures with all their digits."""
+    text = page.locator("main").inner_text()
+    for code in page.locator("pre").all_inner_texts():
+        text = text.replace(code, "")
+    return re.findall(r"`.{0,30}|.{0,30}(?<![\w.-])\d+\.\d{5,}(?![\w.])", text)
+
+
+def out_of_sight(page, *keys):
+    """The tables in which a column with bars, or one with these keys, is only seen after scrolling sideways."""
+    cells = page.locator(", ".join(["tr:first-child > td.meter", *(f"th[data-key={key}]" for key in keys)]))
+    return cells.evaluate_all(
+        """cells => cells
+            .filter((cell) => {
+                const [own, frame] = [cell, cell.closest(".scroll")].map((one) => one.getBoundingClientRect().right);
+                return own > frame + 1;
+            })
+            .map((cell) => `${cell.closest("section").ariaLabel}: ${cell.textContent}`)"""
+    )
+
+
+def point_at(page, chart, x, y):
+    """Moves the mouse to a chart's own coordinates."""
+    chart.scroll_into_view_if_needed()
+    area = chart.locator(".nsewdrag").bounding_box()
+    right, down = chart.evaluate("({_fullLayout: at}, [x, y]) => [at.xaxis.d2p(x), at.yaxis.d2p(y)]", [x, y])
+    page.mouse.move(area["x"] + right, area["y"] + down)
 
 
 @cache

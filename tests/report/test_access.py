@@ -6,7 +6,17 @@ import pytest
 
 from profsweep.postprocess.study_tables import collect
 from profsweep.results import columns
-from tests.report.pages import BLANK_CHART, PATIENCE_MS, RESNET, column, expect, panel, serious_faults
+from tests.report.pages import (
+    BLANK_CHART,
+    PATIENCE_MS,
+    RESNET,
+    column,
+    expect,
+    out_of_sight,
+    panel,
+    serious_faults,
+    unreadable,
+)
 from tests.rig.made_results import run, write_study
 
 
@@ -90,6 +100,71 @@ def test_filters_take_the_usual_spellings_and_say_what_they_do_not_understand(vi
     check(page.get_by_role("tabpanel"), cases)
 
 
+def test_filters_and_sorting_take_the_words_on_screen(visit, tie, tuning):
+    def check(table, cases):
+        for query, rows in cases.items():
+            table.get_by_role("searchbox").fill(query)
+            assert (column(table).count(), table.locator(".faults").inner_text()) == (rows, ""), query
+
+    runs = panel(visit(tie), "Runs")
+    cases = {"Waiting for data": 4, "samples/s>500": 4, "Mean step > 60 ms": 4, "Mean step, ms < 30, batch=16": 2}
+    cases |= {"First finding = Waiting for data workers=2": 2, "finding=data_loading": 4, "Waiting for data > 30 %": 2}
+    check(runs, cases)
+    runs.get_by_role("searchbox").fill("step_ms > 2 s")
+    expect(runs.locator(".faults")).to_contain_text("2 s is not a number in ms")
+    runs.locator("th[data-key=finding]").click()
+    expect(runs.locator("tbody tr").first).to_contain_text("validation")
+
+    trials = panel(visit(tuning), "Trials")
+    check(trials, {"verdict != not applicable": 3, "verdict=kept,not applicable": 12, "Speed-up > 2": 1})
+
+
+@pytest.mark.parametrize("width", [1280, 800])
+def test_the_deciding_columns_are_in_sight_and_the_first_stays_there(visit, traces, tie, tuning, width):
+    page = visit(tuning)
+    page.set_viewport_size({"width": width, "height": 700})
+    assert out_of_sight(page, "reason", "speedup") == []
+    assert out_of_sight(visit(traces.report, "#run=mi300-resnet-ddp"), "roof_pct") == []
+    assert out_of_sight(visit(tie, "#study&runs.all=yes"), "samples_per_s", "step_ms_mean") == []
+    runs = panel(page, "Runs")
+    runs.locator("tbody td").last.scroll_into_view_if_needed()
+    expect(runs.locator("th[data-key=samples_per_s]")).not_to_be_in_viewport()
+    expect(column(runs).last).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_long_path_keeps_its_file_and_line(visit, tmp_path):
+    line = {"file": "/very/long" * 12 + "/model.py", "line": 39, "function": "f", "host_pct": 50.0, "host_ms": 5.0}
+    page = visit(collect(write_study(tmp_path, [run({}, 10, tables={"lines": [line]})])).report)
+    cell = panel(page, "Where the time goes").locator("td.path")
+    expect(cell).to_contain_text("/model.py:39")
+    box, text = cell.bounding_box(), cell.get_by_role("link").bounding_box()
+    assert text["x"] < box["x"] < text["x"] + text["width"] <= box["x"] + box["width"]
+
+
+def test_moving_the_focus_within_the_top_bar_does_not_scroll(visit, sweep):
+    page = visit(sweep)
+    page.get_by_role("navigation").get_by_role("link", name="Metrics").click()
+    bar, heading = page.locator("#bar").bounding_box(), panel(page, "Metrics").bounding_box()
+    assert 0 < heading["y"] - bar["height"] < 20
+    top = page.evaluate("scrollY")
+    page.get_by_role("button", name="Dark").focus()
+    for _ in range(3):
+        page.keyboard.press("Shift+Tab")
+    assert page.evaluate("scrollY") == top > 0
+
+
+def test_labels_and_figures_are_written_for_a_reader(visit, tie, tuning, traces):
+    page = visit(tie, "#run=workers-2_batch-32_none_1")
+    expect(panel(page, "System config")).to_contain_text("Matrix work not counted29.5%")
+    expect(panel(page, "Performance summary")).to_contain_text("MFU0.019%")
+    expect(page.locator(".hero .notes code")).to_have_text("none")
+    assert unreadable(page) == []
+    expect(visit(tie).locator(".hero")).to_contain_text("cover 0.281 s to 1.23 s of training")
+    assert unreadable(page) == unreadable(visit(traces.report, f"#run={RESNET}")) == unreadable(visit(tuning)) == []
+    page.locator(".hero th[data-key=speedup]").get_by_role("button", name="Speed-up").hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("The edit's part of the confirmed speed-up.")
+
+
 def test_printing_from_the_dark_has_every_chart_and_column_on_white(visit, traces):
     page = visit(traces.report, f"#run={RESNET}&tab=gpus")
     page.get_by_role("button", name="Dark").click()
@@ -103,6 +178,7 @@ def test_printing_from_the_dark_has_every_chart_and_column_on_white(visit, trace
             ink: getComputedStyle(document.querySelector("h1")).color,
             left: document.querySelector("main").getBoundingClientRect().left,
             rights: [...document.querySelectorAll("table, .main-svg")].map((one) => one.getBoundingClientRect().right),
+            buttons: document.querySelectorAll("thead button").length,
             headings: [...document.querySelectorAll("[role=tabpanel] th")].map((th) => th.textContent),
         })""",
         BLANK_CHART,
@@ -111,6 +187,7 @@ def test_printing_from_the_dark_has_every_chart_and_column_on_white(visit, trace
     printed = page.evaluate("printed")
     assert (printed["blank"], printed["ink"]) == (0, "rgb(27, 34, 48)")
     assert printed["charts"] >= 6
+    assert printed["buttons"] == 0, "on a table's later pages, Chromium leaves them blank"
     assert max(printed["rights"]) - printed["left"] <= 190 / 25.4 * 96
     assert len(headings) > 25 and set(printed["headings"]) == set(headings)
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")

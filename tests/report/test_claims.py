@@ -1,12 +1,13 @@
 """The report claims no more than its runs show."""
 
+import pandas as pd
 import pytest
 
 import profsweep
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
 from profsweep.results import columns
-from tests.report.pages import column, draw_every_chart, expect, panel
+from tests.report.pages import PATIENCE_MS, RESNET, column, draw_every_chart, expect, panel, point_at
 from tests.rig.made_results import finding, run, write_study
 
 
@@ -116,3 +117,85 @@ def test_a_measured_figure_replaces_the_estimate_if_it_covers_most_kernel_time(v
     page = visit(collect(write_study(tmp_path, [run({}, 10, profiler="nsys", metrics=metrics)])).report)
     expect(tile(page, "Occupancy").locator(".figure")).to_have_text(figure)
     expect(tile(page, "Occupancy").locator(".basis")).to_contain_text(basis)
+
+
+def test_a_tie_names_what_wins_marks_both_bars_and_is_explained_against_a_loser(visit, tie):
+    page = visit(tie)
+    answer = page.locator("main section").first
+    expect(answer.locator("h1")).to_have_text("workers=2 is fastest.")
+    expect(answer).to_contain_text("batch=32 and batch=16 tie, at 580 and 570 samples/s.")
+    expect(answer.locator(".next")).to_contain_text("Use workers=2")
+    bars = panel(page, "Ranking").locator(".barlayer .point path")
+    expect(bars).to_have_count(4)
+    first, second, third, fourth = bars.evaluate_all("bars => bars.map((bar) => bar.style.fill)")
+    assert first == second != third == fourth
+    expect(panel(page, "Why it wins")).to_contain_text("workers=2, batch=32 against workers=0, batch=16.")
+
+
+def test_every_chart_of_repeats_has_their_spread(visit, tie):
+    page = visit(tie, "#study&metrics.all=yes")
+    draw_every_chart(page)
+    charts = panel(page, "Metrics").locator(".titled")
+    assert charts.count() > 5
+    expect(charts.filter(has_not=page.locator(".errorbar path"))).to_have_count(0)
+    load = charts.filter(has_text="Host CPU").locator(".chart").evaluate("chart => chart.data[0]")
+    assert [
+        load["y"][0] - load["error_y"]["arrayminus"][0],
+        load["y"][0] + load["error_y"]["array"][0],
+    ] == pytest.approx([-7.0, 24.7])
+    assert "Repeats: -7.0" in load["hovertext"][0]
+
+
+def test_an_input_without_steps_is_not_judged_and_a_saving_from_one_step_says_so(visit, shared, traces, tmp_path):
+    paths = [shared / "traces" / name for name in ("memory/windows-transformer.pickle", "ncu/cc75-copy-details.csv")]
+    page = visit(report := profsweep.analyze(paths, tmp_path / "out").report)
+    fixes = panel(page, "What to fix first in each trace")
+    expect(column(fixes)).to_have_text(["windows-transformer", "cc75-copy-details"])
+    expect(column(fixes, 2)).to_have_text(["Not judged"] * 2)
+    expect(column(fixes, 3)).to_contain_text(["Capture a trace"] * 2)
+    expect(panel(visit(report, "#run=windows-transformer"), "Recommendations")).to_contain_text("Not judged")
+
+    rows = panel(visit(traces.report), "What to fix first in each trace").locator("tr")
+    expect(rows.filter(has_text="mi300-resnet-ddp")).to_contain_text("from only 1 step")
+    expect(rows.filter(has_text=RESNET)).not_to_contain_text("from only")
+    expect(visit(traces.report, "#run=mi300-resnet-ddp").locator(".saving").first).to_contain_text("from only 1 step")
+    expect(visit(traces.report, "#run=negative-cpu-only").locator(".hero")).not_to_contain_text("GPU activity")
+
+
+def test_without_scripts_the_page_has_the_same_answer(browser, tie, tuning):
+    with browser[0].context.browser.new_context(java_script_enabled=False, offline=True) as context:
+        page = context.new_page()
+        page.goto(tuning.as_uri(), timeout=PATIENCE_MS)
+        expect(page.locator("main p")).to_contain_text(["2.1 times as fast (1.4 to 3.2)", "num_workers=2"])
+        expect(page.locator("main")).not_to_contain_text("winner")
+        page.goto(tie.as_uri(), timeout=PATIENCE_MS)
+        expect(page.locator("main p").first).to_have_text("workers=2 is fastest.")
+        expect(page.locator("main code")).to_have_text(["repeats"])
+
+
+def test_a_phase_has_one_time_everywhere_and_the_phases_add_up(visit, traces):
+    steps, events, ops = (
+        pd.read_csv(traces.folder / f"runs/{RESNET}/{name}.csv") for name in ("steps", "timeline", "ops")
+    )
+    page = visit(traces.report, f"#run={RESNET}&at=timeline")
+    (bar,) = events.query("kind == 'phase' and name == 'backward'").itertuples()
+    timeline = panel(page, "Timeline of a typical step")
+    point_at(page, timeline.locator(".chart"), bar.start_ms + bar.duration_ms / 2, 0)
+    expect(timeline.locator(".hovertext")).to_contain_text("backward35.9 ms")
+    assert round(steps["backward_ms"][bar.step], 1) == 35.9
+
+    table = panel(page, "Where the time goes").locator(".titled", has_text="By phase")
+    host_ms, gpu_ms = (sum(map(float, column(table, number).all_inner_texts())) for number in (2, 3))
+    selected = steps.query("selected")
+    assert (host_ms, gpu_ms) == pytest.approx(
+        (selected["step_ms"].mean(), ops["gpu_ms"].sum() / len(selected)), abs=0.2
+    )
+
+
+def test_events_that_are_drawn_as_one_do_not_pass_for_one_kernel(visit, tmp_path):
+    merged = {"lane": "GPU 0", "kind": "kernel", "name": "add", "start_ms": 0, "duration_ms": 0.0578, "events": 3}
+    page = visit(collect(write_study(tmp_path, [run({}, 10, tables={"timeline": [merged]})])).report)
+    timeline = panel(page, "Timeline of a typical step")
+    point_at(page, timeline.locator(".chart"), 0.03, 0)
+    expect(timeline.locator(".hovertext")).to_contain_text("3 events over 57.8 µs")
+    expect(timeline.locator(".textpoint")).to_have_text("3 events")

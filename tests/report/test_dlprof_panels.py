@@ -1,7 +1,7 @@
 import shutil
 
 import profsweep
-from tests.report.pages import draw_every_chart, expect, panel, serious_faults
+from tests.report.pages import draw_every_chart, expect, out_of_sight, panel, serious_faults, unreadable
 from tests.rig.dlprof import reports
 
 
@@ -18,7 +18,7 @@ def test_dlprofs_figures_stand_beside_ours_with_the_range_that_each_covers(visit
         ["GPU utilisation", "25.0%", ours]
     )
     expect(panel(page, "DLProf's Expert Systems")).to_contain_text("=No DALI ops <b>detected</b>")
-    assert serious_faults(page) == []
+    assert (serious_faults(page), unreadable(page), out_of_sight(page)) == ([], [], [])
 
 
 def test_a_summary_alone_fills_what_it_can_and_says_what_is_missing(visit, tmp_path):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import profsweep
-from tests.report.pages import MARKUP, draw_every_chart, expect, panel, serious_faults
+from tests.report.pages import MARKUP, draw_every_chart, expect, out_of_sight, panel, serious_faults, unreadable
 from tests.rig import poplar
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def test_an_ipu_run_shows_its_cycles_memory_and_findings_and_no_gpu_panel(visit,
     for tab in page.get_by_role("tab").all():
         tab.click()
         expect(page.get_by_role("tabpanel").locator("tbody tr").first).to_be_visible()
-    assert serious_faults(page) == []
+    assert (serious_faults(page), unreadable(page), out_of_sight(page)) == ([], [], [])
 
 
 def test_a_model_that_does_not_fit_shows_its_memory_and_says_that_it_never_ran(visit, report):

@@ -1,8 +1,10 @@
 """One thing in the report leads to the next, and the address holds the view."""
 
 import pandas as pd
+import pytest
 
-from tests.report.pages import RESNET, column, expect, panel
+from tests.report.pages import RESNET, column, expect, panel, point_at
+from tests.rig.follow_ups import planned_by
 
 ZOOM = "() => document.querySelector('[data-panel=timeline] .chart').layout?.xaxis.range"
 
@@ -130,3 +132,118 @@ def test_panels_without_data_share_one_line_and_an_unknown_run_or_kernel_is_said
     visit(sweep, "#run=<b>gone</b>")
     expect(page.get_by_role("alert")).to_contain_text("This report has no run “<b>gone</b>”.")
     expect(panel(page, "Runs")).to_be_visible()
+
+
+def test_every_kind_of_link_leads_to_the_figure_that_was_clicked(visit, traces):
+    name = "mi300-resnet-ddp"
+    page = visit(traces.report)
+    selection, details = panel(page, "Selection"), panel(page, "Details")
+
+    def figure_of(row, key):
+        place = row.locator("xpath=ancestor::table").locator(f"th[data-key={key}]").evaluate("th => th.cellIndex")
+        return row.locator("td").nth(place).inner_text().splitlines()[0]
+
+    def follow(where, key):
+        """The first link of a table, and the figure beside it."""
+        row = where.locator("tbody tr", has=page.get_by_role("link")).first
+        figure = figure_of(row, key)
+        row.get_by_role("link").first.click()
+        return figure
+
+    def expect_sum(heading, ms):
+        rows = part(page, heading).locator("td.meter")
+        expect(rows.first).to_be_visible()
+        assert sum(map(float, rows.all_inner_texts())) == pytest.approx(float(ms), rel=0.03)
+
+    # From the study to a run and to its first finding.
+    panel(page, "Runs").get_by_role("searchbox").fill(name)
+    step_ms = follow(panel(page, "Runs"), "step_ms_mean")
+    expect(page.locator("h1")).to_contain_text(f"{step_ms} ms")
+    page.go_back()
+    row = panel(page, "What to fix first in each trace").locator("tr", has_text=name)
+    saving = float(figure_of(row, "saving_pct"))
+    row.get_by_role("link").last.click()
+    expect(panel(page, "Recommendations").locator(".saving b").first).to_have_text(f"{saving:.0f}%")
+
+    # From a table to an operator, a line, a kernel and a step.
+    for where, key, subject in (
+        (panel(page, "Top ten ops"), "gpu_ms", "Operator"),
+        (panel(page, "Where the time goes").locator(".titled", has_text="By line"), "gpu_ms", "Line"),
+        ("Kernels", "total_ms", "Kernel"),
+        ("Iterations", "step_ms", "Step"),
+    ):
+        if isinstance(where, str):
+            details.get_by_role("tab", name=where, exact=True).click()
+        figure = follow(details if isinstance(where, str) else where, key)
+        expect(selection.locator(".subject")).to_contain_text(subject)
+        expect(selection).to_contain_text(f"{figure} ms")
+
+    # A row and a dot of the roofline are operators that launch nothing themselves.
+    gpu_ms = follow(panel(page, "Roofline"), "gpu_ms")
+    expect(selection).to_contain_text(f"GPU time{gpu_ms} ms")
+    for heading in ("Kernels", "Lines"):
+        expect_sum(heading, gpu_ms)
+    dot = table(traces, name, "roofline").dropna().nsmallest(1, "flop_per_byte").iloc[0]
+    point_at(page, panel(page, "Roofline").locator(".chart"), dot["flop_per_byte"], dot["tflops"])
+    expect(panel(page, "Roofline").locator(".hovertext")).to_contain_text(dot["op"])
+    page.mouse.down()
+    page.mouse.up()
+    expect(selection.locator("pre")).to_have_text(dot["shapes"])
+    expect_sum("Kernels", dot["gpu_ms"])
+
+    # So is the timeline's longest convolution.
+    outer = table(traces, name, "timeline").query("name == 'aten::conv2d'").nlargest(1, "duration_ms").iloc[0]
+    visit(traces.report, f"#run={name}&timeline.zoom={outer['start_ms']},{outer['start_ms'] + outer['duration_ms']}")
+    timeline = panel(page, "Timeline of a typical step")
+    timeline.scroll_into_view_if_needed()
+    timeline.locator(".textpoint", has_text="aten::conv2d").click(force=True, delay=150)
+    inside = table(traces, name, "enclosed_kernels").query("op == 'aten::conv2d'")["gpu_ms"].sum()
+    expect(selection).to_contain_text(f"it launches {inside:.2f} ms of GPU work, and none of it by itself")
+    expect_sum("Lines", inside)
+
+    # From a finding to its kernels.
+    link = page.get_by_role("link", name="with their operators and lines").first
+    kernels = int(link.inner_text().split()[0])
+    link.click()
+    ids = table(traces, name, "findings")["kernel_ids"].dropna().astype(str).iloc[0].split()
+    assert len(ids) == kernels
+    longest = table(traces, name, "kernels")["total_ms"][int(float(ids[0]))]
+    expect(selection).to_contain_text(f"{longest:.2f}")
+
+
+def test_a_zoom_from_another_rank_stays_within_the_step(visit, traces):
+    events = table(traces, "dlrm-8rank", "timeline").query("rank == 7")
+    end = (events["start_ms"] + events["duration_ms"]).max()
+    page = visit(traces.report, f"#run=dlrm-8rank&at=timeline&timeline.zoom={end + 5},{end + 15}")
+    panel(page, "Timeline of a typical step").get_by_label("Rank", exact=True).select_option("7 (straggler)")
+    page.wait_for_function(f"() => ({ZOOM})()?.[0] > 0")
+    assert page.evaluate(ZOOM) == pytest.approx([end - 10, end])
+
+
+def test_a_link_is_not_undone_by_an_earlier_filter_and_the_study_is_found_as_it_was_left(visit, traces):
+    page = visit(traces.report)
+    runs = panel(page, "Runs")
+    runs.locator("th[data-key=step_ms_mean]").click()
+    order = column(runs).all_inner_texts()
+    runs.get_by_role("link", name=RESNET).click()
+
+    page.get_by_role("tab", name="Iterations").click()
+    page.get_by_role("tabpanel").get_by_role("searchbox").fill("no such step")
+    page.locator("[data-finding=data_loading]").get_by_role("link", name="the table Iterations").click()
+    expect(column(page.get_by_role("tabpanel"))).to_have_count(len(table(traces, RESNET, "steps")))
+
+    page.get_by_role("combobox", name="Run").select_option("All runs")
+    expect(column(runs)).to_have_text(order)
+    expect(runs).to_be_in_viewport()
+
+
+def test_the_follow_up_merges_into_a_study_that_has_a_sweep(visit, tie, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text(
+        "command: python train.py {{ workers }} {{ batch }}\n"
+        "sweep: {workers: [0, 2], batch: [16, 32]}\nprofilers: none\n"
+    )
+    command = panel(visit(tie), "What to fix next").locator("pre").inner_text()
+    assert [run.record.params for run in planned_by(command).runs] == [
+        {"workers": "2", "batch": "32", "persistent_workers": value} for value in ("false", "true")
+    ]

@@ -6,22 +6,23 @@ import profsweep
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import page as page_module
 from profsweep.results.notices import notice
-from tests.report.pages import MARKUP, RESNET, draw_every_chart, expect, panel, serious_faults
+from tests.report.pages import MARKUP, RESNET, column, draw_every_chart, expect, panel, serious_faults, unreadable
 from tests.rig.made_results import finding, run, write_study
-from tests.rig.made_traces import TorchTrace
+from tests.rig.made_traces import ALL_REDUCE, TorchTrace
 from tests.rig.studies import without_snakemake
 
 
 def test_the_study_page_leads_with_the_answer_and_shows_scaling_growth_and_failures(visit, sweep):
     page = visit(sweep)
-    expect(page.locator("h1").first).to_have_text(
-        "For rollout=1, the largest size with 75% efficiency is gpus=2: 145 samples/s."
-    )
+    expect(page.locator("h1").first).to_have_text("For rollout=1, the largest size with 75% efficiency is gpus=2.")
     expect(panel(page, "Scaling")).to_contain_text("At the largest size, 16, scaling efficiency is 40%.")
     expect(panel(page, "What more work costs").locator("tbody tr")).to_have_count(6)
     expect(panel(page, "Failures")).to_contain_text("The point is too large.")
     draw_every_chart(page)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    speedups = panel(page, "Scaling").locator(".chart").first.evaluate("chart => chart.data[1].y")
+    assert speedups == pytest.approx([1, 2 * 100 / 110, 16 * 100 / 250])
+    assert unreadable(page) == []
 
 
 def test_runs_sort_by_value_filter_and_open(visit, sweep):
@@ -101,6 +102,21 @@ def test_ranks_cpu_runs_and_cuda_graphs_draw_in_the_dark_and_say_what_is_missing
     expect(panel(page, "Ranks")).to_contain_text("rank 7 (straggler)")
     expect(panel(visit(traces.report, cpu), "Scorecard")).to_contain_text("No GPU work was traced")
     expect(panel(visit(traces.report, graphs), "Kernel GPU time")).to_contain_text("--cuda-graph-trace=node")
+
+
+def test_of_more_than_eight_ranks_all_are_compared_and_the_straggler_has_a_timeline(visit, tmp_path):
+    for rank in range(11):
+        trace = TorchTrace(distributedInfo={"rank": rank}).steps(0, 100, 200, 300)
+        for start in (0, 100, 200):
+            trace.kernel(start + (80 if rank == 9 else 10), start + 90, ALL_REDUCE, launch=start + 1)
+        trace.save(tmp_path / f"job/{rank}.json")
+    page = visit(profsweep.analyze(tmp_path / "job", tmp_path / "out").report, "#run=job&at=timeline")
+    timeline = panel(page, "Timeline of a typical step")
+    expect(timeline.get_by_role("option")).to_have_text([*map(str, range(8)), "9 (straggler)"])
+    expect(timeline).to_contain_text("9 of the 11 ranks have a timeline here.")
+    timeline.get_by_label("Rank", exact=True).select_option("9 (straggler)")
+    expect(timeline.locator(".textpoint", has_text="AllReduce")).to_have_count(1)
+    expect(column(panel(page, "Ranks"))).to_have_text([str(rank) for rank in range(11)])
 
 
 def test_markup_in_names_and_parameters_stays_text(visit, tmp_path):
@@ -220,6 +236,7 @@ def test_the_winner_is_explained_against_its_rival(visit, tmp_path):
     page = visit(collect(write_study(tmp_path, runs)).report)
 
     expect(panel(page, "Why it wins")).to_contain_text("of the gain is in data loading")
+    expect(panel(page, "Why it wins").locator(".facts")).to_have_text("data loading50.0 → 0 ms")
 
 
 @pytest.mark.parametrize("repeats", [1, 2])

@@ -30,6 +30,20 @@ def test_it_prints_the_runs_the_answer_the_first_finding_and_each_failures_cause
     assert "tensor core" not in out
 
 
+def test_a_sweep_begins_with_its_conclusion_and_gives_each_sentence_a_line(tmp_path, capsys):
+    whole = {"total_s": 600, "total_low_s": 590, "total_high_s": 610, "total_steps": 60_000}
+    runs = [run({"w": w}, ms, samples_per_step=8, metrics=whole) for w, ms in ((0, 20), (4, 10))]
+    lines = printed(tmp_path, runs, capsys).strip().splitlines()
+    assert (lines[0], lines[4]) == ("w=4 is fastest.", "Use w=4.")
+    assert "60,000 steps will take" in lines[6]
+
+
+def test_a_small_share_is_not_shown_as_none_and_a_saving_from_one_step_says_so(tmp_path, capsys):
+    made = run({}, [10], metrics={"mfu_pct": 0.019}, tables={"findings": finding("data_loading", 40)})
+    out = printed(tmp_path, [made], capsys)
+    assert "0.019" in out.split() and "saves up to 40.0% (from only 1 step)" in out
+
+
 def test_repeats_share_a_row_with_their_mean(tmp_path, capsys):
     runs = [run({"w": w}, ms + n, repeat=n) for w, ms in ((0, 20), (4, 10)) for n in (1, 2, 3)]
     runs += [run({"w": 4}, None, repeat=4, status="timeout", error="Too slow.")]

@@ -1,6 +1,7 @@
 import csv
 import os
 import pickle
+import re
 import runpy
 import shutil
 
@@ -53,6 +54,11 @@ def test_every_column_that_is_written_is_declared_and_no_other(tmp_path, monkeyp
 def test_a_unit_in_a_columns_name_is_its_declared_unit():
     for name, column in columns.every().items():
         assert {UNITS[part] for part in name.split("_") if part in UNITS} <= {column.unit}, name
+
+
+def test_a_meaning_does_not_lean_on_the_one_before_it_since_a_tip_shows_it_alone():
+    meanings = {column.meaning for table in columns.source() for column in columns.of(table).values()}
+    assert [text for text in meanings if re.search(r"^(The same|That|Those) |likewise|of them\b", text)] == []
 
 
 def test_the_manuals_table_of_columns_is_current():

@@ -116,6 +116,20 @@ def test_the_edits_shares_multiply_to_the_confirmed_gain_and_a_start_up_says_whe
     assert list(trials["speedup"][trials["verdict"] == "kept"])[-1] == pytest.approx(3), "against the unchanged program"
 
 
+@pytest.mark.parametrize("load_ms", [0, 10])
+def test_the_edits_costs_add_up_to_those_of_the_proof_and_not_of_the_search(load_ms):
+    def quicker_start(name, remedies, found):
+        if name == "proof":
+            found.sight.start_s = -0.86
+
+    search = Simulated({"compile": 2}, load_ms=load_ms, change=quicker_start).search()
+    edits, proof = edits_of(search), outcome.trials_table(search).iloc[-1]
+
+    assert edits["added_start_s"].sum() == proof["added_start_s"] == -0.86
+    assert edits["added_host_mb"].sum() == proof["added_host_mb"]
+    assert edits["payback_steps"].isna().all()
+
+
 @pytest.mark.parametrize("minutes", [0.4, 2, 3, 4])
 def test_it_keeps_to_its_budget_and_to_time_for_the_proof(minutes):
     search = Simulated(dict.fromkeys(SWITCHES, 1.5), load_ms=60).search(minutes)

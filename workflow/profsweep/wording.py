@@ -11,6 +11,13 @@ def number(value: float) -> str:
     return f"{value:.1f}" if size >= 10 else f"{value:.2f}" if size >= 1 else f"{value:.3g}"
 
 
+def percent(value: float) -> str:
+    """Without its sign of percent. One decimal, unless that would show a small share as none."""
+    if 0 < abs(value) < 0.05:
+        return f"{value:.2g}" if abs(value) >= 0.001 else "<0.001"
+    return f"{value:.1f}"
+
+
 def milliseconds(value: float) -> str:
     return f"{number(value / 1000)} s" if abs(value) >= 10_000 else f"{number(value)} ms"
 

@@ -24,13 +24,21 @@ function remember(changes) {
   page.drawn = currentView();
 }
 
-/** Within one run, or within the study, the rest of the view stays as it is. */
+/** The study as the reader left it for a run: its address, and how far it was scrolled. */
+let leftStudy = { view: "", top: null };
+
+/** Within one run, or within the study, the rest of the view stays as it is. So does the study's during a visit to a run. */
 function go(run, changes) {
-  const base = run === recalled("run") ? address() : new URLSearchParams();
+  const from = recalled("run");
+  if (from == null) leftStudy = { view: location.hash.slice(1), top: scrollY };
+  const isReturn = run == null && from != null;
+  const base = run === from ? address() : new URLSearchParams(isReturn ? leftStudy.view : "");
   if ("pick" in changes) for (const key of [...base.keys()]) if (key.startsWith("picked")) base.delete(key);
+  // An earlier filter would hide the rows that the link is to.
+  if (changes.tab) base.delete(`${changes.tab}.filter`);
   const target = addressWith({ run, at: null, ...changes }, base);
   history.replaceState({ top: scrollY }, "");
-  history[target === location.hash ? "replaceState" : "pushState"](null, "", target);
+  history[target === location.hash ? "replaceState" : "pushState"](isReturn && !changes.at ? { top: leftStudy.top } : null, "", target);
   dispatchEvent(new Event("hashchange"));
 }
 

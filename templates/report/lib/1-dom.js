@@ -32,13 +32,17 @@ function grouped(rows, keyOf) {
   return groups;
 }
 
-const notes = (tone, texts) => texts.length > 0 && h(`ul.notes.${tone}`, texts.map((text) => h("li", text)));
-const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+/** Our own sentences put code between backticks. */
+const withCode = (text) => (text ?? "").split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+const notes = (tone, texts) => texts.length > 0 && h(`ul.notes.${tone}`, texts.map((text) => h("li", typeof text === "string" ? withCode(text) : text)));
 const empty = (text) => h("p.empty", withCode(text));
+
+/** A name such as out_of_memory, as it is shown. */
+const spaced = (name) => name.replaceAll("_", " ");
 
 function statusPill(status) {
   const tone = { ok: "good", partial: "warn", pending: "unknown" }[status] ?? "bad";
-  return h(`span.pill.${tone}`, status.replaceAll("_", " "));
+  return h(`span.pill.${tone}`, spaced(status));
 }
 
 /** A list of [label, value] pairs, without those whose value is unknown. */

@@ -10,13 +10,19 @@ function number(value) {
   return size >= 10 ? value.toFixed(1) : size >= 0.1 ? value.toFixed(2) : String(Number(value.toPrecision(2)));
 }
 
+/** One decimal, unless that would show a small share as none. */
+function shareText(pct) {
+  const size = Math.abs(pct);
+  return size >= 0.05 || size === 0 ? pct.toFixed(1) : size >= 0.001 ? number(pct) : "<0.001";
+}
+
 /** A value without its unit, as in a table. */
 function cellText(key, value) {
   if (value == null) return "";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return String(value);
   const unit = unitOf(key)[1];
-  if (unit === "%") return value.toFixed(1);
+  if (unit === "%") return shareText(value);
   return !unit && !/_(per_s|ratio)$/.test(key) && Number.isInteger(value) ? WHOLE.format(value) : number(value);
 }
 
@@ -26,7 +32,7 @@ function figure(key, value) {
 }
 
 const percent = (value) => figure("_pct", value);
-const roughly = (pct) => `${pct.toFixed(pct < 2 ? 1 : 0)}%`;
+const roughly = (pct) => (pct < 2 ? percent(pct) : `${pct.toFixed(0)}%`);
 const count = (amount, noun) => `${WHOLE.format(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 const shortened = (text, most) => (text.length <= most ? text : `${text.slice(0, most - 1)}…`);
 

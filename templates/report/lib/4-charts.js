@@ -44,10 +44,18 @@ function forgetCharts() {
   for (const plot of document.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(plot);
 }
 
+/** The range of this width from `start`, moved and narrowed to lie within `whole`. */
+function within([first, last], start, width) {
+  const size = Math.min(width, last - first);
+  const from = Math.min(Math.max(start, first), last - size);
+  return [from, from + size];
+}
+
 /** Gives a chart the range of x that the address has under `key`, and keeps it there. */
 function keepZoom(plot, key) {
   const [whole, kept] = [[...plot.layout.xaxis.range], (recalled(key) ?? "").split(",").map(Number)];
-  if (kept[0] < kept[1]) Plotly.relayout(plot, { "xaxis.range": kept });
+  // It may be that of another rank, whose step is longer.
+  if (kept[0] < kept[1]) Plotly.relayout(plot, { "xaxis.range": within(whole, kept[0], kept[1] - kept[0]) });
   plot.on("plotly_relayout", (change) => {
     const { range } = plot.layout.xaxis;
     const zoomed = range[1] - range[0] < 0.999 * (whole[1] - whole[0]);

@@ -10,6 +10,10 @@ const placeOf = (row) => (row.file ? `${row.file}:${row.line}` : row.function);
 const withPlaces = (rows) => rows.map((row) => ({ ...row, place: row.file && placeOf(row) }));
 const hasStepKernels = (run) => run.tables.step_kernels?.total > 0;
 
+const hasOperator = (run, name) => run.table("ops").some((row) => row.name === name);
+/** What picks a row of the roofline. No operator of it has a space in its name. */
+const shapeOf = (row) => `${row.op} ${row.shapes}`;
+
 /** The cells of `dataTable` that lead on. `nameIs` says what the column `name` holds: "op", or nothing to follow. */
 function linkedCells(run, nameIs) {
   const cell = (kind, value, text, known, tip) => h("td.text", known ? pickLink(run.record.run, kind, value, text, { "data-tip": tip }) : text);
@@ -23,7 +27,7 @@ function linkedCells(run, nameIs) {
     ...(nameIs === "op" && { name: (row) => op(row.name) }),
     short_name: (row) => kernel(kernels.find(({ name }) => name === (row.name ?? row.kernel)), row.short_name),
     kernel: (row) => (row.kernel_id == null ? h("td.text", row.kernel) : kernel(kernels[row.kernel_id] ?? { id: row.kernel_id }, row.kernel)),
-    place: (row) => cell("line", row.place, row.place, row.place && lines.has(row.place), row.place?.length > 55 && row.place),
+    place: (row) => pathCell(row.place && lines.has(row.place) ? pickLink(run.record.run, "line", row.place) : row.place, row.place),
     text: (row) => h("td.text", { title: row.text }, row.text && h("code", row.text)),
     step: (row) => h("td.number", row.selected !== false && hasStepKernels(run) ? pickLink(run.record.run, "step", row.step) : cellText("step", row.step)),
   };

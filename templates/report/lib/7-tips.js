@@ -12,7 +12,7 @@ function showTip(event) {
   if (!target) return;
   tip.hidden = false;
   target.setAttribute("aria-describedby", "tip");
-  tip.textContent = target.dataset.tip;
+  fill(tip, withCode(target.dataset.tip));
   const [box, size] = [target.getBoundingClientRect(), tip.getBoundingClientRect()];
   const below = box.bottom + 6 + size.height < innerHeight;
   tip.style.left = `${Math.max(8, Math.min(box.left, innerWidth - size.width - 24))}px`;

@@ -2,14 +2,26 @@
 
 const hasBreakdown = (run) => ["lines", "modules"].some((name) => run.table(name).length > 0);
 
+/** A window of steps is shown as one of them. */
+const stepsInWindow = (run) => (run.system.window === "gpu" ? null : run.metrics.steps);
+
+/** The rows add up to the host's and the GPU's whole time. */
 function byPhase(run) {
-  const steps = run.metrics.steps ?? 1;
-  const each = (ms) => (ms == null ? null : ms / steps);
   const rows = run.table("phases").filter((row) => !["validation", "checkpoint"].includes(row.phase));
-  const shown = rows.map((row) => ({ phase: row.phase, host_ms: each(row.host_ms), gpu_ms: each(row.gpu_ms) }));
-  const rest = each(run.metrics.window_ms) - total(shown, "host_ms");
-  if (rest > 0) shown.push({ phase: "the rest", host_ms: rest });
-  return rows.length ? dataTable(shown, { id: "by-phase", keys: ["phase", "host_ms", "gpu_ms"], meter: "host_ms", search: false }) : empty("No phases are marked.");
+  if (!rows.length) return empty("No phases are marked.");
+  const ranks = unique(run.table("devices").map((row) => row.rank)).length || 1;
+  const restOf = (key, whole) => Math.max(0, Number((whole - total(rows, key)).toFixed(3)));
+  const rest = {
+    phase: "the rest",
+    host_ms: restOf("host_ms", run.metrics.window_ms),
+    gpu_ms: known(rows, "gpu_ms") ? restOf("gpu_ms", total(run.table("op_types"), "gpu_ms") / ranks) : null,
+  };
+  const each = (ms) => (ms == null ? null : ms / (stepsInWindow(run) ?? 1));
+  const shown = [...rows, rest].map((row) => ({ phase: row.phase, host_ms: each(row.host_ms), gpu_ms: each(row.gpu_ms) }));
+  return [
+    dataTable(shown, { id: "by-phase", meter: "host_ms", search: false, own: run.definitions("phases") }),
+    !rows.some((row) => row.phase === "forward") && h("p.soft", "The forward pass is not marked, so it is in the rest."),
+  ];
 }
 
 function byModule(run) {
@@ -58,7 +70,7 @@ function flameGraph(run, key) {
 function whereTimeGoes(run) {
   const measures = ["gpu_ms", "host_ms", "gpu_idle_ms"].filter((key) => total(run.table("call_tree"), key) > 0);
   return [
-    h(".halves.wider-right", titled("By phase, in a step", byPhase(run)), titled("By module, in a step", byModule(run))),
+    h(".halves.wider-right", titled(`By phase, ${stepsInWindow(run) ? "in a step" : "over the window"}`, byPhase(run)), titled("By module, in a step", byModule(run))),
     titled("By line, over the window", byLine(run)),
     measures.length > 0 && titled("Flame graph", h(".stack", chosen("Width", measures, labelOf, (key) => flameGraph(run, key)))),
   ];

@@ -10,7 +10,8 @@ function sentence({ metrics, findings, record, tables }) {
     : `The mean step takes ${figure("step_ms_mean", metrics.step_ms_mean)}${speed}.`;
   const [first] = findings;
   if (!first || first.id === "warm_up") return time;
-  const saving = first.saving_pct == null ? "" : `, for up to ${roughly(first.saving_pct)}`;
+  const doubt = fromFewSteps(first) ? ` (${fromFewSteps(first)})` : "";
+  const saving = first.saving_pct == null ? "" : `, for up to ${roughly(first.saving_pct)}${doubt}`;
   return `${time} Fix first: ${first.title.replace(/^./, (letter) => letter.toLowerCase())}${saving}.`;
 }
 

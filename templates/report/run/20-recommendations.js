@@ -5,6 +5,7 @@ runPanel({
   when: hasFigures,
   draw(run) {
     if (run.findings.length) return run.findings.map((row) => findingCard({ ...row, run: run.record.run }));
-    return empty(`Nothing worth fixing was found${(onGpu(run) && !run.system.read_from) || onIpu(run) || hasCounters(run) ? "" : " in what can be seen without a GPU trace"}.`);
+    const { title, why } = withoutFindings(run.metrics);
+    return empty(`${title}. ${why}`);
   },
 });

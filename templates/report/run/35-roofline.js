@@ -22,10 +22,12 @@ function roofline(run, rows, peaks) {
     type: "scatter", mode: "markers", x: rows.map((row) => row.flop_per_byte), y: rows.map((row) => row.tflops), hovertext: rows.map(describe),
     marker: { size: rows.map((row) => 6 + 20 * Math.sqrt(row.gpu_ms / longest)), color: rows.map((row) => colour(KINDS[row.kind])), opacity: 0.75 },
   };
+  // The lines of the roofs have points too.
+  const click = ({ data, pointIndex }) => data.mode === "markers" && hasOperator(run, rows[pointIndex].op) && pick(run, "shape", shapeOf(rows[pointIndex]));
   const axis = (title) => ({ ...axisTitle(title), type: "log", dtick: 1 });
   return [
     legend(unique(rows.map((row) => row.kind)).map((kind) => ({ label: kind, colour: KINDS[kind] }))),
-    chart([...roofs(rows, peaks), dots], { height: 320, click: ({ pointIndex }) => pick(run, "op", rows[pointIndex].op), xaxis: axis("FLOP a byte"), yaxis: axis("TFLOP/s"), margin: { l: 8, r: 12, t: 22, b: 8 } }),
+    chart([...roofs(rows, peaks), dots], { height: 320, click, xaxis: axis("FLOP a byte"), yaxis: axis("TFLOP/s"), margin: { l: 8, r: 12, t: 22, b: 8 } }),
   ];
 }
 
@@ -37,12 +39,13 @@ runPanel({
   draw(run) {
     const { peaks, uncounted_pct: uncounted } = run.system;
     const timed = run.table("roofline").filter((row) => row.tflops > 0 && row.flop_per_byte > 0);
-    const keys = ["op", "shapes", "precision", "calls", "gflop", "gpu_ms", "tflops", "peak_pct", "bound", "roof_pct"];
+    const keys = ["op", "gpu_ms", "roof_pct", "bound", "shapes", "precision", "calls", "gflop", "tflops", "peak_pct"];
+    const op = (row) => h("td.text", { title: row.op }, hasOperator(run, row.op) ? pickLink(run.record.run, "shape", shapeOf(row), row.op) : row.op);
     return [
       uncounted > 0 && empty(`The run has no total, since ${roughly(uncounted)} of its matrix work's time is in calls that cannot be counted.`),
       run.metrics.gpu_name && !peaks && empty("This GPU's peaks are not known. Give them under `analysis.peaks`."),
       timed.length > 0 && roofline(run, timed, peaks ?? {}),
-      runTable(run, "roofline", run.table("roofline"), { id: "shapes", keys, meter: timed.length ? "gpu_ms" : "gflop", page: 6, search: false }),
+      runTable(run, "roofline", run.table("roofline"), { id: "shapes", keys, cells: { op }, meter: timed.length ? "gpu_ms" : "gflop", page: 6, search: false }),
     ];
   },
 });

@@ -20,24 +20,9 @@ function labels(plot, events, lanes) {
   return {
     x: [wide.map(({ start, end }) => (start + end) / 2)],
     y: [wide.map(({ event }) => lanes.indexOf(event.lane))],
-    text: [wide.map(({ event, start, end }) => literal(shortened(event.name ?? "", Math.floor(((end - start) * scale) / CHARACTER_PX) - 1)))],
+    text: [wide.map(({ event, start, end }) => literal(shortened(event.events > 1 ? count(event.events, "event") : (event.name ?? ""), Math.floor(((end - start) * scale) / CHARACTER_PX) - 1)))],
     "textfont.color": [wide.map(({ event }) => (["op", "range"].includes(event.kind) ? colour("text") : "#10141b"))],
   };
-}
-
-/** A phase that is pieced together from its operators becomes one bar. */
-function joinedPhases(events, slack) {
-  const joined = [];
-  let last;
-  for (const event of events) {
-    if (event.kind === "phase" && last?.name === event.name && event.start_ms - last.start_ms - last.duration_ms < slack) {
-      last.duration_ms = Math.max(last.duration_ms, event.start_ms + event.duration_ms - last.start_ms);
-    } else {
-      if (event.kind === "phase") last = { ...event, events: 1 };
-      joined.push(event.kind === "phase" ? last : event);
-    }
-  }
-  return joined;
 }
 
 /** Each thread has its own lanes: its ranges, of which an inner one goes below the outer, its operators, and its waits. */
@@ -62,19 +47,21 @@ function follow(run, { kind, name, op }) {
   const ids = run.table("op_kernels").filter((row) => row.kernel === name && row.op === op).map((row) => row.kernel_id);
   const operator = kind === "op" ? name : op;
   if (ids.length) pick(run, "kernel", ids.join(" "));
-  else if (run.table("ops").some((row) => row.name === operator)) pick(run, "op", operator);
+  else if (hasOperator(run, operator)) pick(run, "op", operator);
 }
 
 function describe({ name, op, duration_ms, start_ms, events }) {
   const launcher = op && (op.startsWith("(") ? op : `Launched by ${op}`);
-  return hover(name, launcher, `${duration(duration_ms)}, from ${number(start_ms)} ms`, events > 1 && `The longest of ${events} short events that are drawn as one`);
+  const when = `${duration(duration_ms)}, from ${number(start_ms)} ms`;
+  if (events > 1) return hover(`${count(events, "event")} over ${when}`, "They are stored as one, so zooming does not part them.", `The longest is ${name}`, launcher);
+  return hover(name, launcher, when);
 }
 
 function timeline(run, rows) {
   const whole = [Math.min(...rows.map((event) => event.start_ms)), Math.max(...rows.map((event) => event.start_ms + event.duration_ms))];
   const hundredth = (whole[1] - whole[0]) / 100;
   const ordered = [...rows].sort((a, b) => a.start_ms - b.start_ms || b.duration_ms - a.duration_ms);
-  const events = inLanes(joinedPhases(ordered, hundredth));
+  const events = inLanes(ordered);
   const lanes = [...new Map(events.map((event) => [event.lane, event.order]))].sort((a, b) => NATURAL.compare(a[1], b[1])).map(([lane]) => lane);
   const kinds = [...grouped(events, (event) => kindOf(event)[0])].map(([label, alike]) => {
     const name = kindOf(alike[0])[1];
@@ -104,8 +91,7 @@ function timeline(run, rows) {
     if (!plot.layout) return;
     const [from, to] = plot.layout.xaxis.range;
     const width = Math.min((to - from) * factor, whole[1] - whole[0]);
-    const start = Math.min(Math.max((from + to - width) / 2 + shift * width, whole[0]), whole[1] - width);
-    Plotly.relayout(plot, { "xaxis.range": [start, start + width] });
+    Plotly.relayout(plot, { "xaxis.range": within(whole, (from + to - width) / 2 + shift * width, width) });
   }
   const button = (text, label, ...how) => h("button", { "aria-label": label, onclick: () => move(...how) }, text);
   const buttons = [button("+", "Zoom in", 0.4), button("−", "Zoom out", 2.5), button("←", "Earlier", 1, -0.5), button("→", "Later", 1, 0.5), button("Reset", "Reset", Infinity)];

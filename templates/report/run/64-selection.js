@@ -18,7 +18,8 @@ function figures(run, table, row, keys) {
 function summed(run, { heading, table, test, keyOf, keys }) {
   const rows = withPlaces(run.table(table).filter(test)).map((row) => ({ ...row, total_ms: row.total_ms ?? row.gpu_ms }));
   const texts = new Map(run.table("lines").map((row) => [placeOf(row), row.text]));
-  const add = (alike) => ({ ...alike[0], text: texts.get(placeOf(alike[0])), calls: known(alike, "calls") ? total(alike, "calls") : null, total_ms: total(alike, "total_ms") });
+  const kindOf = ({ family, tensor_cores } = {}) => ({ family, tensor_cores });
+  const add = (alike) => ({ ...kindOf(run.table("kernels")[alike[0].kernel_id]), ...alike[0], text: texts.get(placeOf(alike[0])), calls: known(alike, "calls") ? total(alike, "calls") : null, total_ms: total(alike, "total_ms") });
   const sums = [...grouped(rows, keyOf).values()].map(add).sort((a, b) => b.total_ms - a.total_ms);
   const options = { id: `picked-${slug(heading)}`, keys: [...keys, "calls", "total_ms"], meter: "total_ms", search: sums.length > 14, page: 10, own: OWN };
   return sums.length > 0 && titled(heading, runTable(run, table, sums, options));
@@ -28,9 +29,15 @@ const kernelsIn = (run, table, test) =>
   summed(run, { heading: "Kernels", table, test, keyOf: (row) => row.kernel_id ?? row.kernel, keys: ["kernel", "family", "tensor_cores"] });
 const opsIn = (run, table, test) => summed(run, { heading: "Operators", table, test, keyOf: (row) => row.op, keys: ["op"] });
 
-function linesOf(run, test) {
+function linesOf(run, test, table = "line_kernels") {
   if (!run.table("line_kernels").length) return empty("The trace has no stacks, so the launching lines are unknown. A capture by profsweep records them.");
-  return [summed(run, { heading: "Lines", table: "line_kernels", test, keyOf: placeOf, keys: ["place", "function", "text"] }), run.leftOut("line_kernels")];
+  return [summed(run, { heading: "Lines", table, test, keyOf: placeOf, keys: ["place", "function", "text"] }), run.leftOut(table)];
+}
+
+/** The kernels and lines of an operator and of those within it. */
+function enclosedWork(run, test) {
+  const hasLines = run.table("line_kernels").length > 0;
+  return [kernelsIn(run, "enclosed_kernels", test), linesOf(run, test, "enclosed_kernels"), !hasLines && run.leftOut("enclosed_kernels")];
 }
 
 function kernels(run, ids, heading) {
@@ -55,14 +62,30 @@ const KINDS = {
   },
   op(run, name) {
     const [row, test] = [run.table("ops").find((op) => op.name === name), (row) => row.op === name];
-    const shapes = run.table("op_shapes").filter(test);
+    if (!row) return null;
+    const [shapes, enclosed] = ["op_shapes", "enclosed_kernels"].map((table) => run.table(table).filter(test));
+    const inAll = total(enclosed, "gpu_ms");
+    const hasInner = inAll > row.gpu_ms + 0.001;
     const keys = ["shapes", "dtypes", "calls", "self_host_ms", "gpu_ms"];
-    return row && [
+    const own = row.gpu_ms === 0 ? "none of it" : duration(row.gpu_ms);
+    return [
       h("h3.subject", `Operator ${name}`),
-      figures(run, "ops", row, ["type", "calls", "host_ms", "self_host_ms", "kernels", "gpu_ms", "tensor_cores"]),
-      row.gpu_ms > 0 && [kernelsIn(run, "op_kernels", test), run.leftOut("op_kernels"), linesOf(run, test)],
-      row.gpu_ms === 0 && empty("It launches nothing itself. A kernel counts for the innermost operator around its launch."),
-      shapes.length > 0 && titled("Shapes", dataTable(shapes, { id: "picked-shapes", keys, meter: row.gpu_ms ? "gpu_ms" : "self_host_ms", page: 6, search: false })),
+      hasInner && h("p", `With the operators within it, it launches ${duration(inAll)} of GPU work, and ${own} by itself. The tables show all of that work.`),
+      figures(run, "ops", row, ["type", "calls", "host_ms", "self_host_ms", ...(hasInner ? [] : ["kernels", "gpu_ms"]), "tensor_cores"]),
+      hasInner ? enclosedWork(run, test) : row.gpu_ms > 0 && [kernelsIn(run, "op_kernels", test), run.leftOut("op_kernels"), linesOf(run, test)],
+      !hasInner && row.gpu_ms === 0 && (run.leftOut("enclosed_kernels") ?? empty("Neither it nor an operator within it launches GPU work.")),
+      shapes.length > 0 && titled("Shapes", dataTable(shapes, { id: "picked-shapes", keys: hasInner ? keys.slice(0, -1) : keys, meter: row.gpu_ms && !hasInner ? "gpu_ms" : "self_host_ms", page: 6, search: false })),
+    ];
+  },
+  shape(run, shape) {
+    const test = (row) => shapeOf(row) === shape;
+    const rows = run.table("roofline").filter(test);
+    const keys = ["precision", "calls", "gpu_ms", "gflop", "tflops", "peak_pct", "bound", "roof_pct"];
+    return rows.length > 0 && [
+      h("h3.subject", "Operator ", pickLink(run.record.run, "op", rows[0].op), ", with these shapes"),
+      h("pre", rows[0].shapes),
+      rows.map((row) => figures(run, "roofline", row, keys)),
+      known(rows, "gpu_ms") && enclosedWork(run, test),
     ];
   },
   line(run, place) {

@@ -8,6 +8,8 @@ runPanel({
     const { host, slurm_job, started, resources, modules, versions, git } = record;
     const given = Object.entries({ host, slurm_job, started, resources, modules, versions, git }).filter(([, value]) => text(value));
     const all = { gpu_name: metrics.gpu_name, gpu_memory_mb: metrics.gpu_memory_mb && `${WHOLE.format(metrics.gpu_memory_mb)} MB`, ...system, ...Object.fromEntries(given) };
-    return facts(Object.entries(all).map(([key, value]) => [term(key), shortened(text(value), 300)]));
+    // A whole number without a unit may be an id or a version.
+    const isFigure = (key, value) => typeof value === "number" && (unitOf(key)[1] || !Number.isInteger(value));
+    return facts(Object.entries(all).map(([key, value]) => [term(key), isFigure(key, value) ? figure(key, value) : shortened(text(value), 300)]));
   },
 });

@@ -1,13 +1,4 @@
-// How long the whole training will take, and what to ask of Slurm.
+// A study of one setting asks first how long it will take. If it has one run, it opens on that run's page.
 
-const timed = ({ wholes }) => wholes.filter((whole) => whole.headline);
-
-function drawWhole({ headline, request, details, caveats }) {
-  const sentences = caveats.map((caveat) => caveat.replace(/\.?$/, "."));
-  return h(".stack", h("p.lead", headline), request && h("pre", request.replace(/ {3,}/, "\n")), h("p.soft", details.join(" ")), notes("warn", sentences));
-}
-
-const panel = { kind: "hero", title: "The whole training" };
-studyPanel({ ...panel, when: (study) => timed(study).length > 0, draw: (study) => timed(study).map(drawWhole) });
-// A study of one run opens on that run's page.
-runPanel({ ...panel, when: ({ study }) => study.runs.length === 1 && timed(study).length > 0, draw: ({ study }) => timed(study).map(drawWhole) });
+studyPanel(wholePanel((study) => !study.isSweep));
+runPanel(wholePanel((study) => study.runs.length === 1, (run) => run.study));

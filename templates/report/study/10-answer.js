@@ -4,7 +4,7 @@ const MOST_ANSWERS = 6;
 
 function tally({ runs }) {
   const statuses = [...grouped(runs, (run) => run.status)].filter(([status]) => status !== "ok");
-  const troubles = statuses.map(([status, alike]) => `${alike.length} ${status.replaceAll("_", " ")}`);
+  const troubles = statuses.map(([status, alike]) => `${alike.length} ${spaced(status)}`);
   return count(runs.length, "run") + (troubles.length ? ` (${troubles.join(", ")})` : "");
 }
 
@@ -13,10 +13,12 @@ studyPanel({
   when: (study) => !study.tuning || study.answers.length > 0,
   draw(study) {
     const { answers, runs } = study;
-    const said = answers.map((answer) => h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, answer.headline), h("p", answer.certainty)));
+    const said = answers.map(({ headline, details, nextStep }) =>
+      h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, headline), h("p", details.join(" ")), nextStep && h("p.next", withCode(nextStep))),
+    );
     const about = [tally(study), ...unique(runs.map((run) => run.gpu_name)), study.site && `site ${study.site}`].filter(Boolean);
     return [
-      said.length ? said.slice(0, MOST_ANSWERS) : h("h1", study.withoutAnswer),
+      said.length ? said.slice(0, MOST_ANSWERS) : h("h1", withCode(study.withoutAnswer)),
       said.length > MOST_ANSWERS && disclosure("answers", `${said.length - MOST_ANSWERS} more`, h(".stack", said.slice(MOST_ANSWERS))),
       notes("warn", study.cautions),
       h("p.soft", about.join(" · "), study.command && [" · ", h("code", study.command)]),

@@ -7,7 +7,7 @@ function ranking({ order, metric, profiler }) {
   const furthest = (entry) => Math.max(entry.value, ...entry.repeats);
   const bars = {
     type: "bar", orientation: "h", y: shown.map((_, index) => index), x: shown.map((entry) => entry.value),
-    marker: { color: shown.map((_, index) => colour(index ? "idle" : "compute")) },
+    marker: { color: shown.map((entry) => colour(entry.wins ? "compute" : "idle")) },
     hovertext: shown.map((entry) => hover(entry.name, `${labelOf(metric)}: ${figure(metric, entry.value)}`, "Click to open the run")),
   };
   const repeats = shown.flatMap((entry, index) => (entry.repeats.length > 1 ? entry.repeats.map((value) => [value, index]) : []));
@@ -21,6 +21,7 @@ function ranking({ order, metric, profiler }) {
   const better = metric === "samples_per_s" ? "higher" : "lower";
   const remarks = [
     profiler === "none" ? "Timed without a profiler." : `Timed under ${profiler}.`,
+    order.filter((entry) => entry.wins).length > 1 && "The coloured bars tie.",
     repeats.length > 0 && "Dots are repeats.",
     order.length > shown.length && `The best ${shown.length} of ${order.length}; the table of runs has all.`,
   ];

@@ -46,20 +46,33 @@ function barsByPoint(points, metric) {
   return [bars, points.length > shown.length && h("p.soft", `The first ${shown.length} of ${points.length}.`)];
 }
 
+/** The lowest and the highest of a point's repeats. Nothing with fewer than two. */
+function spreadOf(study, point, metric) {
+  const keyOf = (row) => JSON.stringify([row.point, row.label, row.profiler]);
+  study.repeats ??= grouped(study.runs.filter(isGood), keyOf);
+  const values = (study.repeats.get(keyOf(point)) ?? []).map((run) => run[metric]).filter((value) => typeof value === "number");
+  return values.length > 1 ? { low: Math.min(...values), high: Math.max(...values) } : null;
+}
+
 function linesByAxis(study, points, metric, axis) {
   const values = unique(withResults(study).map((point) => point[axis]));
   if (values.every((value) => Number.isFinite(Number(value)))) values.sort((a, b) => a - b);
   const at = (point) => values.indexOf(point[axis]);
   const series = new Map(seriesNames(study, axis).map((name) => [name, []]));
   for (const point of points.sort((a, b) => at(a) - at(b))) series.get(seriesName(study, axis, point)).push(point);
-  const spread = (rows, index) => ({
+  const spreads = new Map(points.map((point) => [point, spreadOf(study, point, metric)]));
+  const reach = (point, end) => (spreads.get(point) ? Math.abs(spreads.get(point)[end] - point[metric]) : null);
+  const whiskers = (rows, index) => ({
     error_y: {
-      array: rows.map((row) => (row[`${metric}_high`] ?? row[metric]) - row[metric]),
-      arrayminus: rows.map((row) => row[metric] - (row[`${metric}_low`] ?? row[metric])),
-      color: colour(seriesColour(index)), thickness: 1, width: 3, visible: known(rows, `${metric}_low`),
+      array: rows.map((row) => reach(row, "high")), arrayminus: rows.map((row) => reach(row, "low")),
+      color: colour(seriesColour(index)), thickness: 1, width: 3, visible: rows.some((row) => spreads.get(row)),
     },
   });
-  const traces = lines(series, at, (point) => point[metric], (point) => [`${labelOf(axis)}: ${point[axis]}`, figure(metric, point[metric])], spread);
+  function describe(point) {
+    const spread = spreads.get(point);
+    return [`${labelOf(axis)}: ${point[axis]}`, figure(metric, point[metric]), spread && `Repeats: ${figure(metric, spread.low)} to ${figure(metric, spread.high)}`];
+  }
+  const traces = lines(series, at, (point) => point[metric], describe, whiskers);
   const every = Math.ceil(values.length / MOST_TICKS);
   const xaxis = { ...namedAxis(values.map((value, index) => (index % every ? "" : value || "(none)")), 18), ...axisTitle(labelOf(axis)), range: [-0.3, values.length - 0.7] };
   return chart(traces, { height: 190, xaxis, yaxis: { rangemode: "tozero" } });
@@ -72,7 +85,7 @@ const seriesNames = (study, axis) => unique(withResults(study).map((point) => se
 
 studyPanel({
   title: "Metrics",
-  tip: "Means over repeats. Whiskers reach the lowest and highest repeat.",
+  tip: "Means over repeats. Where a figure has several repeats, whiskers reach the lowest and the highest.",
   menu: "Metrics",
   when: (study) => unique(withResults(study).map((point) => `${point.point} ${point.label}`)).length > 1,
   draw(study) {

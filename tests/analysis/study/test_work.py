@@ -40,9 +40,9 @@ def test_equal_launches_or_equal_arithmetic_are_the_same_work(tmp_path):
         trace("bf16", 30, [("hgemm", 10, 32)], metrics={"gflop_per_step": 7}),
         trace("alone", 1, [("copy", 10, 1)]),
     )
-    assert [answer.partition(":")[0] for answer in result.answer] == [
-        "For the 2 traces of the same work as slow, the fastest is fast",
-        "For the 2 traces of the same work as fp32, the fastest is bf16",
+    assert [answer.splitlines()[0] for answer in result.answer] == [
+        "For the 2 traces of the same work as slow, fast is fastest.",
+        "For the 2 traces of the same work as fp32, bf16 is fastest.",
     ]
     assert figures_of(result.cautions, "settings_of_other_work") == {"settings": ["alone"]}
 
@@ -51,5 +51,5 @@ def test_of_real_traces_only_the_two_of_one_resnet_are_ranked(shared, tmp_path):
     names = ("v100-resnet50-workers0", "v100-resnet50-workers4", "mi300-resnet-ddp")
     result = profsweep.analyze([next(shared.glob(f"traces/kineto/{name}*")) for name in names], tmp_path / "out")
     (answer,) = result.answer
-    assert "the fastest is v100-resnet50-workers4-2021" in answer
+    assert "v100-resnet50-workers4-2021 is fastest" in answer
     assert list(result.points["place"].fillna(0)) == [2, 1, 0]

@@ -25,6 +25,8 @@ from profsweep.trace.readers import forms, readers
 PathLike = str | os.PathLike[str]
 _OURS = ("runs", "summary.csv", "points.csv", "report.html", StudyRecord.FILE)
 _LONGEST_NAME = 100
+# Those of the inputs that are no timelines: Nsight Compute's reports, memory snapshots and Poplar's profiles.
+_OTHER_ENDINGS = (*REPORT_SUFFIXES, ".pickle", ".pkl", ".pop")
 
 
 def analyze(
@@ -130,7 +132,7 @@ def _publish(staging: Path, out: Path, earlier: list[str]) -> None:
 def _run_names(inputs: list[Path]) -> list[str]:
     """File names without their suffixes. Equal ones get the nearest folder that tells them apart, or else a number."""
     paths = [Path(os.path.abspath(path)) for path in inputs]
-    endings = [*REPORT_SUFFIXES, *forms(), *(suffix for reader in readers() for suffix in reader.SUFFIXES)]
+    endings = [*_OTHER_ENDINGS, *forms(), *(suffix for reader in readers() for suffix in reader.SUFFIXES)]
     parts = "|".join(re.escape(part) for ending in endings for part in re.findall(r"\.[^.]+", ending))
     stems = [_plain(re.sub(f"(?i)({parts})+$", "", path.name) or path.name) for path in paths]
     names: dict[str, str] = {}

@@ -73,7 +73,7 @@ def _analyse(
         analysis = analyse_timelines(inputs, context, keep, record.profiler == "none")
     except UnreadError as error:
         analysis, context.unread = Analysis(), error
-    lacks_gpu = analysis.traced and not analysis.metrics["gpus"] and (record.sources or record.resources.get("gpus"))
+    lacks_gpu = analysis.traced and not analysis.metrics["gpus"] and _had_gpu(analysis, record)
 
     for supplement, files in inputs.claimed.items():
         supplement.add(analysis, files, context)
@@ -90,3 +90,10 @@ def _analyse(
     add_named_lines(analysis)
     analysis.warnings += doubts(analysis.tables["findings"])
     return analysis
+
+
+def _had_gpu(analysis: Analysis, record: RunRecord) -> bool:
+    """Outside a scheduler, asking for a GPU does not get one."""
+    was_given = record.slurm_job and record.resources.get("gpus")
+    seen = analysis.system.get("gpus_visible") or len(analysis.tables["api_calls"])
+    return bool(was_given or (seen and (record.sources or record.resources.get("gpus"))))

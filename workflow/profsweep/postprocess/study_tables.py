@@ -8,7 +8,8 @@ import pandas as pd
 
 from profsweep.analysis.compare.edits import before_and_after
 from profsweep.analysis.study import breakdown
-from profsweep.analysis.study.answer import answers, cautions, without_answer
+from profsweep.analysis.study.answer import answers, without_answer
+from profsweep.analysis.study.cautions import cautions
 from profsweep.analysis.study.fixes import first_fixes
 from profsweep.analysis.study.ranking import rankings
 from profsweep.analysis.study.tables import add_study_figures, findings_table, points_table, summary_table
@@ -42,7 +43,8 @@ class Collected:
     findings: pd.DataFrame = field(repr=False)
     """Every run's findings.csv, with the run's name in front."""
     answer: list[str]
-    """The fastest setting in words: one entry, or one for each value of `compare_within` or group of like traces."""
+    """The fastest setting in words: one entry, or one for each value of `compare_within` or group of like traces.
+    Each sentence has a line of its own, and the first is the conclusion."""
     cautions: list[Notice]
     """What limits the answer."""
     failed: bool
@@ -98,8 +100,7 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         _redacted_but_for_names(summary, redactor),
         _redacted_but_for_names(points, redactor),
         _redacted_but_for_names(findings_table(study), redactor),
-        [f"{answer.headline} {answer.certainty}".strip() for answer in said]
-        or [without_answer(study)] * study.several_traces,
+        ["\n".join(answer.lines) for answer in said] or [without_answer(study)] * study.several_traces,
         notes,
         any(run.failed for run in study.runs),
         before_and_after(load_study(before), study) if (before / StudyRecord.FILE).is_file() else [],

@@ -1,6 +1,7 @@
 """report.html: one file that needs no server and no network."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def render(
             name=data["name"],
             version=__version__,
             answer=sentences,
+            around_code=re.compile("`([^`]+)`").split,
             styles="\n".join(_texts(folders, "style/*.css")),
             scripts=scripts.replace("</script", r"<\/script"),
             blocks=blocks,
@@ -63,9 +65,16 @@ def render(
 
 
 def _sentences(data: dict[str, Any]) -> list[str]:
-    wholes = [line for one in data["wholes"] for line in (one["headline"], one["request"], *one["caveats"]) if line]
-    answers = [f"{answer['headline']} {answer['certainty']}" for answer in data["answers"]]
-    return wholes + (answers or [data["withoutAnswer"]])
+    """What the first cards of the study's page say."""
+    wholes = [line for one in data["wholes"] for line in (one["headline"], one["request"], *one["caveats"])]
+    answers = [line for one in data["answers"] for line in (one["headline"], *one["details"], one["nextStep"])]
+    if tuning := data.get("tuning"):
+        lines = [tuning["answer"], *tuning["editLines"], *tuning["cautions"], *answers, *wholes]
+    elif data["isSweep"]:
+        lines = [data["withoutAnswer"], *answers, *wholes]
+    else:
+        lines = [*wholes, data["withoutAnswer"], *answers]
+    return [line for line in (*lines, *data["cautions"]) if line]
 
 
 def _texts(folders: list[Path], pattern: str) -> list[str]:

@@ -16,8 +16,8 @@ from profsweep.wording import shortened
 
 # Tables come sorted by time, so their first rows are the ones that matter. These are the most that a page holds.
 MOST_ROWS = 2000
-# This one repeats its kernels for each step, so it needs more rows, and they pack well.
-_TIMES_AS_MANY = {"step_kernels": 5}
+# These repeat their kernels for each step or operator, so they need more rows, and those pack well.
+_TIMES_AS_MANY = {"step_kernels": 5, "enclosed_kernels": 3}
 # Tables that are charted in time order make sense only whole, so they are cut last.
 CHARTED = ("timeline", "steps", "memory", "samples", "ranks", "devices", "ipu_tile_map", "ipu_liveness", "ipu_samples")
 MOST_CHARTED_ROWS = 25_000
@@ -99,7 +99,7 @@ def _cut(name: str, table: Rows, most: int) -> dict[str, Any]:
         for row in rows[:most]
     ]
     text = [column for column in table.columns if columns.is_text(name, column) or column == "short_name"]
-    own = {key: [one.label, one.meaning] for key, one in columns.of(name).items() if one != columns.every()[key]}
+    own = columns.own_words(name)
     return {"columns": table.columns, "text": text, "own": own, "data": rows, "total": table.total, "missing": missing}
 
 

@@ -7,13 +7,13 @@ import pandas as pd
 
 from profsweep.analysis.compare.explain import CAUSE_WORDS
 from profsweep.analysis.compare.why import why_it_wins
-from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.study.answer import Answer, without_answer
 from profsweep.analysis.study.breakdown import telling_run
 from profsweep.analysis.study.fixes import fixes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.scaling import growth, scaling
 from profsweep.analysis.study.whole import Whole
+from profsweep.results import columns
 from profsweep.results.notices import Notice
 
 # Explaining a winner reads the tables of all its runs and its rival's.
@@ -36,6 +36,7 @@ def study_data(
         "axes": study.axes,
         "within": study.within,
         "sizes": len({run.workers for run in study.runs if run.good and run.workers}),
+        "isSweep": len(study.settings) > 1,
         "severalTraces": study.several_traces,
         "fromTraces": study.record.from_traces,
         "withoutAnswer": "" if answers else without_answer(study),
@@ -68,7 +69,11 @@ def study_data(
 
 
 def tuning_data(said: dict[str, Any], trials: pd.DataFrame, edits: pd.DataFrame) -> dict[str, Any]:
-    return said | {"trials": _table(trials), "edits": _table(edits)}
+    return said | {
+        "editLines": said["edits"],
+        "trials": _table(trials) | {"own": columns.own_words("tuning")},
+        "edits": _table(edits) | {"own": columns.own_words("tuning_edits")},
+    }
 
 
 def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
@@ -81,13 +86,15 @@ def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
         return {
             "name": point.name(study.free),
             "run": point.timed[0].record.run,
-            "value": 1000 / ranking.cost(point) if ranking.by_throughput else ranking.cost(point),
+            "value": ranking.figure(point),
+            "wins": any(point is winner for winner in answer.winners),
             "repeats": [1000 * samples / mean for mean in means] if ranking.by_throughput else means,
         }
 
     return {
         "headline": answer.headline,
-        "certainty": answer.certainty,
+        "details": answer.details,
+        "nextStep": answer.next_step,
         "scope": ranking.scope,
         "profiler": ranking.profiler,
         "metric": "samples_per_s" if ranking.by_throughput else "step_ms_mean",
@@ -96,7 +103,6 @@ def _answer(study: Study, answer: Answer, explained: bool) -> dict[str, Any]:
         "explained": explained,
         "why": why and asdict(why),
         "findings": fixes(study.settings[ranking.best.setting]),
-        "shortNames": [(move.name, short_name(move.name)) for move in why.explanation.kernels] if why else [],
     }
 
 

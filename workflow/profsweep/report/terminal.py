@@ -1,5 +1,6 @@
-"""A study's results for the terminal: the whole training, the runs, the answer, what to fix first, and what failed."""
+"""A study's results for the terminal: the answer, the whole training, the runs, what to fix first, and what failed."""
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +17,7 @@ from profsweep.report.console import console, plain
 from profsweep.results import columns
 from profsweep.results.layout import LATEST_ATTEMPT
 from profsweep.results.notices import Notice, notice
-from profsweep.wording import listed, number
+from profsweep.wording import count, listed, number, percent
 
 _STATUS_STYLES = {"ok": "green", "partial": "yellow", "pending": "dim"}
 _MOST_NOTES = 8
@@ -47,12 +48,16 @@ class Results(Protocol):
 def print_study(results: Results) -> None:
     out = console()
     runs = results.summary.to_dict("records")
+    # A sweep asks which setting is fastest, and a study of one setting how long it will take.
+    is_sweep = len({(run["point"], run["label"]) for run in runs}) > 1
+    if is_sweep:
+        _print_answers(out, results.answer)
     for whole in results.whole:
         _print_whole(out, whole)
+    if not is_sweep:
+        _print_answers(out, results.answer)
     if runs:
         out.print(_table(_rows(results.summary, results.points), out.width))
-    for sentence in results.answer:
-        out.print(plain(sentence, "bold"), soft_wrap=True)
     for caution in results.cautions:
         out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
     _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
@@ -77,9 +82,7 @@ def print_study(results: Results) -> None:
 
 def print_scaling(scaling: pd.DataFrame, answer: list[str], whole: Whole | None, cautions: list[Notice]) -> None:
     out, measured = console(), scaling[scaling["efficiency_pct"].notna()]
-    out.print(plain(f"\n{answer[0]}", "bold"), soft_wrap=True)
-    for sentence in answer[1:]:
-        out.print(plain(sentence), soft_wrap=True)
+    _print_answers(out, ["\n".join(answer)])
     if len(measured):
         headings, *rows = proposal.cells(measured, "Ranks")
         table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
@@ -90,6 +93,14 @@ def print_scaling(scaling: pd.DataFrame, answer: list[str], whole: Whole | None,
         out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
     if whole:
         _print_whole(out, whole)
+
+
+def _print_answers(out: Console, answers: list[str]) -> None:
+    for answer in answers:
+        conclusion, *sentences = answer.split("\n")
+        out.print(plain(f"\n{conclusion}", "bold"), soft_wrap=True)
+        for sentence in sentences:
+            out.print(plain(sentence), soft_wrap=True)
 
 
 def _print_whole(out: Console, whole: Whole) -> None:
@@ -150,8 +161,11 @@ def _table(summary: pd.DataFrame, width: int) -> Table:
 def _cell(column: columns.Column, value: float) -> str:
     if pd.isna(value):
         return ""
-    form = column.terminal[2:] or [".0f"] * (column.type == "integer") or [".1f"] * (column.unit == "%")
-    return format(value, form[0]) if form else number(value)
+    if own_format := column.terminal[2:]:
+        return format(value, own_format[0])
+    if column.unit == "%":
+        return percent(value)
+    return f"{value:.0f}" if column.type == "integer" else number(value)
 
 
 def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
@@ -169,6 +183,7 @@ def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
             notice("heavy_overhead", overhead_pct=overhead) if overhead >= _HEAVY_PCT else "",
             worst.get("lines") and f"At {worst['lines']}",
             worst["advice"],
+            worst["follow_up"] and f"To test it:\n{textwrap.indent(worst['follow_up'], ' ' * 6)}",
             also and f"Also first in {also}.",
         ]
         lines.append("\n    ".join(filter(None, said)))
@@ -176,7 +191,10 @@ def _first_fixes(fixes: list[dict[str, Any]]) -> list[str]:
 
 
 def _saving(fix: dict[str, Any]) -> str:
-    return "" if fix["saving_pct"] is None else f", saves up to {fix['saving_pct']:.1f}%"
+    if fix["saving_pct"] is None:
+        return ""
+    doubt = f" (from only {count(fix['few_steps'], 'step')})" if fix["few_steps"] else ""
+    return f", saves up to {percent(fix['saving_pct'])}%{doubt}"
 
 
 def _unsaid(warnings: str, said: list[Notice]) -> str:

@@ -49,6 +49,11 @@ def of(table: str) -> dict[str, Column]:
     return _read()[1].get(table, {})
 
 
+def own_words(table: str) -> dict[str, list[str]]:
+    """The label and the meaning of each column that differs in this table from its first definition."""
+    return {name: [one.label, one.meaning] for name, one in of(table).items() if one != every()[name]}
+
+
 def is_text(table: str, name: str) -> bool:
     """In a table that is not ours, a name means what it first does."""
     column = _read()[1].get(table, every()).get("param.*" if name.startswith("param.") else name)

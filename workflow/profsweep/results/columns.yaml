@@ -48,7 +48,7 @@ job_figures:
     cpu_wait_pct: {unit: "%", label: Waiting for a core, always: true,
       meaning: "Share of the window in which a process of the worst-off rank was ready to run, and had no core."}
     neighbours_pct: {unit: "%", label: Lost to neighbours, always: true,
-      meaning: "The part of that wait which is owed to other jobs on the same cores, as a share of the window."}
+      meaning: "Share of the window in which a process waited for a core that another job had."}
     cpu_throttled_pct: {unit: "%", label: Held to its quota, always: true,
       meaning: "Of the periods of its cgroup's CPU quota, the share in which the job used it up. Empty without a quota."}
     steps_pct: {unit: "%", label: Share of the steps, always: true,
@@ -69,18 +69,19 @@ job_figures:
     epoch_steps: {label: Steps an epoch, always: true, meaning: "From the loader's length, or as the trainer says."}
     epoch_s: {unit: s, label: Epoch, always: true, terminal: [6.5, epoch s],
       meaning: "One after the first: projected from the loader's length, with its start, its validations and its checkpoints."}
-    epoch_low_s: {unit: s, label: Epoch from, always: true, meaning: The lower end of its 95% interval.}
-    epoch_high_s: {unit: s, label: Epoch to, always: true, meaning: "The upper end, for what was seen."}
+    epoch_low_s: {unit: s, label: Epoch from, always: true, meaning: The lower end of an epoch's 95% interval.}
+    epoch_high_s: {unit: s, label: Epoch to, always: true, meaning: "The upper end of an epoch's 95% interval, for what was seen."}
     first_epoch_s: {unit: s, label: First epoch, always: true,
       meaning: "The first epoch, where it has its own pace, as when its samples are not yet cached."}
     epoch_gpu_hours: {label: GPU-hours an epoch, always: true, meaning: An epoch's time on all the GPUs that the job holds.}
     total_steps: {type: integer, label: Steps in all, always: true,
       meaning: "Of the whole training: from `total`, from the trainer's limits, or as many as a program made that ended."}
-    total_epochs: {label: Epochs in all, always: true, meaning: The same in epochs.}
+    total_epochs: {label: Epochs in all, always: true, meaning: The length of the whole training in epochs.}
     total_s: {unit: s, label: Whole training, always: true,
       meaning: "From the job's start to the end of its last step or pause. Only runs under profiler none have it."}
-    total_low_s: {unit: s, label: Whole training from, always: true, meaning: The lower end of its 95% interval.}
-    total_high_s: {unit: s, label: Whole training to, always: true, meaning: "The upper end, for what was seen."}
+    total_low_s: {unit: s, label: Whole training from, always: true, meaning: The lower end of the whole training's 95% interval.}
+    total_high_s: {unit: s, label: Whole training to, always: true,
+      meaning: "The upper end of the whole training's 95% interval, for what was seen."}
     at_least: {type: boolean, label: Lower bound, always: true,
       meaning: "Something could not be seen, so of an epoch and of the whole training only the lower ends are sure."}
     node_hours: {label: Node-hours, always: true, meaning: The whole training's time on all its nodes.}
@@ -90,9 +91,9 @@ job_figures:
     job_host_memory_mb: {unit: MB, label: Host memory of a node, always: true,
       meaning: "The measured peak of all ranks on the fullest node, start-up and validation included. Shared pages count once."}
     total_host_memory_mb: {unit: MB, label: Host memory needed, always: true,
-      meaning: The same with any growth projected over the whole training.}
+      meaning: "The fullest node's peak, with any growth projected over the whole training."}
     request_mem_gb: {unit: GB, label: Memory to ask for, always: true,
-      meaning: "For `--mem`: 20% above that, and room for a launcher and for data that the page cache should hold."}
+      meaning: "For `--mem`: 20% above the host memory needed, and room for a launcher and for data that the page cache should hold."}
 
 device_figures:
   title: Device figures
@@ -160,7 +161,7 @@ run_figures:
     gpus: {type: integer, label: GPUs, meaning: The devices that did work.}
     gflop_per_step: {label: GFLOP a step, always: true,
       meaning: "Of one rank, in products, convolutions and attention. Empty if some of those cannot be counted."}
-    tflops: {label: TFLOP/s, always: true, meaning: That arithmetic of one rank over the steps' elapsed time.}
+    tflops: {label: TFLOP/s, always: true, meaning: One rank's matrix arithmetic over the steps' elapsed time.}
     mfu_pct: {unit: "%", label: MFU, always: true, terminal: [4.5, MFU %],
       meaning: "Model FLOPs utilisation: the time that the arithmetic would take at the GPU's dense peak for each precision, over the elapsed time."}
     gpu_memory_mb: {unit: MB, label: GPU memory, meaning: "The device's capacity. For a run, the smallest."}
@@ -176,9 +177,9 @@ run_figures:
     achieved_occupancy_pct: {unit: "%", label: Occupancy (measured),
       meaning: "Measured by Nsight Compute: resident warps as a share of the most possible. For a run, over the measured kernels, by their time."}
     tensor_active_pct: {unit: "%", label: Tensor active (measured),
-      meaning: "Measured likewise: share of cycles in which the tensor pipes were active."}
+      meaning: "Measured by Nsight Compute: share of cycles in which the tensor pipes were active."}
     shared_pipe_pct: {unit: "%", label: Shared memory (measured),
-      meaning: "Measured likewise: traffic to shared memory as a share of its peak."}
+      meaning: "Measured by Nsight Compute: traffic to shared memory as a share of its peak."}
     counter_tensor_active_pct: {unit: "%", label: Tensor active (counter),
       meaning: "Sampled share of the window's cycles with the tensor pipes active."}
     counter_sm_active_pct: {unit: "%", label: SM active (counter),
@@ -309,17 +310,17 @@ scaling:
       meaning: "strong if the ranks share a fixed batch, weak if each brings its own, and empty if neither is so."}
     samples_per_s:
     speedup: {label: "Speed-up, ×", meaning: Throughput against that of the smallest size with a result.}
-    efficiency_pct: {unit: "%", label: Efficiency, meaning: Throughput for each rank against the same.}
+    efficiency_pct: {unit: "%", label: Efficiency, meaning: Throughput for each rank against that of the smallest size with a result.}
     total_s:
     node_hours:
     recommended: {type: boolean, label: Recommended, meaning: It is the largest size with 75% efficiency.}
     at_least:
     communication_pct: {unit: "%", label: Lost to communication,
       meaning: "Points of efficiency lost to collectives, once every rank has arrived."}
-    waiting_pct: {unit: "%", label: Lost to the slowest rank, meaning: Those lost in waiting for the last rank to arrive.}
-    data_pct: {unit: "%", label: Lost to data, meaning: Those lost in waiting for batches.}
+    waiting_pct: {unit: "%", label: Lost to the slowest rank, meaning: Points of efficiency lost in waiting for the last rank to arrive.}
+    data_pct: {unit: "%", label: Lost to data, meaning: Points of efficiency lost in waiting for batches.}
     other_pct: {unit: "%", label: Lost otherwise,
-      meaning: "The rest, such as work that every rank repeats. The four add up to 100 less the efficiency."}
+      meaning: "Points of efficiency lost to anything else, such as work that every rank repeats. The four losses add up to 100 less the efficiency."}
     samples_per_step:
     step_ms_mean:
     mean_error_pct:
@@ -336,13 +337,14 @@ tuning:
     verdict: {type: text, label: Verdict,
       meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it; advice if it may help, but is not known to be safe or has no edit. The proof's is confirmed if fresh runs bore the gain out."}
     speedup: {meaning: "Of the whole training, against the unchanged program. Only the proof's is free of selection."}
-    speedup_low: {label: From, meaning: The lower end of its 95% interval.}
-    speedup_high: {label: To, meaning: The upper end.}
+    speedup_low: {label: From, meaning: The lower end of the speed-up's 95% interval.}
+    speedup_high: {label: To, meaning: The upper end of the speed-up's 95% interval.}
     reason: {type: text, label: Reason, meaning: What the verdict rests on.}
     added_start_s: {unit: s, label: Added start-up,
       meaning: "Start-up and warm-up with cold caches, beyond the best setting before it; for the proof, beyond the unchanged program."}
-    added_gpu_mb: {unit: MB, label: Added GPU memory, meaning: "The same for the peak in tensors."}
-    added_host_mb: {unit: MB, label: Added host memory, meaning: "The same for rank 0 with its workers, counting shared pages once."}
+    added_gpu_mb: {unit: MB, label: Added GPU memory, meaning: "What the change adds to the peak in tensors."}
+    added_host_mb: {unit: MB, label: Added host memory,
+      meaning: "What the change adds to the memory of rank 0 and its workers, counting shared pages once."}
     run: {meaning: Its first run.}
 
 tuning_edits:
@@ -351,10 +353,10 @@ tuning_edits:
     file: {type: text, label: File, meaning: "The user's file. Empty for a value of the sweep, or a flag that stands in no file."}
     line: {type: integer, label: Line, meaning: The line in that file.}
     edit: {type: text, label: Edit, meaning: What to write there.}
-    remedies: {meaning: Those that it stands for.}
-    speedup: {meaning: "Its share of the confirmed speed-up. The shares multiply to that, in the proportions that the search saw."}
-    added_start_s:
-    payback_steps: {type: integer, label: Pays back after steps, meaning: "Those that save as much as the added start-up, where that is over 2 s."}
+    remedies: {meaning: The remedies that the edit stands for.}
+    speedup: {meaning: "The edit's part of the confirmed speed-up. The parts multiply to that, in the proportions that the search saw."}
+    added_start_s: {meaning: "The edit's part of the start-up and warm-up that the proof found added. The parts add up to that."}
+    payback_steps: {type: integer, label: Pays back after steps, meaning: "The steps that save as much as the added start-up, where that is over 2 s."}
     added_gpu_mb:
     added_host_mb:
 
@@ -431,12 +433,13 @@ kernels:
     occupancy_pct:
     limiter: {type: text, label: Limiter, meaning: What caps the kernel's occupancy.}
     blocks: {type: integer, label: Blocks, meaning: "In the grid, of the launch shape that took most time."}
-    threads: {type: integer, label: Threads, meaning: In each block of that shape.}
-    registers: {type: integer, label: Registers, meaning: Of each thread of that shape.}
-    shared_bytes: {type: integer, label: Shared bytes, meaning: Shared memory of each block of that shape.}
+    threads: {type: integer, label: Threads, meaning: "In each block, of the launch shape that took most time."}
+    registers: {type: integer, label: Registers, meaning: "Of each thread, in the launch shape that took most time."}
+    shared_bytes: {type: integer, label: Shared bytes, meaning: "Shared memory of each block, in the launch shape that took most time."}
     sm_pct: {unit: "%", label: SM busy (measured),
       meaning: "Measured by Nsight Compute: the busiest part of the multiprocessors, as a share of its peak."}
-    memory_pct: {unit: "%", label: Memory busy (measured), meaning: The same for the caches and memory.}
+    memory_pct: {unit: "%", label: Memory busy (measured),
+      meaning: "Measured by Nsight Compute: the busiest part of the caches and memory, as a share of its peak."}
     achieved_occupancy_pct:
     tensor_active_pct:
     l1_hit_pct: {unit: "%", label: L1 hits (measured), meaning: Share of the accesses that the first cache served.}
@@ -555,11 +558,11 @@ ranges:
   columns: {name: , calls: , host_ms: , kernels: , gpu_ms: }
 
 phases:
-  row: phase, as the mean over ranks
+  row: phase, as the mean over ranks. An instant in two phases counts for the inner one
   columns:
     phase: {type: text, label: Phase, meaning: "data, forward, backward, optimizer, validation or checkpoint."}
     calls: {type: number, meaning: How often a rank was in it.}
-    host_ms:
+    host_ms: {meaning: "Time on the host, without any other phase within it."}
     gpu_ms:
 
 lines:
@@ -579,6 +582,19 @@ lines:
 line_kernels:
   row: line, operator, and kernel or copy that they launched
   columns: {file: , line: , function: , op: , kernel: {meaning: "The kernel's short name, or the copy's."}, kernel_id: , gpu_ms: }
+
+enclosed_kernels:
+  row: line, operator, and kernel or copy that the operator or one within it launched. So operators' rows overlap
+  columns:
+    file:
+    line:
+    function:
+    op:
+    shapes: {meaning: "The dimensions of its inputs, for an operator of the roofline."}
+    kernel: {meaning: "The kernel's short name, or the copy's."}
+    kernel_id:
+    calls:
+    gpu_ms:
 
 call_tree:
   row: line and the path of lines that led to it, with the time of all that it calls. It is the report's flame graph
@@ -612,15 +628,15 @@ roofline:
     op:
     kind: {meaning: "matmul, convolution or attention."}
     shapes:
-    precision: {meaning: "That of its inputs, or tf32 where float32 ran on NVIDIA's tensor cores."}
+    precision: {meaning: "The number format of its inputs, or tf32 where float32 ran on NVIDIA's tensor cores."}
     calls:
     gflop: {label: GFLOP, meaning: The arithmetic of all its calls.}
     gpu_ms: {meaning: Summed duration of the GPU work that it launched.}
-    tflops: {meaning: Its arithmetic over that time.}
-    peak_pct: {unit: "%", label: Of the peak, meaning: That as a share of the GPU's dense peak. Winograd convolutions can pass 100.}
+    tflops: {meaning: Its arithmetic over its GPU time.}
+    peak_pct: {unit: "%", label: Of the peak, meaning: Its rate as a share of the GPU's dense peak. Winograd convolutions can pass 100.}
     bound: {type: text, label: Bound, meaning: "What limits the shape on this GPU at best: compute or memory."}
     flop_per_byte: {label: FLOP a byte, meaning: "Its arithmetic over the size of its inputs and outputs."}
-    roof_pct: {unit: "%", label: Of its limit, meaning: "Its rate as a share of what that limit allows. Caches can take it over 100."}
+    roof_pct: {unit: "%", label: Of its limit, meaning: "Its rate as a share of the most that compute or memory allows. Caches can take it over 100."}
 
 allocations:
   row: line that holds GPU memory at a snapshot's peak, on the fullest GPU
@@ -638,7 +654,7 @@ idle:
     device:
     cause: {type: text, label: Cause, meaning: "data_loading, synchronisation, launch or other."}
     idle_ms: {meaning: The GPU's idle time of this cause.}
-    idle_pct: {meaning: The same as a share of the window.}
+    idle_pct: {meaning: "The GPU's idle time of this cause, as a share of the window."}
 
 memory:
   row: point of the memory curve, at most 400 a device
@@ -656,9 +672,9 @@ counters:
     device:
     name:
     mean: {label: Mean, meaning: The mean of its samples in the window.}
-    max: {label: Max, meaning: The highest of them.}
+    max: {label: Max, meaning: The highest of its samples in the window.}
     samples: {type: integer, label: Samples, meaning: How many there are.}
-    unit: {type: text, label: Unit, meaning: "That of the mean and the max, such as % of the most possible. Empty where it is not known."}
+    unit: {type: text, label: Unit, meaning: "The unit of the mean and the max, such as % of the most possible. Empty where it is not known."}
 
 timeline:
   row: event of a rank's median step. The first eight ranks have at most 3,000 each, and a later straggler 300
@@ -669,8 +685,8 @@ timeline:
     kind:
     name:
     start_ms: {meaning: From the start of the step.}
-    duration_ms: {unit: ms, label: Duration, meaning: Its length.}
-    events: {type: integer, label: Events, meaning: How many short neighbours were merged into it.}
+    duration_ms: {unit: ms, label: Duration, meaning: "Its length. For several events, from the first one's start to the last one's end."}
+    events: {type: integer, label: Events, meaning: How many short neighbours were merged into it. It has the longest one's name.}
     thread: {type: integer, label: Thread, meaning: "The host's thread, for what is not on the GPU or a phase."}
     op: {meaning: The operator that launched it on the GPU.}
 
@@ -707,8 +723,8 @@ findings:
     title: {type: text, label: Title, meaning: The fault in a few words.}
     sweep: {type: text, label: Sweep, meaning: Lines of config.yaml that would test the advice.}
     lines: {type: text, label: Lines, meaning: "The lines of the program at which that time goes, where they are known."}
-    operators: {type: text, label: Operators, meaning: "Those that it is about, parted by semicolons, where its kernels do not say."}
-    kernel_ids: {type: text, label: Kernel ids, meaning: "Those of the kernels that it is about, parted by spaces."}
+    operators: {type: text, label: Operators, meaning: "The operators that it is about, parted by semicolons, where its kernels do not say."}
+    kernel_ids: {type: text, label: Kernel ids, meaning: "The ids of the kernels that it is about, parted by spaces."}
 
 # DLProf's own reports
 
@@ -716,9 +732,9 @@ dlprof_figures:
   row: rank's summary report
   columns:
     rank:
-    iter_start: {type: integer, label: First iteration, meaning: The first that DLProf aggregated.}
-    iter_stop: {type: integer, label: Last iteration, meaning: The last that it aggregated.}
-    iterations: {type: integer, label: Iterations, meaning: All that it found.}
+    iter_start: {type: integer, label: First iteration, meaning: The first iteration that DLProf aggregated.}
+    iter_stop: {type: integer, label: Last iteration, meaning: The last iteration that DLProf aggregated.}
+    iterations: {type: integer, label: Iterations, meaning: All the iterations that DLProf found.}
     steps: {meaning: The iterations that it aggregated.}
     gpus: {meaning: "The GPUs that it saw, used or not."}
     window_ms: {meaning: Its wall clock time.}
@@ -799,7 +815,7 @@ dlprof_groups:
   columns:
     rank:
     eligible_ops: {type: integer, label: Eligible ops, meaning: Its operators that tensor cores could serve.}
-    ops_using_tc: {type: integer, label: Ops using TC, meaning: Those that use them.}
+    ops_using_tc: {type: integer, label: Ops using TC, meaning: Its operators that use tensor cores.}
     gpu_ms:
     cpu_ms:
     cpu_overhead_ms:
@@ -867,7 +883,7 @@ ipu_compute_sets:
     name:
     calls: {meaning: How often it ran in one run of the main program.}
     cycles: {label: Cycles, meaning: "For a compute set, those of its slowest tile, added over IPUs. For a type of step, those of the IPU's mean tile."}
-    total_ms: {meaning: Those cycles as time.}
+    total_ms: {meaning: Its cycles as time.}
     share_pct:
     tile_balance_pct:
     waiting_cycles: {label: Waiting cycles, meaning: The cycles for which the mean tile waits for the slowest.}
@@ -891,8 +907,8 @@ ipu_samples:
     time_s: {meaning: From the first sample.}
     host:
     ipus_attached: {meaning: The IPUs that the program holds.}
-    ipu_temperature_c: {meaning: The highest of them.}
-    ipu_board_power_w: {meaning: The power of their boards.}
+    ipu_temperature_c: {meaning: The highest temperature of the IPUs that the program holds.}
+    ipu_board_power_w: {meaning: The power of the boards of the IPUs that the program holds.}
 
 writes:
   row: file or folder that the job changed, or would have
@@ -907,6 +923,8 @@ report:
   title: Only in the report
   columns:
     efficiency_pct: {unit: "%", label: Scaling efficiency, meaning: "Throughput per device, against the smallest job with the same other settings."}
-    time_ratio: {label: "Time, ×", meaning: "The mean step against the axis's first value, with the same other settings."}
-    memory_ratio: {label: "Memory, ×", meaning: "Peak memory against the axis's first value, with the same other settings."}
+    time_ratio: {label: Time against the first, meaning: "The mean step against the axis's first value, with the same other settings."}
+    memory_ratio: {label: Memory against the first, meaning: "Peak memory against the axis's first value, with the same other settings."}
+    uncounted_pct: {unit: "%", label: Matrix work not counted,
+      meaning: "Share of the time in products, convolutions and attention whose arithmetic is unknown."}
     ipu_clock_mhz: {label: IPU clock in MHz, meaning: "The tiles' clock, which turns cycles into time."}

@@ -723,10 +723,10 @@ nccl_uses_sockets:
 efficiency_near_limit:
   text: The efficiency of {size} is {efficiency_pct:.0f}% ± {error_pct:.0f}, so it may lie on either side of {enough_pct}%.
 time_covered:
-  text: The timed steps cover {covered_ms:milliseconds} of training. Whatever happens more rarely is not in their mean.
+  text: The timed steps cover {covered_s:duration} of training. Whatever happens more rarely is not in their mean.
 times_covered:
   text: >-
-    The timed steps cover {shortest_ms:milliseconds} to {longest_ms:milliseconds} of training. Whatever happens more
+    The timed steps cover {shortest_s:duration} to {longest_s:duration} of training. Whatever happens more
     rarely is not in their mean.
 settings_failed:
   text: "Failed, and so without a result: {settings:listed 8 ;}."

@@ -134,3 +134,5 @@ class StudyRecord(_Stored):
     site: str = ""
     from_traces: bool = False
     """Made by `profsweep analyze`, which may therefore replace it."""
+    config: str = "config.yaml"
+    """What `-c` takes to name the study, from where it was started. Empty for a command without a config."""

@@ -61,6 +61,7 @@ def make(study: Study, results: Path, label: str = "", trial: Trial | None = Non
         compare_within=[axis for axis in axes if axis in within or axis.partition(".")[0] in within],
         command=study.settings.get("command") or f"sbatch {study.settings['script']}",
         site=study.site.name,
+        config=study.config,
     )
     faults = [fault for setting in settings for fault in setting.faults]
     for run, setting in zip(runs, cycle(settings)):

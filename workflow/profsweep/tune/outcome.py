@@ -47,14 +47,14 @@ def trials_table(search: Search) -> pd.DataFrame:
 
 
 def edits_table(search: Search, lines: Sequence[Line], study: Path) -> pd.DataFrame:
-    """The shares multiply to the confirmed speed-up, in the proportions that the search saw."""
+    """The shares multiply to the confirmed speed-up and the costs add up to the proof's. The search only parts them."""
     proof = confirmed(search)
     if not (proof and proof.gain):
         return _table("tuning_edits", [])
     kept = [(row, row.outcome) for row in search.rows if row.verdict == "kept" and row.outcome]
     power = math.log(proof.gain.times) / sum(math.log(outcome.gain.times) for _, outcome in kept if outcome.gain)
     edits: dict[tuple[Path | None, int, str], dict[str, Any]] = {}
-    for row, outcome in kept:
+    for (row, outcome), costs in zip(kept, _proved_costs(proof, [outcome for _, outcome in kept]), strict=True):
         assert outcome.gain and outcome.sight
         for place, line in enumerate(_lines_of(row, search, lines)):
             call = _ARGUMENTS.fullmatch(line.text)
@@ -66,11 +66,22 @@ def edits_table(search: Search, lines: Sequence[Line], study: Path) -> pd.DataFr
             if not place:  # a remedy's further lines have no share of their own
                 edit["speedup"] = edit.get("speedup", 1) * outcome.gain.times**power
                 edit["saved_s"] = edit.get("saved_s", 0) + outcome.sight.step_s * (outcome.gain.times**power - 1)
-                edit |= {name: edit.get(name, 0) + cost for name, cost in _costs(outcome).items()}
+                edit |= {name: edit.get(name, 0) + cost for name, cost in costs.items()}
     for edit in edits.values():
         if edit.get("added_start_s", 0) > _START_NOISE_S:
             edit["payback_steps"] = int(float(f"{edit['added_start_s'] / edit['saved_s']:.2g}"))
     return _table("tuning_edits", list(edits.values()))
+
+
+def _proved_costs(proof: Outcome, trials: list[Outcome]) -> list[dict[str, float]]:
+    """Each trial's own costs, moved so that they add up to the proof's. The larger a cost, the more it moves."""
+    proved: list[dict[str, float]] = [{} for _ in trials]
+    for name, whole in _costs(proof).items():
+        seen = [_costs(trial).get(name, 0) for trial in trials]
+        size = sum(map(abs, seen))
+        for costs, own in zip(proved, seen, strict=True):
+            costs[name] = own + (whole - sum(seen)) * (abs(own) / size if size else 1 / len(seen))
+    return proved
 
 
 def _lines_of(row: Row, search: Search, lines: Sequence[Line]) -> list[Line]:

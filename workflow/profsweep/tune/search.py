@@ -16,6 +16,7 @@ _TRIAL_TURNS, _PROOF_TURNS, _TURN_S = 20, 50, 0.6
 # Where whole runs alternate, each comparison starts its programs so often.
 _STARTS_IN_TURN = 4
 OUT_OF_BUDGET = "The budget leaves no time to try and prove it."
+NO_TIME_TO_PROVE = "The budget ran out before the proof. A larger one goes on from here."
 STILL_COMPILING = "It was still compiling when its time was up, so it is not judged."
 
 
@@ -134,7 +135,7 @@ class Search:
             return Row(move, *fault, outcome)
         gain, sameness = outcome.gain, outcome.sameness
         if not (gain and sameness and gain.low) or (outcome.ran_out_of_time and not gain.is_gain):
-            return Row(move, "not_applicable", "The budget ran out before the proof. A larger one goes on from here.")
+            return Row(move, "not_applicable", NO_TIME_TO_PROVE)
         if sameness.condition:
             return Row(move, "advice", f"{sameness.reason} It is safe only if {sameness.condition}.", outcome)
         reason = "Fresh runs of the patched and the unchanged program, in turns."

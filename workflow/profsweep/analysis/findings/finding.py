@@ -26,6 +26,8 @@ WORTH_FIXING_KERNEL_PCT = 10.0
 MOST_LINES, _NOTABLE_LINE, _BESIDE_THE_FIRST = 3, 0.05, 0.2
 # The costliest so many kernels, operators and ranges tell which framework made a trace.
 _TELLING = 200
+# A follow-up that needs a flag of the program says so in a comment that starts like this.
+IN_COMMAND = "# in command: "
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Facts:
         if "\napply:" in finding.sweep and self.record and self.record.is_capture:
             is_taken = any(f"\n  {axis}: [" in finding.sweep for axis in self.record.params)
             return replace(finding, sweep="") if is_taken or "torch" not in self.record.versions else finding
-        asked = re.match(r"# in command: (--\S+).*\nsweep:\n  (\w+):", finding.sweep)
+        asked = re.match(rf"{IN_COMMAND}(--\S+).*\nsweep:\n  (\w+):", finding.sweep)
         if not asked or not self.record or not self.record.is_capture:
             return finding
         # A switch such as --compile, or one with its own words for the values, would refuse ours.
@@ -88,6 +90,13 @@ class Facts:
         if flag is None or asked[2] in self.record.params:
             return replace(finding, sweep="")
         return replace(finding, sweep=finding.sweep.replace(asked[1], flag, 1))
+
+    def swept(self, flag: str) -> tuple[str, int] | None:
+        """The study's own axis that is named like this flag of knowledge/flags.yaml, and its value in this run."""
+        for axis, value in self.record.params.items() if self.record else ():
+            if f"--{axis.replace('_', '-')}" in knowledge.load("flags")[flag] and value.isdecimal():
+                return axis, int(value)
+        return None
 
     def figure(self, metric: str) -> float:
         """NaN where it is unknown, so that it passes no threshold."""
@@ -224,7 +233,7 @@ def largest(kernels: pd.DataFrame, column: str = "short_name") -> str:
 
 
 def sweep(axis: str, values: str, flag: str) -> str:
-    return f"# in command: {flag}\nsweep:\n  {axis}: [{values}]"
+    return f"{IN_COMMAND}{flag}\nsweep:\n  {axis}: [{values}]"
 
 
 def remedy(name: str, values: str = "false, true") -> str:

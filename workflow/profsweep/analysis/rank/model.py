@@ -18,7 +18,7 @@ from profsweep.analysis.gpu.launches import Launches
 from profsweep.analysis.gpu.occupancy import completed
 from profsweep.analysis.options import Options
 from profsweep.analysis.source.source_lines import SourceLocations
-from profsweep.analysis.steps import boundaries, iterations, markers
+from profsweep.analysis.steps import boundaries, iterations, markers, phases
 from profsweep.results.notices import notice
 from profsweep.trace.model import UNKNOWN, Array, Calls, Device, RangeKind, Ranges, Trace, Work, WorkKind
 from profsweep.trace.operator_ranges import NODE
@@ -183,6 +183,32 @@ class Rank:
             ours = self.names.where(ranges.name, lambda name: name.startswith("profsweep:"))
             ranges = ranges[ours | np.isin(ranges.thread, self.driving_threads)]
         return markers.spans_of(ranges)
+
+    @cached_property
+    def marked_phases(self) -> dict[str, Spans]:
+        """Each time that the process is in a phase, from its start to its end. One may enclose another."""
+        marked = {phase: markers.spans_of(ranges) for phase, ranges in self.phases.items()}
+        if self.loading is not None:
+            marked["data"] = self.loading
+        if "backward" in marked:
+            others = [spans.starts for phase, spans in marked.items() if phase != "backward"]
+            marked["backward"] = phases.backward_passes(
+                self.phases["backward"], np.concatenate([*others, self._own_doings_ns()])
+            )
+        return marked
+
+    def _own_doings_ns(self) -> Array:
+        """When the training thread starts an operator or a step, and so is not waiting for autograd's threads."""
+        operators = self.operators.ranges
+        if not self.steps:
+            return operators.start_ns
+        own = np.isin(operators.thread, self.steps.markers.ranges.thread)
+        return np.concatenate([operators.start_ns[own] if own.any() else operators.start_ns, self.steps.host_edges_ns])
+
+    @cached_property
+    def phase_spans(self) -> dict[str, Spans]:
+        """The time that counts for each phase. No instant is in two."""
+        return phases.without_overlap(self.marked_phases)
 
     @cached_property
     def locations(self) -> SourceLocations:

@@ -32,6 +32,8 @@ def _phases(run: Run) -> list[str]:
     table, steps = table[~table["phase"].isin(PAUSES)], run.metrics["steps"]
     times = dict(zip(table["phase"], table["gpu_ms"].fillna(table["host_ms"]) / steps, strict=True))
     if run.on_gpu:
+        whole = run.table("op_types")["gpu_ms"].sum() / run.table("devices")["rank"].nunique() / steps
+        times["the rest"] = round(whole - sum(times.values()), 3)
         return [f"{phase} {milliseconds(time)} of GPU work" for phase, time in times.items() if time > 0]
     times["the rest"] = run.metrics["step_ms_mean"] - sum(times.values())
     return [f"{phase} {milliseconds(time)}" for phase, time in times.items() if time > 0]

@@ -13,6 +13,9 @@ from profsweep.analysis.study.change import Steps
 from profsweep.results.notices import Notice
 from profsweep.results.record import GOOD, RunRecord, StudyRecord
 
+# Nsight Compute replays each kernel, so its runs have no steps by design.
+UNTIMED = ("ncu",)
+
 
 @dataclass
 class Run:

@@ -42,6 +42,10 @@ class Ranking:
         """Mean ms a sample, or a step where the samples are unknown."""
         return sum(float(run.steps.mean()) for run in point.timed) / len(point.timed) / self._samples(point)
 
+    def figure(self, point: Point) -> float:
+        """What a user compares: samples a second, or ms a step where the samples are unknown."""
+        return 1000 / self.cost(point) if self.by_throughput else self.cost(point)
+
     def change(self, base: Point, new: Point, confidence: float = CONFIDENCE) -> Change:
         """The change in cost from one point to another."""
         before, after = ([run.steps / self._samples(point) for run in point.timed] for point in (base, new))

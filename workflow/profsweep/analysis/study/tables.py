@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from profsweep.analysis.steps.markers import number_of
-from profsweep.analysis.study.answer import profiling_changes_winner
+from profsweep.analysis.study.cautions import profiling_changes_winner
+from profsweep.analysis.study.change import MIN_STEPS
+from profsweep.analysis.study.follow_up import follow_up
 from profsweep.analysis.study.model import Point, Run, Study
 from profsweep.analysis.study.ranking import Ranking
 from profsweep.analysis.study.scaling import scaling
@@ -25,7 +27,7 @@ _OF_REPEATS: dict[str, Callable[[list[float]], Any]] = {
 
 
 def add_study_figures(study: Study, every: list[Ranking]) -> None:
-    """Give each run the figures and warnings that need the other runs."""
+    """Give each run the figures, warnings and follow-ups that need the study."""
     plain = {point.setting: point for point in study.points if point.record.profiler == "none" and point.timed}
     upsets = profiling_changes_winner(study, every)
     for point in study.points:
@@ -39,6 +41,10 @@ def add_study_figures(study: Study, every: list[Ranking]) -> None:
                 elif longer < -_UNLIKE:
                     run.warnings.append(notice("traced_steps_shorter", shorter_pct=-100 * longer))
             run.warnings += upsets.get(run.record.run, [])
+            for row in run.findings:
+                row["follow_up"] = follow_up(study.record, run.record, row.get("sweep", ""))
+                # Fewer steps say nothing of their own spread, so the saving may be chance.
+                row["few_steps"] = len(run.steps) if 0 < len(run.steps) < MIN_STEPS else None
 
 
 def _like_steps(plain: Run, traced: Run) -> float:

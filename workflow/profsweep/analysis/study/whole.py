@@ -32,7 +32,7 @@ def wholes_of(study: Study, every: list[Ranking]) -> list[Whole]:
     for ranking in deciding(every):
         if ranking.profiler == "none":
             efficient = largest_efficient(study, ranking) if ranking.is_over_sizes else None
-            point = efficient.point if efficient else _soonest(ranking)
+            point = efficient.point if efficient else soonest_of(ranking)
             name = point.name(study.axes) if len(study.settings) > 1 else ""
             found.append(whole_of(point, "" if name == "default" else name))
     return [whole for whole in found if whole.lines]
@@ -42,11 +42,11 @@ def later_epochs_change_winner(study: Study, every: list[Ranking]) -> list[Notic
     return [
         notice("epoch_changes_winner", by_steps=ranking.best.name(study.free), by_epoch=soonest.name(study.free))
         for ranking in deciding(every)
-        if not ranking.is_over_sizes and (soonest := _soonest(ranking)) is not ranking.best
+        if not ranking.is_over_sizes and (soonest := soonest_of(ranking)) is not ranking.best
     ]
 
 
-def _soonest(ranking: Ranking) -> Point:
+def soonest_of(ranking: Ranking) -> Point:
     """The setting with the fastest steps, unless another's epoch is shorter beyond doubt."""
     known = [point for point in ranking.points if point.mean("epoch_high_s")]
     other = min(known, key=lambda point: point.mean("epoch_high_s") or 0, default=ranking.best)

@@ -18,17 +18,23 @@ _KEYS = ["op", "kind", "shapes", "precision"]
 _FIGURES = ["calls", "gflop", "gb", "gpu_ms"]
 
 
+def counted_calls(rank: Rank) -> Array:
+    """Whether each operator is a product, a convolution or attention with known shapes. None of these holds another."""
+    operators = rank.operators.ranges
+    counted: Array = rank.names.where(operators.name, flops.kind_of) & (operators.shapes != UNKNOWN)
+    if counted.any():
+        # Autocast and DTensor call an operator again, with the inputs that are really used.
+        outer = rank.operators.above(counted)
+        counted[outer[counted & (outer != UNKNOWN) & (operators.name[outer] == operators.name)]] = False
+        counted &= rank.operators.above(counted) == UNKNOWN
+    return counted
+
+
 def of_rank(rank: Rank, activities: Sequence[Activity]) -> Frames:
-    operators, names = rank.operators.ranges, rank.names
-    counted = names.where(operators.name, flops.kind_of) & (operators.shapes != UNKNOWN)
+    operators, names, counted = rank.operators.ranges, rank.names, counted_calls(rank)
     if not counted.any():
         empty = pd.DataFrame(dict.fromkeys(_KEYS, "") | dict.fromkeys(_FIGURES, 0.0), index=[])
         return {"arithmetic": empty, "uncounted": pd.DataFrame({"share": [np.nan], "gpus": np.nan})}
-
-    # Autocast and DTensor call an operator again, with the inputs that are really used.
-    outer = rank.operators.above(counted)
-    counted[outer[counted & (outer != UNKNOWN) & (operators.name[outer] == operators.name)]] = False
-    counted &= rank.operators.above(counted) == UNKNOWN
 
     rows = np.flatnonzero(counted)
     inputs = np.column_stack([operators.name, operators.shapes, operators.values])[rows]

@@ -9,7 +9,7 @@ from profsweep.analysis.arrays.grouping import BYTES_PER_MB, NS_PER_MS
 from profsweep.analysis.rank.activity import Activity
 from profsweep.analysis.rank.figures import FIGURES, device_figures, host_figures
 from profsweep.analysis.rank.model import Rank
-from profsweep.analysis.steps.markers import number_of, spans_of
+from profsweep.analysis.steps.markers import number_of
 from profsweep.analysis.tables import Frames
 from profsweep.results import columns as declared
 from profsweep.trace.model import Array, Device
@@ -87,7 +87,7 @@ def _steps(rank: Rank, devices: list[dict[str, Array]]) -> pd.DataFrame:
     for phase in _HOST_PHASES:
         columns[f"{phase}_ms"] = np.nan
         if phase in rank.phases:
-            spans = spans_of(rank.phases[phase]) - rank.host_pauses
+            spans = rank.phase_spans[phase] - rank.host_pauses
             columns[f"{phase}_ms"] = np.diff(spans.before(steps.host_edges_ns)) / NS_PER_MS
     return pd.DataFrame(columns)
 

@@ -10,7 +10,7 @@ from profsweep.analysis.arrays.grouping import NS_PER_MS, slices, totals
 from profsweep.analysis.arrays.intervals import Spans
 from profsweep.analysis.rank.activity import Activity, blocking_calls, call_kind
 from profsweep.analysis.rank.model import Rank
-from profsweep.analysis.steps.markers import PAUSES, UNFINISHED, spans_of, unnumbered
+from profsweep.analysis.steps.markers import PAUSES, UNFINISHED, unnumbered
 from profsweep.analysis.tables import Frames, added, largest_first
 from profsweep.analysis.tables.operators import launcher_labels
 from profsweep.trace.model import UNKNOWN, Array, RangeKind, Ranges
@@ -105,13 +105,13 @@ def _without_step_number(name: str) -> str:
 
 def _phases(rank: Rank) -> pd.DataFrame:
     rows = []
-    for phase, ranges in rank.phases.items():
-        spans = (rank.loading or Spans()) if phase == "data" else spans_of(ranges)
-        spans &= Spans.between(*rank.host_bounds_ns)
+    for phase, spans in rank.phase_spans.items():
+        counted = Spans.between(*rank.host_bounds_ns)
         if phase not in PAUSES and rank.window == "steps":
-            spans -= rank.host_pauses
+            counted -= rank.host_pauses
+        spans &= counted
         time = _launched(rank, rank.launches.order, spans.starts, spans.ends)[1].sum() if len(rank.work) else np.nan
-        rows.append((phase, len(spans), spans.length() / NS_PER_MS, time))
+        rows.append((phase, len(rank.marked_phases[phase] & counted), spans.length() / NS_PER_MS, time))
     table = pd.DataFrame(rows, columns=["phase", "calls", "host_ms", "gpu_ms"])
     return table.astype({"calls": int, "host_ms": float, "gpu_ms": float})
 

@@ -1,4 +1,4 @@
-"""kernels, families, op_kernels and step_kernels."""
+"""kernels and families, and the kernels by operator, line and step."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from profsweep.analysis.gpu.occupancy import LIMITERS
 from profsweep.analysis.rank.activity import Activity
 from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.tables import Frames, added, largest_first
-from profsweep.analysis.tables.lines import line_kernels
+from profsweep.analysis.tables.lines import by_line_and_kernel
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names
 
 _SHAPE = ["limiter", "blocks", "threads", "registers", "shared_bytes"]
@@ -65,7 +65,8 @@ def of_run(frames: Frames) -> Frames:
         "kernels": kernels,
         "families": added(families, ["family"], ["total_ms"]),
         "op_kernels": by_op.join(kernels[["family", "tensor_cores"]], on="kernel_id"),
-        "line_kernels": line_kernels(frames["from_lines"], kernels),
+        "line_kernels": by_line_and_kernel(frames["from_lines"], kernels, ["op"], ["gpu_ms"]),
+        "enclosed_kernels": by_line_and_kernel(frames["enclosed"], kernels, ["op", "shapes"], ["calls", "gpu_ms"]),
         "step_kernels": by_step.sort_values("step", kind="stable", ignore_index=True),
     }
 

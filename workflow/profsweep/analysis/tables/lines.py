@@ -1,4 +1,4 @@
-"""lines, call_tree and line_kernels."""
+"""lines and call_tree, and the lines of the tables of kernels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from profsweep.analysis.arrays.intervals import Spans
 from profsweep.analysis.rank.activity import Activity
 from profsweep.analysis.rank.model import Rank
 from profsweep.analysis.source.source_lines import Line, users_lines
-from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames, added
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names
 from profsweep.trace.model import UNKNOWN, Array
@@ -35,7 +34,7 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
         stacks, phases = rank.names[samples.name], rank.names[samples.phase]
         waits = np.where(samples.behind_ns == UNKNOWN, np.nan, samples.behind_ns)
     elif course:
-        marked = {phase: spans_of(ranges) for phase, ranges in rank.phases.items()}
+        marked = rank.phase_spans
         cuts = [edges for spans in (rank.host_window, *marked.values()) for edges in (spans.starts, spans.ends)]
         if modules := rank.locations.modules:
             cuts.append(modules.starts)
@@ -65,13 +64,20 @@ def _on_host(rank: Rank, activities: Sequence[Activity]) -> pd.DataFrame:
     return frame.groupby(list(keys), as_index=False).sum(min_count=1)
 
 
-def _launched(rank: Rank) -> pd.DataFrame:
+def launching_stacks(rank: Rank, rows: Array) -> Array:
     """The training thread waits in `backward` while autograd's launches. What other threads launch is no line's."""
     if not (course := rank.locations.stacks):
-        return pd.DataFrame({"stack": "", "name": "", "shapes": "", "op": "", "gpu_ms": 0.0}, index=[])
-    rows = np.flatnonzero(rank.in_window)
+        return np.full(len(rows), "", object)
     stacks = course.at(rank.launches.start_ns[rows])
     stacks[~(rank.launches.tied[rows] & np.isin(rank.launches.thread[rows], rank.driving_threads))] = ""
+    return stacks
+
+
+def _launched(rank: Rank) -> pd.DataFrame:
+    if not rank.locations.stacks:
+        return pd.DataFrame({"stack": "", "name": "", "shapes": "", "op": "", "gpu_ms": 0.0}, index=[])
+    rows = np.flatnonzero(rank.in_window)
+    stacks = launching_stacks(rank, rows)
     shapes = np.r_[rank.operators.ranges.shapes, UNKNOWN][rank.operator[rows]]
     keys = {"stack": stacks, "name": rank.names[rank.work.name[rows]], "shapes": rank.names[shapes]}
     keys["op"] = launcher_labels(rank, launcher_names(rank, rows))
@@ -79,13 +85,17 @@ def _launched(rank: Rank) -> pd.DataFrame:
     return frame.groupby(list(keys), as_index=False).sum()
 
 
-def line_kernels(launched: pd.DataFrame, kernels: pd.DataFrame) -> pd.DataFrame:
-    places = [(users_lines(stack) or [Line("", 0, REMAINDER)])[0] for stack in launched["stack"]]
-    table = pd.DataFrame(places, launched.index, Line._fields).join(launched[["rank", "op", "name", "gpu_ms"]])
-    table = added(table, [*Line._fields, "op", "name"], ["gpu_ms"])
+def by_line_and_kernel(
+    launched: pd.DataFrame, kernels: pd.DataFrame, keys: list[str], figures: list[str]
+) -> pd.DataFrame:
+    """Sums the `figures` of launched work for each line, each value of the `keys`, and each kernel."""
+    lines = {stack: (users_lines(stack) or [Line("", 0, REMAINDER)])[0] for stack in launched["stack"].unique()}
+    table = pd.DataFrame([lines[stack] for stack in launched["stack"]], launched.index, Line._fields)
+    keys = [*Line._fields, *keys]
+    table = added(table.join(launched)[["rank", *keys, "name", *figures]], [*keys, "name"], ["gpu_ms"])
     found = kernels.set_index("name").reindex(table["name"]).set_axis(table.index)
-    table.insert(4, "kernel", found["short_name"].fillna(table.pop("name")))
-    table.insert(5, "kernel_id", found["id"].astype("Int64"))
+    table.insert(len(keys), "kernel", found["short_name"].fillna(table.pop("name")))
+    table.insert(len(keys) + 1, "kernel_id", found["id"].astype("Int64"))
     return table.assign(line=table["line"].astype("Int64").mask(table["file"] == ""))
 
 

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from profsweep.analysis.arrays.grouping import NS_PER_MS, group, slices
-from profsweep.analysis.arrays.intervals import Spans
 from profsweep.analysis.gpu.kernel_names import short_name
 from profsweep.analysis.rank.activity import Activity, blocking_calls
 from profsweep.analysis.rank.model import Rank
-from profsweep.analysis.steps.markers import spans_of
 from profsweep.analysis.tables import Frames, collectives
 from profsweep.analysis.tables.host import user_ranges
 from profsweep.analysis.tables.operators import launcher_labels, launcher_names
@@ -51,7 +49,7 @@ def _of_typical_step(rank: Rank, most: int) -> pd.DataFrame:
     order = np.lexsort((-columns["end"], columns["start"], columns["lane"]))[:most]
     columns = {name: values[order] for name, values in columns.items()}
 
-    names = np.append(rank.names.all[:-1], list(rank.phases))[columns["name"]]
+    names = np.append(rank.names.all[:-1], list(rank.phase_spans))[columns["name"]]
     on_gpu = np.isin(columns["kind"], (_KERNEL, _TENSOR_CORE, _COMMUNICATION))
     names[on_gpu] = [short_name(name) for name in names[on_gpu]]
     table = {
@@ -75,8 +73,7 @@ class _Events:
         self.lanes: Interner[str] = Interner()
         self.parts: list[dict[str, Array]] = []
 
-        for number, (phase, ranges) in enumerate(rank.phases.items(), len(rank.trace.names)):
-            spans = (rank.loading or Spans()) if phase == "data" else spans_of(ranges)
+        for number, spans in enumerate(rank.phase_spans.values(), len(rank.trace.names)):
             self.add("phases", _PHASE, Ranges.of(start_ns=spans.starts, end_ns=spans.ends, name=number))
         ranges = user_ranges(rank)
         ranges = ranges[~rank.names.where(ranges.name, lambda name: name.startswith("profsweep:"))]

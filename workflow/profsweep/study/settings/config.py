@@ -28,6 +28,14 @@ class Study:
     sweep: sweep.Sweep
 
     @property
+    def config(self) -> str:
+        """What `-c` takes to name this study. Empty if it has no config."""
+        if self.source == COMMAND_LINE:
+            return ""
+        is_below_folder = Path(self.source).resolve() == self.folder / "config" / FILE
+        return yamlfile.shown(self.folder) if is_below_folder else self.source
+
+    @property
     def names_profilers(self) -> bool:
         named = merge(self.layers[1:]).get(Scalar("profilers"))
         return isinstance(named, list)

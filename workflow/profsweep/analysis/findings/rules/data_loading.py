@@ -58,6 +58,14 @@ def _at_epoch_starts(facts: Facts) -> bool:
 def _more_workers(facts: Facts) -> str:
     """Only a DataLoader's can be set from outside. `workers` is -1 where the probe saw none."""
     now = facts.analysis.setup.get("workers", 0)
+    if own := facts.swept("--workers"):
+        axis, value = own
+        if now in (-1, value):
+            return f"sweep:\n  {axis}: [{_from(value)}]"
     if now < 0:
         return sweep("workers", "2, 4, 8", "--workers {{ workers }}") + '\nresources:\n  cpus: "{{ workers + 1 }}"'
-    return remedy("loader_workers", ", ".join(map(str, (now, 2 * now, 4 * now) if now > 1 else (now, 2, 4, 8))))
+    return remedy("loader_workers", _from(now))
+
+
+def _from(workers: int) -> str:
+    return ", ".join(map(str, (workers, 2 * workers, 4 * workers) if workers > 1 else (workers, 2, 4, 8)))
