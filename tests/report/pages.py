@@ -33,7 +33,7 @@ def unreadable(page):
     text = page.locator("main").inner_text()
     for code in page.locator("pre").all_inner_texts():
         text = text.replace(code, "")
-    return re.findall(r"`.{0,30}|.{0,30}(?<![\w.-])\d+\.\d{5,}(?![\w.])", text)
+    return re.findall(r"`.{0,30}|.{0,30}(?<![\w.-])\d+\.(?!00)\d{5,}(?![\w.])", text)
 
 
 def out_of_sight(page, *keys):

@@ -124,7 +124,7 @@ def test_the_deciding_columns_are_in_sight_and_the_first_stays_there(visit, trac
     page = visit(tuning)
     page.set_viewport_size({"width": width, "height": 700})
     assert out_of_sight(page, "reason", "speedup") == []
-    assert out_of_sight(visit(traces.report, "#run=mi300-resnet-ddp"), "roof_pct") == []
+    assert out_of_sight(visit(traces.report, "#run=mi300-resnet-ddp&tab=op-shapes"), "roof_pct") == []
     assert out_of_sight(visit(tie, "#study&runs.all=yes"), "samples_per_s", "step_ms_mean") == []
     runs = panel(page, "Runs")
     runs.locator("tbody td").last.scroll_into_view_if_needed()
@@ -134,7 +134,8 @@ def test_the_deciding_columns_are_in_sight_and_the_first_stays_there(visit, trac
 
 def test_a_long_path_keeps_its_file_and_line(visit, tmp_path):
     line = {"file": "/very/long" * 12 + "/model.py", "line": 39, "function": "f", "host_pct": 50.0, "host_ms": 5.0}
-    page = visit(collect(write_study(tmp_path, [run({}, 10, tables={"lines": [line]})])).report)
+    tables = {"lines": [line | {"gpu_ms": 1.0, "gpu_idle_ms": 1.0}], "devices": [{"rank": 0}]}
+    page = visit(collect(write_study(tmp_path, [run({}, 10, tables=tables)])).report)
     cell = panel(page, "Where the time goes").locator("td.path")
     expect(cell).to_contain_text("/model.py:39")
     box, text = cell.bounding_box(), cell.get_by_role("link").bounding_box()

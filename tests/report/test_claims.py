@@ -96,7 +96,7 @@ def test_nsight_computes_counters_are_shown_and_fill_the_scorecard(visit, shared
     expect(page.locator("h1")).to_have_text("Nsight Compute measured 2 kernels, whose launches take 9.43 ms.")
     counters = panel(page, "Kernel counters")
     expect(counters.locator("tbody tr").first.locator("td")).to_have_text(
-        ["julia_bb_4477", "1", "8.97", "66.3", "44.2", "50.0", "53.8", "0.0", "21.8"]
+        ["julia_bb_4477", "1", "8.97", "66.3", "44.2", "50.0", "53.8", "0.0019", "21.8"]
     )
     for name, figure in {"tensor cores": "51.2%met", "Occupancy": "51.0%met", "shared": "20.9%no target"}.items():
         expect(tile(page, name)).to_contain_text(figure)
@@ -156,9 +156,9 @@ def test_an_input_without_steps_is_not_judged_and_a_saving_from_one_step_says_so
     expect(panel(visit(report, "#run=windows-transformer"), "Recommendations")).to_contain_text("Not judged")
 
     rows = panel(visit(traces.report), "What to fix first in each trace").locator("tr")
-    expect(rows.filter(has_text="mi300-resnet-ddp")).to_contain_text("from only 1 step")
+    expect(rows.filter(has_text="dlrm-8rank")).to_contain_text("from only 1 step")
     expect(rows.filter(has_text=RESNET)).not_to_contain_text("from only")
-    expect(visit(traces.report, "#run=mi300-resnet-ddp").locator(".saving").first).to_contain_text("from only 1 step")
+    expect(visit(traces.report, "#run=dlrm-8rank").locator(".saving").first).to_contain_text("from only 1 step")
     expect(visit(traces.report, "#run=negative-cpu-only").locator(".hero")).not_to_contain_text("GPU activity")
 
 

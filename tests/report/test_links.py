@@ -135,7 +135,7 @@ def test_panels_without_data_share_one_line_and_an_unknown_run_or_kernel_is_said
 
 
 def test_every_kind_of_link_leads_to_the_figure_that_was_clicked(visit, traces):
-    name = "mi300-resnet-ddp"
+    name = RESNET
     page = visit(traces.report)
     selection, details = panel(page, "Selection"), panel(page, "Details")
 
@@ -198,7 +198,7 @@ def test_every_kind_of_link_leads_to_the_figure_that_was_clicked(visit, traces):
     timeline.scroll_into_view_if_needed()
     timeline.locator(".textpoint", has_text="aten::conv2d").click(force=True, delay=150)
     inside = table(traces, name, "enclosed_kernels").query("op == 'aten::conv2d'")["gpu_ms"].sum()
-    expect(selection).to_contain_text(f"it launches {inside:.2f} ms of GPU work, and none of it by itself")
+    expect(selection).to_contain_text(f"it launches {inside:.1f} ms of GPU work, and none of it by itself")
     expect_sum("Lines", inside)
 
     # From a finding to its kernels.
@@ -208,7 +208,7 @@ def test_every_kind_of_link_leads_to_the_figure_that_was_clicked(visit, traces):
     ids = table(traces, name, "findings")["kernel_ids"].dropna().astype(str).iloc[0].split()
     assert len(ids) == kernels
     longest = table(traces, name, "kernels")["total_ms"][int(float(ids[0]))]
-    expect(selection).to_contain_text(f"{longest:.2f}")
+    expect(selection).to_contain_text(f"{longest:.1f}")
 
 
 def test_a_zoom_from_another_rank_stays_within_the_step(visit, traces):

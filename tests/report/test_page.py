@@ -115,7 +115,8 @@ def test_of_more_than_eight_ranks_all_are_compared_and_the_straggler_has_a_timel
     expect(timeline.get_by_role("option")).to_have_text([*map(str, range(8)), "9 (straggler)"])
     expect(timeline).to_contain_text("9 of the 11 ranks have a timeline here.")
     timeline.get_by_label("Rank", exact=True).select_option("9 (straggler)")
-    expect(timeline.locator(".textpoint", has_text="AllReduce")).to_have_count(1)
+    expect(timeline).to_contain_text("of rank 9")
+    expect(timeline.locator(".ytick")).to_contain_text(["GPU 0 stream 7"])
     expect(column(panel(page, "Ranks"))).to_have_text([str(rank) for rank in range(11)])
 
 

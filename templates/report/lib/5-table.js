@@ -48,7 +48,7 @@ function dataTable(rows, { id = page.drawing, keys = Object.keys(rows[0] ?? {}),
     if (PATHS.includes(key)) return pathCell(text, text);
     if (key === meter && largest) return h("td.number.meter", { style: `--share: ${(100 * row[key]) / largest}%` }, text);
     // A cell that is cut short opens when it has the focus.
-    return numeric.has(key) ? h("td.number", text) : h("td.text", { tabindex: text.length > 55 && 0 }, text);
+    return numeric.has(key) ? h("td.number", text) : h("td.text", { tabindex: text.length > 55 && 0, title: text.length > 25 && text }, text);
   }
 
   function heading(key) {

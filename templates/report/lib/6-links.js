@@ -20,7 +20,7 @@ function linkedCells(run, nameIs) {
   const ops = new Set(run.table("ops").map((row) => row.name));
   const lines = new Set(run.table("lines").map(placeOf));
   const kernels = run.table("kernels");
-  const op = (name) => cell("op", name, name, ops.has(name), name?.length > 55 && name);
+  const op = (name) => cell("op", name, name, ops.has(name), name?.length > 25 && name);
   const kernel = (found, text) => cell("kernel", found?.id, text, found?.id != null, found?.name !== text && found?.name);
   return {
     op: (row) => op(row.op),

@@ -20,6 +20,7 @@ const VIEWS = [
   { title: "Kernels", table: "kernels", missing: needsGpuTrace },
 ];
 const CHARTED = ["timeline", "memory", "samples", "op_kernels", "call_tree", "ipu_tile_map", "ipu_liveness"];
+const FITTING_COLUMNS = 5;
 // non_gpu_ms is idle_ms under DLProf's name.
 const HIDDEN = ["id", "kernel_id", "file", "line", "place", "non_gpu_ms"];
 
@@ -31,8 +32,10 @@ function view(run, { title, table: usual, otherwise, missing, rows: reshape = (r
   // A kernel's short name comes first, and its whole name last.
   const whole = "short_name" in rows[0] && ("name" in rows[0] ? "name" : "kernel");
   const others = Object.keys(rows[0]).filter((key) => !HIDDEN.includes(key) && key !== whole);
-  const keys = unique(["place", "short_name", ...others, whole].filter(Boolean));
+  const all = unique(["place", "short_name", ...others, whole].filter((key) => key && known(rows, key)));
   const meter = ["total_ms", "gpu_ms", "self_host_ms", "step_ms"].find((key) => known(rows, key));
+  // A wide table scrolls, and the column that matters most must be in sight before it does.
+  const keys = meter && all.length > FITTING_COLUMNS ? unique([...all.slice(0, 2), meter, ...all]) : all;
   return [runTable(run, table, rows, { id: slug(title), keys, meter }), run.leftOut(table)];
 }
 

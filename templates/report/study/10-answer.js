@@ -14,7 +14,7 @@ studyPanel({
   draw(study) {
     const { answers, runs } = study;
     const said = answers.map(({ headline, details, nextStep }) =>
-      h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, headline), h("p", details.join(" ")), nextStep && h("p.next", withCode(nextStep))),
+      h("div", h("h1", { style: answers.length > 1 && "font-size: 17px" }, headline), details.map((sentence) => h("p", sentence)), nextStep && h("p.next", withCode(nextStep))),
     );
     const about = [tally(study), ...unique(runs.map((run) => run.gpu_name)), study.site && `site ${study.site}`].filter(Boolean);
     return [

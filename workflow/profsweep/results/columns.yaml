@@ -337,8 +337,8 @@ tuning:
     verdict: {type: text, label: Verdict,
       meaning: "kept, no_gain, changed_training, failed or not_applicable, against the best setting before it; advice if it may help, but is not known to be safe or has no edit. The proof's is confirmed if fresh runs bore the gain out."}
     speedup: {meaning: "Of the whole training, against the unchanged program. Only the proof's is free of selection."}
-    speedup_low: {label: From, meaning: The lower end of the speed-up's 95% interval.}
-    speedup_high: {label: To, meaning: The upper end of the speed-up's 95% interval.}
+    speedup_low: {label: Speed-up from, meaning: The lower end of the speed-up's 95% interval.}
+    speedup_high: {label: Speed-up to, meaning: The upper end of the speed-up's 95% interval.}
     reason: {type: text, label: Reason, meaning: What the verdict rests on.}
     added_start_s: {unit: s, label: Added start-up,
       meaning: "Start-up and warm-up with cold caches, beyond the best setting before it; for the proof, beyond the unchanged program."}
