@@ -7,8 +7,10 @@ from profsweep.analysis.findings.finding import remedy, sweep
 from profsweep.analysis.result import Analysis
 from profsweep.analysis.study.follow_up import follow_up
 from profsweep.api.run import prepare
+from profsweep.postprocess.study_tables import collect
 from profsweep.results.record import RunRecord, StudyRecord
 from tests.rig.follow_ups import planned_by
+from tests.rig.made_results import finding, run, write_study
 
 CONFIG = """
 command: python train.py --batch {{ batch }} --depth {{ model.depth }}
@@ -74,3 +76,13 @@ def test_more_workers_are_tried_on_the_studys_own_axis_if_that_is_what_sets_them
     record = RunRecord("r", "p", "none", params={"num_workers": "2"})
     (config,) = find(Analysis(metrics, setup=setup), record).query("id == 'data_loading'")["sweep"]
     assert config.startswith(f"sweep:\n  {axis}: [")
+
+
+def test_quoting_does_not_hide_a_credential_from_the_redaction(tmp_path):
+    secrets = ["correct horse battery", "hunter2hunter2", "swordfish12345"]
+    command = f"python train.py --password '{secrets[0]}' --api-key={secrets[1]}"
+    findings = [finding("exposed_communication", 30)[0] | {"sweep": ACCUMULATE}]
+    made = run({"token": secrets[2]}, 10, tables={"findings": findings})
+    (fix,) = collect(write_study(tmp_path, [made], command=command)).first_fixes
+    assert "--accumulate" in fix["follow_up"]
+    assert [word for secret in secrets for word in secret.split() if word in fix["follow_up"]] == []
