@@ -20,6 +20,7 @@ from tests.rig.studies import without_snakemake
 
 HERE = Path(__file__).parent
 RELEASES = ["v0_1_0", "v0_2_0"]
+NO_GPU = "the trace has no GPU activity, so only host figures are given"
 
 
 def copy(stored, folder):
@@ -54,6 +55,8 @@ def assert_whole(folder, stored):
                     assert bool(then.pop("overhead_pct", "")) == bool(now.get("overhead_pct"))  # it took medians
                     if then.get("id") == "unsteady_steps":  # it advised to leave the slow steps out
                         del then["advice"], then["sweep"]
+                elif "warnings" in then:  # its jobs ran outside Slurm, and had no GPU to use
+                    then["warnings"] = then["warnings"].replace(NO_GPU, "")
                 assert {name: now[name].replace(str(folder), f"/srv/{folder.name}") for name in then} == then, old
     for old in (HERE / stored).glob("results/runs/*/run.json"):
         then, now = (json.loads(path.read_text()) for path in (old, folder / old.relative_to(HERE / stored)))
@@ -129,7 +132,7 @@ def test_it_opens_without_being_run_and_nothing_in_it_is_written(study, tmp_path
     assert point.verdict == "faster"
     assert profsweep.bundle(study, tmp_path)["archive"].is_file()
     traced = load_study(study / "results").runs[2]
-    assert traced.warnings == ["the trace has no GPU activity, so only host figures are given"]
+    assert traced.warnings == [NO_GPU]
     summary = profsweep.analyze([traced.folder], tmp_path / "again").summary
     assert list(summary["step_ms"]) == [pytest.approx(traced.metrics["step_ms"])]
     assert contents(study) == before

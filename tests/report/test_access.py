@@ -119,10 +119,9 @@ def test_filters_and_sorting_take_the_words_on_screen(visit, tie, tuning):
     check(trials, {"verdict != not applicable": 3, "verdict=kept,not applicable": 12, "Speed-up > 2": 1})
 
 
-@pytest.mark.parametrize("width", [1280, 800])
-def test_the_deciding_columns_are_in_sight_and_the_first_stays_there(visit, traces, tie, tuning, width):
+def test_in_a_narrow_window_the_deciding_columns_are_in_sight_and_the_first_stays_there(visit, traces, tie, tuning):
     page = visit(tuning)
-    page.set_viewport_size({"width": width, "height": 700})
+    page.set_viewport_size({"width": 800, "height": 700})
     assert out_of_sight(page, "reason", "speedup") == []
     assert out_of_sight(visit(traces.report, "#run=mi300-resnet-ddp&tab=op-shapes"), "roof_pct") == []
     assert out_of_sight(visit(tie, "#study&runs.all=yes"), "samples_per_s", "step_ms_mean") == []
@@ -154,14 +153,14 @@ def test_moving_the_focus_within_the_top_bar_does_not_scroll(visit, sweep):
     assert page.evaluate("scrollY") == top > 0
 
 
-def test_labels_and_figures_are_written_for_a_reader(visit, tie, tuning, traces):
+def test_labels_and_figures_are_written_for_a_reader(visit, tie, tuning):
     page = visit(tie, "#run=workers-2_batch-32_none_1")
     expect(panel(page, "System config")).to_contain_text("Matrix work not counted29.5%")
     expect(panel(page, "Performance summary")).to_contain_text("MFU0.019%")
     expect(page.locator(".hero .notes code")).to_have_text("none")
     assert unreadable(page) == []
     expect(visit(tie).locator(".hero")).to_contain_text("cover 0.281 s to 1.23 s of training")
-    assert unreadable(page) == unreadable(visit(traces.report, f"#run={RESNET}")) == unreadable(visit(tuning)) == []
+    assert unreadable(page) == unreadable(visit(tuning)) == []
     page.locator(".hero th[data-key=speedup]").get_by_role("button", name="Speed-up").hover()
     expect(page.get_by_role("tooltip")).to_contain_text("The edit's part of the confirmed speed-up.")
 

@@ -59,6 +59,7 @@ def test_a_gpu_run_has_every_dashboard_panel_and_detail_view(visit, traces):
     expect(panel(page, "Guidance").get_by_role("link")).not_to_have_count(0)
     panel(page, "Performance summary").get_by_text("SM efficiency").hover()
     expect(page.get_by_role("tooltip")).to_contain_text("Share of the multiprocessors")
+    assert unreadable(page) == []
 
     details = panel(page, "Details")
     for view in ("Op type summary", "Ops and kernels", "Kernels by iteration", "Kernels by op", "Iterations", "GPUs"):
