@@ -99,6 +99,11 @@ def test_steps_that_grow_are_one_gradual_change(out):
     assert {"growing_steps", "host_code"} <= set(account.findings["id"])
 
 
+def test_two_sudden_changes_are_not_growing_steps(out):
+    account = profsweep.analyze(simulate(out, DAY, lambda elapsed, _: USUAL | {"data": 5 + 40 * (elapsed // 30_000)}))
+    assert (list(account.events["event"]), list(account.findings["id"])) == (["slower"] * 2, ["data_loading"])
+
+
 def test_one_step_that_stalls_is_no_change_of_speed(out):
     stalled = []
 

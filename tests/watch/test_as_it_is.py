@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import profsweep
+from profsweep.trace.watched import read_watched
 from tests.rig.waiting import wait_for
 from tests.rig.watched import finish, standing, start, wait_until
 
@@ -180,6 +181,20 @@ def test_after_kill_9_the_records_say_what_it_was_doing(tmp_path):
     wait_until(tmp_path / "out", lambda now: now["state"] == "killed", "the recorder's last line")
     killed = profsweep.analyze(tmp_path / "out").events.iloc[-1]
     assert (killed["event"], killed["lines"].partition(":")[0]) == ("killed", "train.py")
+
+
+def test_a_leak_is_put_down_to_its_variable(tmp_path):
+    (tmp_path / "train.py").write_text(
+        LOOP.replace("    step()\n", "    step()\n    kept.append(b'x' * 100_000 + bytes(1))\n").replace(
+            "def step", "kept = []\ndef step"
+        )
+    )
+    job = start(tmp_path, sys.executable, "train.py", **MARKER)
+    holders = wait_for(
+        lambda: [one for own in read_watched(tmp_path / "out").processes for one in own.record.holders], "a holder"
+    )
+    job.communicate("\n")
+    assert (holders[0].name, holders[0].spot.line) == ("kept", 10)
 
 
 def test_a_killed_recorder_is_replaced_and_the_process_stays_one_start(tmp_path):

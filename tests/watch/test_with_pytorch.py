@@ -69,6 +69,7 @@ def test_each_kind_of_time_is_in_its_category(trained):
     seconds = seconds_of(account)
     # A busy machine only adds to each.
     assert seconds["validation"] >= 2.1 and seconds["checkpoint"] >= 1.5 and seconds["data_wait"] > seconds["steps"] / 4
+    assert seconds["compilation"] == 0
     (leader,) = [one for one in read_watched(out).processes if one.record.first_step_unix]
     assert [leader[name].sum() for name in ("steps", "validations", "checkpoints")] == [119, 3, 3]
     assert (leader.record.planned_steps, leader.record.saved[0], standing(out)["steps"]) == (120, 120, 120)

@@ -42,7 +42,7 @@ class Account:
             "events": events.events_of(story, self._pace, self._changes, self._leaks, self._endings),
             "starts": events.starts_of(story, self._endings),
             "course": course_of(story),
-            "findings": findings_of(story, self._pace, hours, self._leaks[-1] if self._leaks else None),
+            "findings": findings_of(story, self._pace, self._changes, hours, self._leaks[-1] if self._leaks else None),
         }
 
     @cached_property

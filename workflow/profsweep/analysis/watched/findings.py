@@ -11,7 +11,7 @@ from profsweep.analysis.findings.rules import garbage_collection, growing_memory
 from profsweep.analysis.outlook import Outlook, Part
 from profsweep.analysis.result import Analysis, Metric
 from profsweep.analysis.watched.leaks import Leak
-from profsweep.analysis.watched.pace import Pace
+from profsweep.analysis.watched.pace import Change, Pace
 from profsweep.analysis.watched.story import Story
 from profsweep.capture import growth
 from profsweep.probe.events import PAUSES
@@ -25,7 +25,9 @@ _SUMMED = (*TOTALS, "core_wait_ms", "neighbours_ms")
 _RECOMPILED_STEPS = 3
 
 
-def findings_of(story: Story, pace: Pace, hours: pd.DataFrame, leak: Leak | None) -> pd.DataFrame:
+def findings_of(
+    story: Story, pace: Pace, changes: list[Change], hours: pd.DataFrame, leak: Leak | None
+) -> pd.DataFrame:
     if not len(pace):
         return findings.find(Analysis())
     ranks = _by_rank(story)
@@ -49,7 +51,7 @@ def findings_of(story: Story, pace: Pace, hours: pd.DataFrame, leak: Leak | None
         },
         details={"at_lines": _at_lines(lines, ranks)},
         records={0: record},
-        outlook=_outlook(pace, own, seconds),
+        outlook=_outlook(own, seconds, _growth(pace, changes)),
     )
     facts = Facts(analysis, None)
     of_totals = [_collecting(facts, leader["step_ms"].sum()), _compiling(facts, own, story.seconds)]
@@ -129,16 +131,22 @@ def _as_stack(spot: Spot) -> str:
     return f"{file}({spot.line}): {spot.function}" if spot.file else ""
 
 
-def _outlook(pace: Pace, own: "pd.Series[float]", seconds: dict[str, float]) -> Outlook:
+def _growth(pace: Pace, changes: list[Change]) -> growth.Line | None:
+    """A few sudden changes in one direction would fit a line too."""
+    if not changes or not all(change.until_unix for change in changes):
+        return None
+    made = np.cumsum(pace.steps)
+    numbers = np.linspace(made[0], made[-1], min(len(pace), 400))
+    line = growth.line_through(numbers.tolist(), np.interp(numbers, made, pace.ms / pace.steps / 1000).tolist())
+    return line if line and line.is_clear and line.start > 0 else None
+
+
+def _outlook(own: "pd.Series[float]", seconds: dict[str, float], rising: growth.Line | None) -> Outlook:
     """The job so far."""
     steps = own["steps"]
     parts = {phase: Part(max(own[f"{phase}s"], 1), seconds[phase]) for phase in PAUSES}
     parts["steps"] = Part(steps, own["step_ms"] / 1000)
     parts["startup"] = Part(1, max(sum(seconds.values()) - sum(part.seconds for part in parts.values()), 0))
-    made = np.cumsum(pace.steps)
-    numbers = np.linspace(made[0], made[-1], min(len(pace), 400))
-    line = growth.line_through(numbers.tolist(), np.interp(numbers, made, pace.ms / pace.steps / 1000).tolist())
-    rising = line if line and line.is_clear and line.start > 0 else None
     return Outlook(steps, True, parts, own["step_ms"] / 1000 / steps, int(steps), rising, steps, 0, 0, steps, None)
 
 
@@ -171,4 +179,4 @@ def _growing(leak: Leak, story: Story) -> Finding:
     outcome = (
         f"At that rate, it fills the {megabytes(leak.limit_mb)} of {leak.host} after {duration(full_s)} of training."
     )
-    return growing_memory.worded("Host", mb_a_step, leak.holder, outcome)
+    return growing_memory.worded("Host", mb_a_step, leak.holder, outcome, leak.is_weighed)

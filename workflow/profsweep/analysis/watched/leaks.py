@@ -26,6 +26,8 @@ class Leak:
     rank: int | None
     """None where the node's ranks grow alike."""
     holder: Holder | None
+    is_weighed: bool
+    """The variables of the rank that grows most have been looked at."""
     last_unix: float
     last_mb: float
     limit_mb: float
@@ -63,8 +65,8 @@ def leak_of(start: Start, limit_mb: float | None) -> Leak | None:
             worst = ranks[int(np.argmax(grown))]
             rank = worst.record.rank if len(start.ranks) > 1 and max(grown) >= _OF_A_RANK * sum(grown) else None
             limit = min(limit_mb or np.inf, worst.header.memory_limit_mb)
-            holder = _holder(worst, max(grown))
-            leaks.append(Leak(unix[knee], line.slope, host, rank, holder, unix[-1], float(held[host][0]), limit))
+            holding = _holder(worst, max(grown)), bool(worst.record.tracked_objects)
+            leaks.append(Leak(unix[knee], line.slope, host, rank, *holding, unix[-1], float(held[host][0]), limit))
     return min(leaks, key=lambda leak: leak.full_unix, default=None)
 
 

@@ -20,9 +20,10 @@ _GRAPHS = 3
 _NOTED = 3
 # A variable that holds fewer objects costs a full collection only a few milliseconds.
 _MANY_OBJECTS = 50_000
-# A watched job is weighed once its memory has grown by this much and this share,
-# and for at most the last share of its time.
-_GROWN_MB, _GROWN, _WEIGHING = 20, 0.05, 0.002
+# A watched job is weighed each time its memory has grown by this much, and by this share.
+_GROWN_MB, _GROWN = 20, 0.05
+# All weighing may take so many seconds, and this share of the job's time.
+_WEIGHING_S, _WEIGHING = 1, 0.002
 
 
 class Holders:
@@ -34,7 +35,7 @@ class Holders:
         feature = probe.hooks.feature("holders")
         self._at_first_backward = feature.guarded(self._count_a_steps_nodes)
         self._events.backward_began.listen(self._at_first_backward)
-        self._weighed_at_mb = self._weigh_from = 0.0
+        self._weighed_at_mb, self._weigh_from = 0.0, time.monotonic() - _WEIGHING_S / _WEIGHING
         if probe.job.is_watched:
             self._events.summing_up.listen(feature.guarded(self._weigh_if_grown))
         self._events.window_preparing.listen(feature.guarded(self._weigh_first))
@@ -64,7 +65,8 @@ class Holders:
         self._note_largest(self._weigh(self._code, self._too_many_nodes))
 
     def _weigh_if_grown(self) -> None:
-        began, before_mb, now_mb = time.monotonic(), self._weighed_at_mb, _own_memory_mb()
+        began, now_mb = time.monotonic(), _own_memory_mb()
+        before_mb = self._weighed_at_mb = self._weighed_at_mb or now_mb
         if began < self._weigh_from or now_mb < before_mb + max(_GROWN_MB, _GROWN * before_mb):
             return
         self._weighed_at_mb, self._code = now_mb, self._code or places.OwnCode()
@@ -73,7 +75,8 @@ class Holders:
             self._before = weights
         else:
             self._note_largest(weights)
-        self._weigh_from = began + (time.monotonic() - began) / _WEIGHING
+        self._weigh_from += (time.monotonic() - began) / _WEIGHING
+        self._events.probe_took.tell(time.monotonic() - began)
 
     def _note_largest(self, weights: dict[Variable, Weight]) -> None:
         found = {variable: self._describe(variable, weight) for variable, weight in weights.items()}

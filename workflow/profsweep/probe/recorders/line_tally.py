@@ -42,7 +42,8 @@ class LineTally:
             if self._code.name(file) and frame.f_lineno:
                 spot = places.spot(file, frame.f_lineno, frame.f_code.co_name)
                 break
-            is_compiling = is_compiling or file.endswith(_COMPILERS)
+            # A program imports the compiler with its first optimizer, whether it compiles or not.
+            is_compiling = file.endswith(_COMPILERS) or (is_compiling and not file.startswith("<frozen importlib"))
             frame = frame.f_back
         if phase not in PAUSES and is_compiling:
             phase = "compiling"

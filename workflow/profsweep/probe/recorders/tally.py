@@ -11,6 +11,7 @@ import time
 from ..events import PAUSES, Counts
 from ..parts import Probe
 from ..shortcut import STEP, Shortcut
+from ..watching.protocol import OF_STEPS
 from .clocks import HostClock, torch_clock
 from .garbage import Collections
 
@@ -19,7 +20,7 @@ _ADD_UP_SECONDS = 0.5
 _FIRST_STEPS, _STEPS_AFTER_PAUSE = 20, 2
 # Marks, beside the names of the phases.
 _PART_OF_STEP, _WAIT_BEGAN, _WAIT_ENDED = "part of a step", "wait began", "wait ended"
-_TIMES = ("step", "data", "forward", "backward", "optimizer", "wait", *PAUSES)
+_COLUMNS = {column.partition("_")[0]: column for column in (*OF_STEPS, "validation_ms", "checkpoint_ms")}
 
 
 class Tally:
@@ -33,7 +34,7 @@ class Tally:
         self.is_waiting = False
         self._stamps: list[int] = []
         self._marks: list[str] = []
-        self._ns = dict.fromkeys(("", *_TIMES), 0)
+        self._ns = dict.fromkeys(("", *_COLUMNS), 0)
         self._times = dict.fromkeys(("steps", "validations", "checkpoints"), 0)
         self._counts, self._compiling_steps = Counts(), 0
         # Where the marks that have been added up leave off.
@@ -60,6 +61,7 @@ class Tally:
         events.wait_began.listen(lambda here: self._mark_wait(_WAIT_BEGAN, here))
         events.wait_ended.listen(lambda here: self._mark_wait(_WAIT_ENDED, here))
         events.program_ended.listen(self._finish)
+        events.probe_took.listen(self._leave_out)
         self._change_phase("", "")
         self.add_up()
 
@@ -88,6 +90,9 @@ class Tally:
             self.add_up()
         self._shortcut.open_until = self._due if whole and self._events.count > self._learning_until else 0
 
+    def _leave_out(self, seconds: float) -> None:
+        self._step_ns -= round(1e9 * seconds)
+
     def _end_pause(self) -> None:
         self._shortcut.open_until = 0
         self._learning_until = max(self._learning_until, self._events.count + _STEPS_AFTER_PAUSE)
@@ -103,7 +108,7 @@ class Tally:
         for now_ns, mark in zip(reached, self._marks):
             self._add(now_ns, mark)
         del self._stamps[: len(reached)], self._marks[: len(reached)]
-        totals = {f"{name}_ms": self._ns[name] / 1e6 for name in _TIMES}
+        totals = {column: self._ns[name] / 1e6 for name, column in _COLUMNS.items()}
         totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
         self._record.update(totals=totals, until_unix=time.time(), steps_compiled=self._compiling_steps)
         self._due = time.monotonic() + _ADD_UP_SECONDS
@@ -127,7 +132,7 @@ class Tally:
             self._times[f"{phase}s"] += 1
         if mark is STEP or mark is _PART_OF_STEP:
             self._times["steps"] += mark is STEP
-            ns["step"] += self._step_ns
+            ns["step"] += max(self._step_ns, 0)
             if self._step_ns / 1e6 > self._record.get("longest_ms", 0):
                 self._record["longest_ms"] = self._step_ns / 1e6
             self._step_ns = 0

@@ -29,13 +29,15 @@ MARK_FILE, RECORDS = "watch.json", "records"
 # The phases of a line, beside those of the events: before the first step has ended, and in a loader's worker.
 STARTUP, WORKER = "startup", "worker"
 
+OF_STEPS = ("step_ms", "data_ms", "forward_ms", "backward_ms", "optimizer_ms", "wait_ms")
+"""The last five are parts of the first."""
 TOTALS = (
-    *("steps", "step_ms", "data_ms", "forward_ms", "backward_ms", "optimizer_ms", "wait_ms"),
+    *("steps", *OF_STEPS),
     *("garbage_ms", "compiling_ms", "validations", "validation_ms", "checkpoints", "checkpoint_ms"),
     *("fetching_ms", "computing_ms"),
 )
-"""What was completed since the row before. The five after `step_ms` are parts of it, and the next two lie within
-those. The last two are the workers' time on batches, and the part of it in which they had a core."""
+"""What was completed since the row before. Collecting garbage and compiling lie within the steps' parts. The last two
+are the workers' time on batches, and the part of it in which they had a core."""
 OF_HOST = ("memory_mb", "own_memory_mb", "core_wait_ms", "neighbours_ms")
 """Of the rank and all that it has started. -1 is unknown."""
 OWN_LINES, WORKERS_LINES = 4, 2

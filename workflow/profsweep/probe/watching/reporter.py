@@ -21,7 +21,10 @@ _MOST_CONNECTIONS, _PATIENCE_S = 5, 1800
 _MOST_LINES = 100
 # These change all the time, and go into the rows. Of the other fields, rank 0 sends all, and the other ranks a few.
 _RUNNING = ("totals", "lines", "doing", "longest_ms", "until_unix")
-_OF_EVERY_RANK = ("pid", "rank", "world", "began_unix", "first_step_unix", "saved", "left_off", "holders", "error")
+_OF_EVERY_RANK = (
+    *("pid", "rank", "world", "began_unix", "first_step_unix", "saved", "left_off", "error"),
+    *("holders", "tracked_objects"),
+)
 
 
 class Reporter:

@@ -82,7 +82,7 @@ def _outcome(own: _Growth, outlook: Outlook, final_mb: float, runs_out: bool, st
     return f"It will reach {megabytes(final_mb)}, and in a longer training would hit {when}."
 
 
-def worded(where: str, mb_a_step: float, holder: Holder | None, outcome: str) -> Finding:
+def worded(where: str, mb_a_step: float, holder: Holder | None, outcome: str, is_weighed: bool = True) -> Finding:
     evidence = f"{where} memory grows by {megabytes(1000 * mb_a_step)} in every 1,000 steps. {outcome}".strip()
     if holder and holder.keeps_graph:
         evidence += f" `{holder.name}` keeps the autograd graph of every step."
@@ -90,6 +90,8 @@ def worded(where: str, mb_a_step: float, holder: Holder | None, outcome: str) ->
     elif holder:
         evidence += f" `{holder.name}` has grown by about {megabytes(holder.grown_mb)}."
         advice = "Keep less in it: a running sum in place of every value, or empty it now and then."
+    elif not is_weighed:
+        advice = "Look for a list that is added to in every step, and at the loader's workers, which have their own."
     else:
         evidence += " No variable of your code accounts for it."
         advice = (
