@@ -3,8 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
 TORCH := torch==2.13.0
-# Installing also compiles the sandbox's library.
-BUILT_FROM := pyproject.toml hatch_build.py $(wildcard workflow/profsweep/capture/sandbox/preload/*.[ch])
+# Installing also compiles the preloaded libraries.
+BUILT_FROM := pyproject.toml hatch_build.py $(wildcard workflow/profsweep/capture/*/preload/*.[ch])
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-quick test-long lint docs clean

@@ -1,12 +1,14 @@
-"""Compiles the sandbox's library for each processor as the package is built, so that users need no compiler."""
+"""Compiles the two preloaded libraries for each processor as the package is built, so that users need no compiler."""
 
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SANDBOX = Path(__file__).parent / "workflow/profsweep/capture/sandbox"
+CAPTURE = Path(__file__).parent / "workflow/profsweep/capture"
+LIBRARIES = {"libprofsweep": CAPTURE / "sandbox", "libwatch": CAPTURE / "watch"}
 MACHINES = ("x86_64", "aarch64")
 OLDEST_GLIBC = "2.17"  # that of CentOS 7
 FLAGS = (
@@ -22,10 +24,9 @@ FLAGS = (
 
 
 def compile_libraries() -> None:
-    sources = sorted(SANDBOX.glob("preload/*.c"))
-    for machine in MACHINES:
-        target = f"--target={machine}-linux-gnu.{OLDEST_GLIBC}"
-        library = SANDBOX / f"libprofsweep-{machine}.so"
+    for (name, folder), machine in product(LIBRARIES.items(), MACHINES):
+        sources, target = sorted(folder.glob("preload/*.c")), f"--target={machine}-linux-gnu.{OLDEST_GLIBC}"
+        library = folder / f"{name}-{machine}.so"
         subprocess.run([sys.executable, "-m", "ziglang", "cc", target, *FLAGS, *sources, "-o", library], check=True)
 
 

@@ -11,7 +11,7 @@ HEAD = """\
 
 A column's unit is in its name, and KB and MB are powers of two. What cannot be known is empty. Each column stands here
 once, unless a later table gives it another meaning. The more specialised ones, such as DLProf's and the IPUs', are in
-[columns.yaml](../workflow/profsweep/results/columns.yaml) and the report's tooltips. [Metrics](metrics.md) has the
+[columns.yaml](../workflow/profsweep/results/columns.yaml) and the report's tooltips. [Methods](methods.md) has the
 methods.
 """
 OF_A_RUN = """\

@@ -52,6 +52,7 @@ def simulate(
     ranks=1,
     per_node=2,
     job="",
+    array_task="",
     began=BEGAN,
     checkpoint_every_s=None,
     noise=0.01,
@@ -72,7 +73,7 @@ def simulate(
     files = [(out / RECORDS / f"{name}-n{node}-0.jsonl").open("w") for node in range(len(nodes))]
     header = {"format_version": FORMAT_VERSION, "job": name, "slurm_job": job, "watch_began_unix": began}
     for node, file in enumerate(files):
-        _append(file, {**header, "host": f"n{node}", "memory_limit_mb": 64_000})
+        _append(file, {**header, "host": f"n{node}", "memory_limit_mb": 64_000, "array_task": array_task})
     places = [[phase, "train.py", line, "main", f"line_{line}()"] for phase, line in LINES.items()]
     first = {"world": ranks, "began_unix": began + 1, "first_step_unix": began + STARTUP_S, **(record or {})}
     elapsed, made, saved_at = STARTUP_S, 1, STARTUP_S

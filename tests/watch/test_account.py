@@ -199,6 +199,14 @@ def test_jobs_that_ran_together_are_not_added_up(out):
         profsweep.analyze(out, job="9")
 
 
+def test_the_tasks_of_an_array_are_other_trainings_even_one_after_another(out):
+    simulate(out, HOUR, job="7", array_task="6_0", ending=KILLED)
+    simulate(out, 2 * HOUR, job="6", array_task="6_1", began=BEGAN + DAY)
+    account = profsweep.analyze(out)
+    assert (list(account.starts["slurm_job"]), account.warnings[0].figures) == (["6_1"], {"jobs": ["6_0"]})
+    assert profsweep.status(out, job="6_0")["state"][0] == "killed"
+
+
 def test_the_whole_lines_of_a_cut_or_damaged_file_count(out):
     (file,) = simulate(out, HOUR).glob("records/*")
     lines = file.read_bytes().splitlines(keepends=True)

@@ -45,7 +45,7 @@ def recorders(folder):
 
 def test_its_output_status_files_signals_and_children_are_its_own(tmp_path):
     (tmp_path / "train.py").write_text("""
-import os, signal, sys, time
+import os, signal, sys, threading, time
 
 def step():
     time.sleep(0.01)
@@ -53,6 +53,8 @@ def step():
 for _ in range(150):
     step()
 open("result", "a").write("x")
+for thread in threading.enumerate()[1:]:
+    thread.join()
 print([str(signal.getsignal(number)) for number in signal.valid_signals()])
 print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
 print(sys.path, sys.argv, file=sys.stderr)
@@ -69,16 +71,49 @@ except ChildProcessError:
     wait_for(lambda: not recorders(tmp_path), "the recorder to end")
 
 
-@pytest.mark.parametrize(
-    "line", ["export PYTHONPATH=$PYTHONPATH:lib;", "PYTHONPATH=${PYTHONPATH}:lib", "export PYTHONPATH=lib;"]
-)
-def test_a_script_that_sets_pythonpath_keeps_the_probe_and_the_same_path(tmp_path, monkeypatch, line):
+def test_a_script_sees_its_own_pythonpath_and_each_python_has_the_probe(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     (tmp_path / "code").mkdir()
-    (tmp_path / "code/train.py").write_text("import sys\nprint(sys.path)\nprint(hasattr(sys, 'profsweep_step'))")
-    command = ["bash", "-c", f"{line} {sys.executable} code/train.py"]
-    bare = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert finish(tmp_path, *command)[1] == bare.replace("False", "True")
+    (tmp_path / "code/train.py").write_text(
+        "import os, sys\nprint(sys.path, os.environ.get('PYTHONPATH'), os.getpid() == int(sys.argv[1] or input()))\n"
+        "print('probe', hasattr(sys, 'profsweep_step'))"
+    )
+    (tmp_path / "job.sh").write_text("""
+        [ -z "$PYTHONPATH" ] && echo empty
+        python code/train.py 0
+        mkfifo pid; PYTHONPATH=${PYTHONPATH}:lib python code/train.py "" <pid & echo $! >pid; wait; rm pid
+        env PYTHONPATH=other python code/train.py 0
+        export PYTHONPATH=lib; sh -c 'python code/train.py 0'
+        trap; echo $-
+    """)
+    bare = subprocess.run(["bash", "job.sh"], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert (bare.count("probe False"), bare.count("True")) == (4, 1)
+    assert finish(tmp_path, "bash", "job.sh") == (0, bare.replace("probe False", "probe True"), "")
+
+
+@pytest.mark.parametrize(
+    ("call", "end", "state", "said"),
+    [
+        ("multiprocessing.Process(target=train).start()", "raise ValueError", "failed", "ValueError at train.py:8"),
+        ("train()", "sys.exit(143)", "failed", "exit status 143 at train.py:8"),
+        ("train()", "sys.exit(0)", "finished", "30 steps, of 1,000"),
+    ],
+)
+def test_a_training_that_ends_early_says_how_and_where(tmp_path, call, end, state, said):
+    (tmp_path / "train.py").write_text(f"""import multiprocessing, sys, time
+def step():
+    pass
+def train():
+    for number in range(1000):
+        time.sleep(2.1 * (number == 5))
+        step()
+        if number == 29: {end}
+{call}
+""")
+    finish(tmp_path, sys.executable, "train.py", **MARKER)
+    now = standing(tmp_path / "out")
+    assert (now["state"], now["steps"]) == (state, 30)
+    assert said in " ".join(now["answer"])
 
 
 def test_what_its_signal_handler_raises_within_the_probe_reaches_it(tmp_path):
@@ -108,7 +143,7 @@ except Preempted:
 
 def test_a_fault_of_the_probe_switches_it_off_and_the_training_goes_on(tmp_path):
     (tmp_path / "train.py").write_text("""
-import sys, threading, time
+import os, sys, time
 
 def step():
     pass
@@ -117,7 +152,7 @@ step()
 sys.profsweep_step.__self__.counting.listen(lambda _: 1 / 0)
 for _ in range(5):
     step()
-while threading.active_count() > 1:
+while len(os.listdir("/proc/self/task")) > 1:
     time.sleep(0.01)
 print("done")
 """)
@@ -209,6 +244,7 @@ def test_a_killed_recorder_is_replaced_and_the_process_stays_one_start(tmp_path)
     "loop",
     [
         "for turn in range(100, 1100):\n    step()\n    if turn < 0:\n        break",
+        "for epoch in range(4):\n    for batch in range(250):\n        step()",
         "done = 0\nwhile done < 4000 and step:\n    step()\n    done += 4",
         "done, last = 0, 999\nwhile True:\n    step()\n    done += 1\n    if done > last:\n        break",
     ],

@@ -18,6 +18,7 @@ from profsweep.results.notices import Notice
 from profsweep.results.redaction.learning import redactor_for
 from profsweep.results.tables import redact_table, write_table
 from profsweep.trace.watched import read_watched
+from profsweep.wording import listed
 
 _STATUS = ["slurm_job", "elapsed_s", "steps", "steps_left", "step_ms", "step_before_ms", "left_s"]
 
@@ -72,8 +73,9 @@ def _account(folder: Path, job: str) -> Account:
         path.name for path in (folder / watched.SUBMITTED).glob("*")
     }
     jobs = set(filter(str.isdigit, jobs))
-    if job and job not in jobs:
-        raise ProfsweepError(f"{folder} has no Slurm job {job}. It has: {', '.join(sorted(jobs)) or 'none'}.")
+    tasks = {process.header.slurm_job: process.header.array_task for process in records.processes}
+    if job and job not in (names := sorted(tasks.get(one) or one for one in jobs)):
+        raise ProfsweepError(f"{folder} has no Slurm job {job}. It has: {listed(names, most=20) or 'none'}.")
     runs = accounting.runs_of(jobs, kept)
     if (over := [run for run in runs if run.ended_unix]) != kept:
         with suppress(OSError):  # it may be somebody else's folder

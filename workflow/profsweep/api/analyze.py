@@ -29,13 +29,20 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 _OURS = ("runs", "summary.csv", "points.csv", "report.html", StudyRecord.FILE)
 _LONGEST_NAME = 100
+
+
+class _NotGiven(str):
+    """So that the default can be told from the same name when it is given."""
+
+
+USUAL_OUT = _NotGiven("analysis")
 # Those of the inputs that are no timelines: Nsight Compute's reports, memory snapshots and Poplar's profiles.
 _OTHER_ENDINGS = (*REPORT_SUFFIXES, ".pickle", ".pkl", ".pop")
 
 
 def analyze(
     paths: PathLike | Iterable[PathLike],
-    out: PathLike | None = None,
+    out: PathLike = USUAL_OUT,
     *,
     window: Literal["steps", "gpu"] | None = None,
     key_node: str | None = None,
@@ -49,7 +56,6 @@ def analyze(
     A path that cannot be read becomes a failed row, with its cause in `error`. If none can be, this raises
     ProfsweepError with a line for each, and `out` stays as it was. `out` may hold an earlier analysis, which is
     replaced, but not the results of a study. Input that has not changed since then is not read again.
-    It is `analysis` unless given.
 
     The folder of a watched job is analysed alone, and into itself unless `out` is given. `job` chooses one Slurm job
     of those that it holds.
@@ -67,12 +73,12 @@ def analyze(
             raise ProfsweepError(f"{watched} is a watched job. Analyse it alone, and without the options for traces.")
         from profsweep.api.account import analyse
 
-        return analyse(watched, Path(out or watched), job)
+        return analyse(watched, watched if out is USUAL_OUT else Path(out), job)
     if job:
         raise ProfsweepError("`job` chooses among the jobs in a folder of `profsweep watch`, and this is none.")
     if samples_per_step is not None and not 0 < samples_per_step < math.inf:
         raise ProfsweepError(f"samples_per_step must be a positive number, not {samples_per_step}.")
-    out = Path(out or "analysis")
+    out = Path(out)
     earlier = _replaceable_runs(out, inputs)
 
     records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]

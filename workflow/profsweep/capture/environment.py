@@ -46,15 +46,10 @@ def for_program(out: Path, job: Job, control: Control, is_first_task: bool) -> d
     threads = _threads(job.threads, job.ranks or 1)
     if threads and job.launcher != "torchrun":  # which sets it as it would in the user's own job
         defaults["OMP_NUM_THREADS"] = str(threads)
-    return {**defaults, **os.environ, **for_trackers(out, job), **probe_variables(os.environ)}
-
-
-def probe_variables(own: Mapping[str, str]) -> dict[str, str]:
-    """Those that give each Python the probe, and still have the effect of the program's `own`."""
-    probe = {"PYTHONPATH": _probe_first(own.get("PYTHONPATH", "")), "BASH_ENV": f"{boot_folder()}/keep.bash"}
-    if "BASH_ENV" in own and not _is_boot_folder(os.path.dirname(own["BASH_ENV"])):
-        probe["PROFSWEEP_BASH_ENV"] = own["BASH_ENV"]
-    return probe
+    probe = {"PYTHONPATH": _probe_first(os.environ.get("PYTHONPATH", "")), "BASH_ENV": f"{boot_folder()}/keep.bash"}
+    if "BASH_ENV" in os.environ and not _is_boot_folder(os.path.dirname(os.environ["BASH_ENV"])):
+        probe["PROFSWEEP_BASH_ENV"] = os.environ["BASH_ENV"]
+    return {**defaults, **os.environ, **for_trackers(out, job), **probe}
 
 
 def for_trackers(out: Path, job: Job) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Starts the user's real job with the probe on its PYTHONPATH. If the disk fails us, the job runs unwatched."""
+"""Starts the user's real job so that each Python gets the probe. If the disk fails us, the job runs unwatched."""
 
 import json
 import os
@@ -12,7 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from profsweep.capture.environment import probe_variables
+from profsweep import paths
+from profsweep.capture.control import CaptureError
+from profsweep.capture.sandbox.library import without_separators
 from profsweep.capture.script.options import words_of
 from profsweep.capture.script.slurm_options import SBATCH
 from profsweep.errors import ProfsweepError, describe
@@ -20,7 +22,7 @@ from profsweep.probe import protocol
 from profsweep.probe.watching.protocol import RECORDS, Order, read_order
 from profsweep.results import watched
 
-_PATIENCE_S = 20
+_PATIENCE_S, _PRELOAD = 20, "LD_PRELOAD"
 _JOB = re.compile(rb"(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?\s*")
 
 
@@ -40,18 +42,23 @@ def prepare(command: Sequence[str], out: Path | None, marker: str) -> Launch:
     if protocol.FOLDER_VARIABLE in os.environ or protocol.SANDBOX_VARIABLE in os.environ:
         return as_it_is  # the script that says `watch` is being profiled
     folder = (out or _usual_folder()).absolute()
-    problem = _make_folder(folder)
-    if isinstance(problem, ProfsweepError):
-        raise problem
-    if problem or os.pathsep in protocol.BOOT_FOLDER:
-        cause = describe(problem) if problem else f"PYTHONPATH cannot hold {protocol.BOOT_FOLDER}, which has a colon."
-        print(f"profsweep: {cause} The job runs, but is not watched.", file=sys.stderr)
+    try:
+        library = _library()
+        _make_folder(folder)
+    except (OSError, CaptureError) as error:
+        print(f"profsweep: {describe(error)} The job runs, but is not watched.", file=sys.stderr)
         return as_it_is
     if out is None and os.environ.get("SLURM_PROCID", "0") == "0":
         print(f"profsweep: watching. See `profsweep status {folder}`.", file=sys.stderr)
-    ours = {protocol.WATCH_VARIABLE: json.dumps(Order(str(folder), time.time(), marker)._asdict())}
-    launch = Launch(list(command), {**os.environ, **probe_variables(os.environ), **ours}, folder)
-    return _with_probe_exported(launch) if launch.submits else launch
+    ours = {
+        protocol.WATCH_VARIABLE: json.dumps(Order(str(folder), time.time(), marker)._asdict()),
+        protocol.WATCH_PROBE_VARIABLE: protocol.BOOT_FOLDER,
+        _PRELOAD: library,
+    }
+    words, inherits_preloads = _exporting(as_it_is.command, list(ours)) if as_it_is.submits else (list(command), True)
+    if inherits_preloads and (others := os.environ.get(_PRELOAD)):  # a sanitizer insists on being first
+        ours[_PRELOAD] = others if library in others else f"{others}:{library}"
+    return Launch(words, as_it_is.variables | ours, folder)
 
 
 def submit(launch: Launch) -> int:
@@ -76,7 +83,13 @@ def _usual_folder() -> Path:
     return Path("watched", job or f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}")
 
 
-def _make_folder(folder: Path) -> Exception | None:
+def _library() -> str:
+    if os.pathsep in protocol.BOOT_FOLDER:
+        raise OSError(f"PYTHONPATH cannot hold {protocol.BOOT_FOLDER}, which has a colon.")
+    return without_separators((paths.PACKAGE / f"capture/watch/libwatch-{os.uname().machine}.so").resolve(strict=True))
+
+
+def _make_folder(folder: Path) -> None:
     """In a thread, since the disk may hang."""
     outcome: list[Exception | None] = [OSError(f"{folder} does not answer.")]
 
@@ -92,22 +105,23 @@ def _make_folder(folder: Path) -> Exception | None:
     thread = threading.Thread(target=make, daemon=True)
     thread.start()
     thread.join(_PATIENCE_S)
-    return outcome[-1]
+    if error := outcome[-1]:
+        raise error
 
 
-def _with_probe_exported(launch: Launch) -> Launch:
-    """Where `--export` keeps the shell's variables from the job, ours are added to it, and still none of the others."""
-    options, rest = SBATCH.split(launch.command[1:])
+def _exporting(command: list[str], ours: list[str]) -> tuple[list[str], bool]:
+    """Where sbatch's `--export` keeps the shell's variables from the job, ours are added to it.
+
+    Also says whether the job would have had the shell's LD_PRELOAD.
+    """
+    options, rest = SBATCH.split(command[1:])
     given = [option.value for option in options if option.name == "--export"]
     exported = given[-1] if given else os.environ.get("SBATCH_EXPORT") or _exported_by_script(rest)
     names = [name for name in (exported or "ALL").split(",") if name.upper() != "NONE"]
     if {"ALL", "NIL"} & {name.upper() for name in names}:
-        return launch
-    ours = probe_variables({name: value for name, value in os.environ.items() if name in names})
-    has_value = {name.partition("=")[0] for name in names}
-    added = [name for name in (*ours, protocol.WATCH_VARIABLE) if name not in has_value]
-    command = [launch.command[0], *words_of(options), f"--export={','.join([*names, *added])}", *rest]
-    return Launch(command, launch.variables | ours, launch.out)
+        return command, True
+    added = [name for name in ours if name not in {one.partition("=")[0] for one in names}]
+    return [command[0], *words_of(options), f"--export={','.join([*names, *added])}", *rest], _PRELOAD in names
 
 
 def _exported_by_script(words: list[str]) -> str | None:

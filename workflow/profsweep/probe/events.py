@@ -143,7 +143,7 @@ class Events:
         self.window_closed = topic()  # whether the device has finished the window's work
         self.summing_up = topic()  # what findings need is to be put into the record; a watched job says so many times
         self.program_ended = topic()
-        self.going_on = topic()  # the window and the inspection are over, and the steps are the program's own again
+        self.going_on = topic()  # any window and inspection are over, and the steps are the program's own
         self.skipping = topic()  # protocol.Ahead, at its step
         self.limiting_validation = topic()  # to how many batches
         self.turn_ended = topic()

@@ -63,10 +63,10 @@ def runs_to_its_end() -> bool:
     return True in verdicts and False not in verdicts
 
 
-def progress(may_leave_early: bool = False) -> tuple[int, int] | None:
+def progress() -> tuple[int, int] | None:
     """The turns that the outermost loop has made, and those that it will make in all, if its `range` says so."""
-    for frame, loop in _outermost():
-        if isinstance(loop, ast.For) and (may_leave_early or not _may_leave_early(loop)):
+    for frame, loop in _running()[:1]:
+        if isinstance(loop, ast.For) and not _may_leave_early(loop):
             return _progress_of(loop, frame)
     return None
 
@@ -74,7 +74,7 @@ def progress(may_leave_early: bool = False) -> tuple[int, int] | None:
 def counters() -> dict[int, tuple[float, float]]:
     """Each whole number whose rise ends the outermost loop, as in `while step < steps`: its value, and its limit."""
     found: dict[int, tuple[float, float]] = {}
-    for frame, loop in _outermost():
+    for frame, loop in _running()[:1]:
         ways_out = set(_ways_out(loop))
         tests: list[tuple[ast.expr, tuple[type, ...]]] = (
             [(loop.test, _WHILE_BELOW)] if isinstance(loop, ast.While) else []
@@ -97,10 +97,21 @@ def _alternatives(test: ast.expr, must_all_hold: bool) -> list[ast.expr]:
     return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, joint) else [test]
 
 
-def _outermost() -> list[tuple[FrameType, ast.For | ast.While]]:
-    """One, or none."""
+def nested_progress() -> list[tuple[int, int]]:
+    """As `progress`, of the outermost loop, of the two outermost taken as one, and so on. Any may yet be left early."""
+    found = [(0, 1)]
+    for frame, loop in _running():
+        own = _progress_of(loop, frame) if isinstance(loop, ast.For) else None
+        if own is None:
+            break
+        found.append((found[-1][0] * own[1] + own[0], found[-1][1] * own[1]))
+    return found[1:]
+
+
+def _running() -> list[tuple[FrameType, ast.For | ast.While]]:
+    """The outermost first."""
     frames = places.users_frames()[::-1]
-    return [(frame, loop) for frame in frames for loop in loops_around(frame.f_code.co_filename, frame.f_lineno)][:1]
+    return [(frame, loop) for frame in frames for loop in loops_around(frame.f_code.co_filename, frame.f_lineno)]
 
 
 def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:

@@ -89,6 +89,17 @@ def callers_spot() -> Spot:
     return next(iter(callers_spots()), NO_SPOT)
 
 
+def spot_of_error(error: BaseException) -> Spot:
+    """The innermost line of the user's that it has passed."""
+    found, entry = NO_SPOT, error.__traceback__
+    while entry is not None:
+        code = entry.tb_frame.f_code
+        if code.co_filename.endswith(".py") and is_users(os.path.abspath(code.co_filename)):
+            found = spot(code.co_filename, entry.tb_lineno, code.co_name)
+        entry = entry.tb_next
+    return found
+
+
 def spot(file: str, line: int, function: str) -> Spot:
     return shown(file), line, function, linecache.getline(file, line).strip()[:_MOST_CHARACTERS]
 

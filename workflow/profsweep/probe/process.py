@@ -40,6 +40,12 @@ def run_at_exit(function: Callable[[], None]) -> None:
         sys.modules["multiprocessing.util"].Finalize(None, function, exitpriority=100)
 
 
+def last_error() -> BaseException | None:
+    """As the process ends. A child of multiprocessing is still handling its error then."""
+    error = getattr(sys, "last_value", None) or sys.exc_info()[1]
+    return None if isinstance(error, SystemExit) else error
+
+
 def raise_if_programs_own(error: Exception) -> None:
     """The program's signal handlers run between any two lines, ours too. What they raise is not ours to catch."""
     handlers = (signal.getsignal(number) for number in signal.valid_signals())

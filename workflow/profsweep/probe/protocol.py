@@ -76,6 +76,8 @@ RANK_VARIABLES: dict[str, list[tuple[str, ...]]] = {
 ADOPT_VARIABLE = "PROFSWEEP_ADOPT"
 # Set by `profsweep watch`: JSON with the fields of watching.protocol.Order.
 WATCH_VARIABLE = "PROFSWEEP_WATCH"
+WATCH_PROBE_VARIABLE = "PROFSWEEP_WATCH_PROBE"
+"""BOOT_FOLDER, for capture/watch/preload/."""
 # Set for job.sh's lines in the sandbox: the descriptor through which they hand the job back, and the study's folder.
 SET_UP_VARIABLE, STUDY_VARIABLE = "PROFSWEEP_SET_UP", "PROFSWEEP_STUDY"
 SANDBOX_LIBRARY, SANDBOX_VARIABLE = "libprofsweep", "PROFSWEEP_SANDBOX"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -171,7 +170,7 @@ class Schedule:
 
     def _at_exit(self) -> None:
         # A shell wrapper may hide the exit status.
-        error = getattr(sys, "last_value", None)
+        error = process.last_error()
         if error is not None:
             self._link.record["exception"] = type(error).__name__
         self._link.record.setdefault("left_off", protocol.FINISHED if error is None else type(error).__name__)

@@ -832,21 +832,23 @@ watch_time_limit_first:
   remedy: Make sure that it saves a checkpoint by then, or ask the admins for more time.
 watch_memory_limit_first:
   text: >-
-    The memory limit will come first. If the memory on {host} goes on growing as it does, it will reach
+    The memory limit may come first. If the memory on {host} goes on growing as it does, it will reach its
     {limit_mb:megabytes} in {in_s:duration}.
   remedy: "`profsweep analyze` says what is growing."
 watch_no_probe:
   text: No Python of the job has reported. One does once it has imported PyTorch, JAX or TensorFlow.
   remedy: >-
-    If the training has begun, it has lost the probe, as with `python -I` or a container that drops the variables, or it
-    cannot write to this folder.
+    If the training has begun, it cannot write to this folder, or it has lost the probe: by `python -I`, a script that
+    replaces LD_PRELOAD, or a container that drops the variables.
 watch_no_steps:
   text: No step was seen, so the job's time cannot be divided.
   remedy: If it did train, give `watch` the function that makes a step, with --marker module:function.
 watch_missing_ranks:
   text: Only {recorded} of the {ranks} ranks have left records, so a change on another rank shows only as a wait.
 watch_other_jobs:
-  text: "These ran at the same time as the job that is shown, so they are other trainings and are left out: {jobs:listed}."
+  text: >-
+    These ran at the same time as the job that is shown, or are other tasks of its array. So they are taken for other
+    trainings, and are left out: {jobs:listed}.
   remedy: Choose a Slurm job with --job, or watch each training into a folder of its own.
 watch_other_trainings:
   text: "The job also ran other trainings at the same time. Only the longest is shown, which leaves out {processes:count rank}."

@@ -25,6 +25,8 @@ class Header(msgspec.Struct, frozen=True):
     watch_began_unix: float
     host: str
     memory_limit_mb: float
+    array_task: str = ""
+    """As sacct names it, such as 6_0."""
 
 
 class Place(NamedTuple):
@@ -47,6 +49,7 @@ class WatchedRecord(ProbeRecord):
     """Those of the checkpoint that a trainer has resumed from. The other counts leave them out."""
     saved: tuple[int, float] | None = None
     """The count of steps in its last checkpoint, and when that was complete."""
+    failed_at: Spot = Spot()
     is_gone: bool = False
     """The recorder has seen it hang up."""
     error: str = ""

@@ -17,7 +17,7 @@ _RECENT, _FEWEST_ROWS = 0.1, 3
 class Speed:
     now_ms: float
     before_ms: float | None
-    """Before the last change, or else in the job so far."""
+    """Before the last change, or else in the job so far. Its first steps warm up, and are left out."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def speed_of(pace: Pace, changes: list[Change]) -> Speed | None:
     first = min(int(np.searchsorted(ends, (1 - _RECENT) * ends[-1])), max(len(pace) - _FEWEST_ROWS, 0))
     if changes:
         return Speed(pace.step_ms(slice(max(first, changes[-1].after.start), None)), pace.step_ms(changes[-1].before))
-    return Speed(pace.step_ms(slice(first, None)), pace.step_ms(slice(first)) if first else None)
+    return Speed(pace.step_ms(slice(first, None)), pace.step_ms(slice(1, first)) if first > _FEWEST_ROWS else None)
 
 
 def ahead_of(story: Story, speed: Speed | None, leak: Leak | None, total_steps: float | None) -> Ahead:

@@ -42,7 +42,7 @@ def _of_start(attempt: Attempt, start: Start, state: str) -> Ending:
     if attempt.is_running and is_last and not start.is_over:
         return Ending(attempt, start, "running", attempt.ended_unix, state)
     unix = start.span[1] if start.is_over or not is_last else attempt.ended_unix
-    if start.has_finished and state in _UNDISTURBED:
+    if start.has_finished and state in (*_UNDISTURBED, "FAILED"):
         return Ending(attempt, start, "finished", unix, state)
     if record.error or (not start.is_over and state in _UNDISTURBED):
         return Ending(attempt, start, "unrecorded", start.span[1], state)

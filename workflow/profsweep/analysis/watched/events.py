@@ -43,7 +43,7 @@ def starts_of(story: Story, endings: list[Ending]) -> pd.DataFrame:
         rows.append(
             {
                 "start": next((number for number, one in enumerate(story.starts, 1) if one is start), None),
-                "slurm_job": attempt.slurm_job,
+                "slurm_job": attempt.name,
                 "time": _local_time(began),
                 "seconds": max(ending.unix - began, 0),
                 "ranks": start and len(start.ranks),

@@ -13,7 +13,8 @@ from profsweep.trace.watched import Process
 _POINTS = 400
 # An allocator may creep by this much before it settles. The share is of what a node holds.
 _LEAST_MB, _LEAST_SHARE = 30, 0.02
-_FEWEST_ROWS = 10
+# A shorter rise may be a first validation or checkpoint.
+_FEWEST_ROWS, _SHORTEST_S = 10, 20
 # A rank or a variable is named if it accounts for this share of the growth.
 _OF_A_RANK, _OF_A_VARIABLE = 0.75, 0.2
 
@@ -58,7 +59,7 @@ def leak_of(start: Start, limit_mb: float | None) -> Leak | None:
             continue
         knee = _knee(mb)
         line = growth.line_through((unix[knee:] - unix[0]).tolist(), mb[knee:].tolist())
-        is_seen = (measured > unix[knee]).sum() >= _FEWEST_ROWS // 2
+        is_seen = (measured > unix[knee]).sum() >= _FEWEST_ROWS // 2 and unix[-1] - unix[knee] >= _SHORTEST_S
         if line and line.is_clear and is_seen and line.rise >= max(_LEAST_MB, _LEAST_SHARE * mb[-1]):
             ranks = [rank for rank in start.ranks if rank.header.host == host]
             grown = [np.diff(_memory(rank, unix[[knee, -1]], "own_memory_mb"))[0] for rank in ranks]

@@ -44,17 +44,24 @@ def standing_of(
         sentences += _of_running(last, made, speed, ahead, now_unix)
     elif last.how != "finished":
         sentences.insert(1, words.of_ending(last))
+    elif later := last.attempt.later_failure:
+        sentences.append(f"A later program of the job {words.failure(later)}.")
+    elif last.slurm_state == "FAILED":
+        sentences.append("Slurm says that the job's script then ended with an error (FAILED).")
+    if last.how != "running" and story.trainings:
+        sentences.append(_of_steps_made(story))
     if last.how != "running" and speed:
-        steps = sum(start.leader.record.steps_made for start in story.trainings)
-        sentences.append(f"It made {count(steps, 'step')}. {_of_speed(speed, 'In the end, a step took')}")
+        sentences.append(_of_speed(speed, "In the end, a step took"))
     if lost := [one for one in endings[:-1] if one.lost_steps]:
         steps, lost_s = sum(one.lost_steps or 0 for one in lost), sum(one.lost_s or 0 for one in lost)
         verb = "lost" if all(one.has_checkpoint for one in lost) else "may have lost"
         sentences.append(f"Earlier interruptions {verb} {count(steps, 'step')} ({duration(lost_s)}).")
-    if not story.trainings and last.how != "running":
-        warnings.insert(0, notice("watch_no_steps") if story.starts else notice("watch_no_probe"))
+    if not story.starts and last.how != "running":
+        warnings.insert(0, notice("watch_no_probe"))
+    elif not story.trainings and (last.how == "finished" or last.slurm_state == "TIMEOUT"):
+        warnings.insert(0, notice("watch_no_steps"))
     figures = {
-        "slurm_job": last.attempt.slurm_job,
+        "slurm_job": last.attempt.name,
         "elapsed_s": story.seconds,
         "steps": made or None,
         "steps_left": ahead and ahead.steps_left and round(ahead.steps_left),
@@ -66,14 +73,33 @@ def standing_of(
 
 
 def _headline(story: Story, last: Ending) -> str:
-    job = f"Slurm job {last.attempt.slurm_job}" if last.attempt.slurm_job else "The job"
-    starts = f", over {count(len(story.starts), 'start')}" if len(story.starts) > 1 else ""
+    job = f"Slurm job {last.attempt.name}" if last.attempt.name else "The job"
+    time = duration(story.seconds) + (f", over {len(story.starts)} starts" if len(story.starts) > 1 else "")
     if last.how == "running":
-        return f"{job} has run for {duration(story.seconds)}{starts}."
+        return f"{job} has run for {time}."
     if last.attempt.is_running:
-        return f"{job} is still running, but its training has ended. That was after {duration(story.seconds)}{starts}."
-    verb = {"finished": "finished", "unrecorded": "is accounted for up to"}.get(last.how, "stopped")
-    return f"{job} {verb}{'' if last.how == 'unrecorded' else ' after'} {duration(story.seconds)}{starts}."
+        return f"{job} is still running, but its training has ended. That was after {time}."
+    if last.how == "finished":
+        return f"The training finished. {job} took {time}."
+    if last.how == "unrecorded" and not last.attempt.slurm:
+        return f"The job's records end after {time}."
+    return f"{job} {'ended' if last.how == 'unrecorded' else 'stopped'} after {time}."
+
+
+def _of_steps_made(story: Story) -> str:
+    """A rank that is killed has not told of its last second."""
+    records = [start.leader.record for start in story.trainings]
+    made = count(sum(one.steps_made for one in records), "step")
+    if not all(one.left_off for one in records):
+        made = f"at least {made}"
+    if len(records) > 1:
+        return f"It made {made} in all its starts."
+    planned = round(records[0].planned_steps or 0)
+    return (
+        f"It made {made}, of {planned:,} that it had planned."
+        if planned > 1.02 * records[0].steps_made
+        else f"It made {made}."
+    )
 
 
 def _of_running(last: Ending, made: int, speed: Speed | None, ahead: Ahead | None, now_unix: float) -> list[str]:
@@ -84,7 +110,9 @@ def _of_running(last: Ending, made: int, speed: Speed | None, ahead: Ahead | Non
         said.append(f"It has made no step yet, and is {words.doing(leader.doing)}.")
     elif ahead and ahead.steps_left is not None:
         whole = made + round(ahead.steps_left)
-        said.append(f"It is at step {made:,} of {whole:,} ({100 * made // whole}%).")
+        # A trainer counts on from its checkpoint. Of a loop, only the turns since its start are known.
+        subject = "It has made" if leader.record.earlier_steps else "Since it was started, it has made"
+        said.append(f"{subject} {made:,} of {count(whole, 'step')} ({100 * made // whole}%).")
     else:
         said.append(f"It has made {count(made, 'step')}. How many it will make could not be read from the program.")
     if made and speed:

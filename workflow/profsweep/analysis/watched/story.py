@@ -43,8 +43,9 @@ class Start:
 
     @property
     def has_finished(self) -> bool:
-        """By itself, and without an exception."""
-        return self.leader.record.left_off == FINISHED
+        """By itself, and without an exception or an exit status on any rank."""
+        has_failed = any(rank.record.left_off not in ("", FINISHED) for rank in self.ranks)
+        return self.leader.record.left_off == FINISHED and not has_failed
 
     @property
     def is_over(self) -> bool:
@@ -62,6 +63,14 @@ class Attempt:
     slurm: SlurmRun | None = None
     starts: list[Start] = field(default_factory=list)
     is_running: bool = False
+    array_task: str = ""
+    later_failure: Process | None = None
+    """A program that began after the training, and ended with an exception."""
+
+    @property
+    def name(self) -> str:
+        """As Slurm shows it. Empty outside Slurm."""
+        return self.array_task or self.slurm_job
 
     @property
     def seconds(self) -> float:
@@ -105,19 +114,21 @@ class Story:
 
 
 def put_together(records: Records, slurm: list[SlurmRun], now_unix: float, job: str = "") -> Story:
-    """Trainings that ran at the same time are no one story. The longest counts, or that of the Slurm job `job`."""
+    """Trainings that ran at the same time are no one story, and nor are an array's. The longest counts, or `job`."""
     by_job: dict[str, list[Process]] = {}
     for process in records.processes:
-        if job in ("", process.header.slurm_job):
+        if not job or job == (process.header.array_task or process.header.slurm_job):
             by_job.setdefault(process.header.job, []).append(process)
-    runs = [run for run in slurm if job in ("", run.job)]
-    every = [_attempt(processes, runs, now_unix) for processes in by_job.values()]
+    every = [_attempt(processes, slurm, now_unix) for processes in by_job.values()]
+    runs = [run for run in slurm if not job or run.job in {job, *(one.slurm_job for one in every)}]
+    tasks = {one.slurm_job: one.array_task for one in every}
     unrecorded = [run for run in runs if run.began_unix and all(one.slurm is not run for one in every)]
-    every += [_without_records(run, now_unix) for run in unrecorded]
+    every += [_without_records(run, now_unix, tasks.get(run.job, "")) for run in unrecorded]
 
     attempts: list[Attempt] = []
     for attempt in sorted(every, key=lambda one: (not one.starts, -one.seconds)):
-        if all(_overlap(_trained(attempt), _trained(other)) <= _CLOCKS_S for other in attempts):
+        is_apart = all(_overlap(_trained(attempt), _trained(other)) <= _CLOCKS_S for other in attempts)
+        if is_apart and all(attempt.array_task == other.array_task for other in attempts):
             attempts.append(attempt)
     attempts.sort(key=lambda attempt: attempt.began_unix)
     for earlier, later in pairwise(attempts):
@@ -125,7 +136,7 @@ def put_together(records: Records, slurm: list[SlurmRun], now_unix: float, job: 
 
     warnings = list(records.warnings)
     if others := [one for one in every if not any(one is attempt for attempt in attempts)]:
-        warnings.append(notice("watch_other_jobs", jobs=[one.slurm_job or "a run outside Slurm" for one in others]))
+        warnings.append(notice("watch_other_jobs", jobs=[one.name or "a run outside Slurm" for one in others]))
     followed = {id(rank) for attempt in attempts for start in attempt.starts for rank in start.ranks}
     jobs = {attempt.starts[0].leader.header.job for attempt in attempts if attempt.starts}
     stepping = (one for name in jobs for one in by_job[name] if one.record.first_step_unix)
@@ -139,15 +150,18 @@ def _attempt(processes: list[Process], runs: list[SlurmRun], now_unix: float) ->
     header, starts = processes[0].header, _starts(processes)
     began = min(process.record.began_unix for process in processes)
     last = max(float(process.unix[-1]) for process in processes)
+    failed = (one for one in processes if one.record.left_off not in ("", FINISHED))
+    later_failure = next((one for one in failed if one.record.began_unix > starts[-1].span[1]), None)
     run = _run_of(header, began, runs)
     if run and run.began_unix:
         # Slurm notes the end as it signals the job, which may then take some time to go.
-        ended = max(run.ended_unix or last, float(starts[-1].leader.until[-1]))
-        return Attempt(min(run.began_unix, began), ended, header.slurm_job, run, starts, run.state == RUNNING)
-    if not header.slurm_job:
-        began = min(began, header.watch_began_unix)
-    is_recent = now_unix < last + 2 * period_s(last - began) + _LATE_S
-    return Attempt(began, last, header.slurm_job, None, starts, is_recent and not starts[-1].leader.record.is_gone)
+        began, ended = min(run.began_unix, began), max(run.ended_unix or last, float(starts[-1].leader.until[-1]))
+        is_running = run.state == RUNNING
+    else:
+        began, ended = began if header.slurm_job else min(began, header.watch_began_unix), last
+        is_recent = now_unix < last + 2 * period_s(last - began) + _LATE_S
+        is_running = is_recent and not starts[-1].leader.record.is_gone
+    return Attempt(began, ended, header.slurm_job, run, starts, is_running, header.array_task, later_failure)
 
 
 def _run_of(header: Header, began_unix: float, runs: list[SlurmRun]) -> SlurmRun | None:
@@ -159,10 +173,10 @@ def _run_of(header: Header, began_unix: float, runs: list[SlurmRun]) -> SlurmRun
     return max(within, key=lambda run: run.began_unix or 0, default=None)
 
 
-def _without_records(run: SlurmRun, now_unix: float) -> Attempt:
+def _without_records(run: SlurmRun, now_unix: float, array_task: str) -> Attempt:
     began = run.began_unix or 0
     ended = run.ended_unix or (now_unix if run.state == RUNNING else began)
-    return Attempt(began, max(ended, began), run.job, run, is_running=run.state == RUNNING)
+    return Attempt(began, max(ended, began), run.job, run, is_running=run.state == RUNNING, array_task=array_task)
 
 
 def _starts(processes: list[Process]) -> list[Start]:

@@ -6,9 +6,8 @@ from profsweep.analysis.findings.pointing import place
 from profsweep.analysis.watched.causes import OWN_CODE, Cause
 from profsweep.analysis.watched.endings import Ending
 from profsweep.analysis.watched.leaks import Leak
-from profsweep.probe.protocol import FINISHED
 from profsweep.probe.watching.protocol import STARTUP
-from profsweep.trace.watched import Place
+from profsweep.trace.watched import Place, Process
 from profsweep.wording import count, duration, listed, megabytes, milliseconds
 
 _PHASES = {
@@ -89,11 +88,16 @@ def doing(at: Place) -> str:
     return f"{what} at {place(at.spot)}" if at.spot.file else what
 
 
+def failure(process: Process) -> str:
+    spot = process.record.failed_at
+    return f"ended with {process.record.left_off}{f' at {place(spot)}' if spot.file else ''}"
+
+
 def of_ending(ending: Ending) -> str:
     """For one that is neither running nor finished."""
     start, culprit = ending.start, ending.culprit
     if start is None:
-        return f"The job ended without leaving a record.{_slurms_word(ending)}"
+        return f"It left no record.{_slurms_word(ending)}"
     if culprit is None:
         last = f"The records stop here, with the training {doing(start.leader.doing)}."
         why = (
@@ -103,8 +107,7 @@ def of_ending(ending: Ending) -> str:
         return f"{last} {why}{_slurms_word(ending)}"
     who = f"Rank {culprit.record.rank} on {culprit.header.host}" if culprit is not start.leader else "The training"
     if ending.how == "failed":
-        error = culprit.record.left_off
-        said = "The training ended by itself." if error == FINISHED else f"{who} ended with {error}."
+        said = f"{who} {failure(culprit)}."
     elif (age_s := ending.unix - culprit.unix[-1]) > _STALE_S:
         said = f"{who} was killed. At its last record, {duration(age_s)} earlier, it was {doing(culprit.doing)}."
     else:
@@ -124,7 +127,8 @@ def _loss(ending: Ending) -> str:
     if ending.lost_steps is None or ending.lost_s is None:
         return ""
     if not ending.lost_steps:
-        return " Its last checkpoint has every step."
+        is_exact = ending.start and ending.start.leader.record.left_off
+        return f" Its last checkpoint has every step{'' if is_exact else ' up to its last record'}."
     work = f"{count(ending.lost_steps, 'step')} ({duration(ending.lost_s)})"
     if ending.has_checkpoint:
         return f" The work since its last checkpoint is lost: {work}."

@@ -34,12 +34,12 @@ def find() -> str:
         raise cannot_start(f"{path} is missing; install profsweep again" if built else f"it does not run on {machine}")
     try:
         ctypes.CDLL(str(path))
-        return _without_separators(path)
+        return without_separators(path)
     except OSError as error:
         raise cannot_start(f"{error}. It needs glibc, and a results folder from which programs may be run") from error
 
 
-def _without_separators(path: Path) -> str:
+def without_separators(path: Path) -> str:
     """LD_PRELOAD cannot hold a space or a colon. Such a path is reached through a link, which every node can see."""
     if not re.search(r"[\s:]", str(path)):
         return str(path)

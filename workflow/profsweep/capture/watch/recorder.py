@@ -47,6 +47,7 @@ class Recorder:
             "format_version": FORMAT_VERSION,
             "job": job_name(order),
             "slurm_job": os.environ.get("SLURM_JOB_ID", ""),
+            "array_task": "_".join(filter(None, map(os.environ.get, ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID")))),
             "watch_began_unix": order.began_unix,
             "host": host_name(),
             "memory_limit_mb": memory_limit_mb(),

@@ -43,7 +43,7 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str | None, **op
     # The collector would walk the objects of pandas again and again: a quarter of the time on a small trace.
     gc.disable()
     try:
-        from profsweep.api.analyze import analyze
+        from profsweep.api.analyze import USUAL_OUT, analyze
         from profsweep.postprocess.study_tables import Collected
         from profsweep.report.terminal import print_study
     finally:
@@ -54,7 +54,7 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str | None, **op
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
     try:
-        results = analyze(paths, out, **options)
+        results = analyze(paths, out or USUAL_OUT, **options)
     except ProfsweepError as error:
         problems = str(error).splitlines()
     else:

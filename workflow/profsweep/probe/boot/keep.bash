@@ -6,8 +6,6 @@ _profsweep_boot=${BASH_SOURCE[0]%/*}
 _profsweep_keep() {
   [[ :${PYTHONPATH-}: == *:"$_profsweep_boot":* ]] || export PYTHONPATH=$_profsweep_boot${PYTHONPATH:+:$PYTHONPATH}
   [[ $1 == *PYTHONPATH=* ]] || return 0
-  # Where it was empty, `PYTHONPATH=$PYTHONPATH:src` also adds the current folder, on which programs come to rely.
-  [[ $PYTHONPATH != "$_profsweep_boot" || ${1#export } != PYTHONPATH=* ]] || PYTHONPATH=
   # `PYTHONPATH=. python` sets it after this has run, so a function takes the program's place for that one command.
   local word="(\"[^\"]*\"|'[^']*'|\\\$\\([^)]*\\)|[^ \"'])*" name
   local pattern="^([A-Za-z_0-9]+=$word +)*([^ =\`()]+)( |\$)"

@@ -22,6 +22,14 @@ def _start_probe():
     importlib.import_module(_NAME + ".start").start()
 
 
+def _take_off_variable():
+    # type: () -> None
+    """In a watched job, a preloaded library has put this folder there, and does so for each Python."""
+    others = [entry for entry in os.environ.pop("PYTHONPATH", _HERE).split(os.pathsep) if entry != _HERE]
+    if others:
+        os.environ["PYTHONPATH"] = os.pathsep.join(others)
+
+
 def _run_hidden_sitecustomize():
     # type: () -> None
     ours = sys.modules.pop("sitecustomize")
@@ -36,6 +44,8 @@ def _run_hidden_sitecustomize():
 
 if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
+    if "PROFSWEEP_WATCH" in os.environ:
+        _take_off_variable()
     try:
         if tuple(sys.version_info) < (3, 8):
             raise RuntimeError("it needs Python 3.8 or later")

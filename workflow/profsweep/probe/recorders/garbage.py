@@ -34,7 +34,7 @@ class Collections:
             events.window_closing.listen(feature.guarded(self._describe))
             events.window_closing.listen(self._stop)
         else:
-            events.first_boundary.listen(self._start)
+            events.going_on.listen(self._start)
             events.summing_up.listen(feature.guarded(self._describe))
             events.switched_off.listen(self._stop)
 

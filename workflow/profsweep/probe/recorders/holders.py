@@ -76,7 +76,6 @@ class Holders:
         else:
             self._note_largest(weights)
         self._weigh_from += (time.monotonic() - began) / _WEIGHING
-        self._events.probe_took.tell(time.monotonic() - began)
 
     def _note_largest(self, weights: dict[Variable, Weight]) -> None:
         found = {variable: self._describe(variable, weight) for variable, weight in weights.items()}

@@ -8,7 +8,7 @@ from .. import loops
 from ..parts import Probe
 
 # A counter is seen at any point between two of its values. Once it has risen by so much, that hardly matters.
-_TELLING_RISE = 20
+_TELLING_RISE, _TELLING_STEPS = 20, 2
 
 
 class Length:
@@ -30,10 +30,13 @@ class Length:
     def _read_loop(self) -> None:
         if self._has_trainer or self._record["rank"] or "left_off" in self._record:
             return
-        count, turns = self._events.count, loops.progress(may_leave_early=True)
+        count, nested = self._events.count, loops.nested_progress()
+        turns = nested[0] if nested else None
         counters: dict[int | None, tuple[float, float]] = {None: turns} if turns else {}
         counters.update(loops.counters().items())
         ends = [self._by_epochs(*turns)] if turns else []
+        if count >= _TELLING_STEPS:  # a loop that has made one step in each of its turns
+            ends += [all_turns for done, all_turns in nested if done + 1 == count]
         for name, (value, limit) in counters.items():
             first_count, first_value = self._first.setdefault(name, (count, value))
             if value >= first_value + _TELLING_RISE:

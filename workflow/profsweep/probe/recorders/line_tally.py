@@ -24,7 +24,7 @@ class LineTally:
         self._events, self._record, self._tally = probe.events, probe.link.record, tally
         self._follow_this_thread()
         self._has_begun = False
-        self._events.first_boundary.listen(self._begin)
+        self._events.going_on.listen(self._begin)
         self._events.sampling.listen(probe.hooks.feature("lines").guarded(self._take))
 
     def _follow_this_thread(self) -> None:

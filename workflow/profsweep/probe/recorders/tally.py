@@ -41,7 +41,7 @@ class Tally:
         self._phase, self._last_ns, self._step_ns, self._wait_began_ns = "", -1, 0, 0
         self._pauses_of_step: set[str] = set()
         self._due, self._learning_until = 0.0, _FIRST_STEPS
-        self._events.first_boundary.listen(self._start)
+        self._events.going_on.listen(self._start)
         self._events.saved.listen(lambda count: self._record.update(saved=(count, time.time())))
 
     def _start(self) -> None:

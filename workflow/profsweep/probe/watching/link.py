@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import atexit
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from .. import process, protocol
+from .. import places, process, protocol
 from ..events import Events
 from ..job import Task
 from ..link import Link
 
 if TYPE_CHECKING:
     from .reporter import Reporter, WorkersReporter
+
+
+def ending(error: BaseException) -> dict[str, Any]:
+    """The record's fields for a process that an error has ended."""
+    return {"left_off": type(error).__name__, "failed_at": places.spot_of_error(error)}
 
 
 class WatchLink(Link):
@@ -75,9 +79,9 @@ class WatchLink(Link):
 
     def _end_without_steps(self) -> None:
         """Launchers and helpers end this way too, so only a process that has reported, or has failed, says so."""
-        error = getattr(sys, "last_value", None)
+        error = process.last_error()
         if self.state == protocol.IDLE and self._reporter and (error or self._reporter.has_reported):
-            self.record["left_off"] = type(error).__name__ if error else protocol.FINISHED
+            self.record.update(ending(error) if error else {"left_off": protocol.FINISHED})
             self._reporter.finish()
 
     def _write(self, record: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import json
 import multiprocessing
 import signal
@@ -23,7 +24,7 @@ _MOST_LINES = 100
 _RUNNING = ("totals", "lines", "doing", "longest_ms", "until_unix")
 _OF_EVERY_RANK = (
     *("pid", "rank", "world", "began_unix", "first_step_unix", "saved", "left_off", "error"),
-    *("holders", "tracked_objects"),
+    *("holders", "tracked_objects", "failed_at"),
 )
 
 
@@ -39,8 +40,8 @@ class Reporter:
         self._sent_at = time.monotonic()
         self._is_over = threading.Event()
         events.switched_off.listen(self._is_over.set)
-        self._thread = threading.Thread(target=self._run, name="profsweep-watch", daemon=True)
-        self._thread.start()
+        self._has_ended = threading.Event()
+        _thread.start_new_thread(self._run, ())  # a program may join all that `threading` knows of
 
     @property
     def has_reported(self) -> bool:
@@ -48,7 +49,7 @@ class Reporter:
 
     def finish(self) -> None:
         self._is_over.set()
-        self._thread.join(_LAST_WORD_S)
+        self._has_ended.wait(_LAST_WORD_S)
 
     def disconnect(self) -> None:
         connection, self._connection = self._connection, None
@@ -62,6 +63,7 @@ class Reporter:
         except Exception:
             self._give_up()
         self.disconnect()
+        self._has_ended.set()
 
     def _report_until_over(self) -> None:
         ticks, sampled_at, due = 0, time.monotonic(), time.monotonic() + _SEND_S

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,8 @@ def attach(probe: Probe, keras: Any) -> None:
     if keras.backend.backend() == "jax":
         hooks.feature("data_wait").install(Hook(compat.JAX_BATCHES, own.batches))
     hooks.feature("validation").install(Hook((model, "evaluate"), own.evaluate))
+    if probe.job.is_watched:
+        hooks.feature("trainers_plan").install(Hook((callbacks, "on_epoch_begin"), own.describe_plan))
     saving = in_checkpoint(events)
     hooks.feature("checkpoint_time").install(Hook((model, "save"), saving), Hook((model, "save_weights"), saving))
 
@@ -45,6 +48,16 @@ class _Keras:
         self._fitting = True
         yield
         self._fitting = False
+
+    def describe_plan(self, call: Call) -> None:
+        callbacks, epoch = call.args[0], call.argument(1, "epoch")
+        plan = getattr(callbacks, "params", None) or {}
+        if not self._events.count and plan.get("steps") and plan.get("epochs"):
+            model = callbacks.model
+            in_a_call = getattr(model, "steps_per_execution", 1) or 1
+            steps = math.ceil(plan["steps"] / in_a_call) / _calls_in_a_step(model.optimizer)
+            fields = {"steps": (plan["epochs"] - epoch) * steps, "epoch_steps": steps, "earlier_steps": epoch * steps}
+            self._events.trainer_described.tell(fields)
 
     def batches(self, call: Call) -> Iterator[None]:
         yield
@@ -92,7 +105,11 @@ class _Keras:
             update()
 
     def _update(self, level: int, key: object, optimizer: Any) -> None:
-        inner = getattr(optimizer, "inner_optimizer", optimizer)
         calls = self._calls[id(optimizer)] = self._calls.get(id(optimizer), 0) + 1
-        if calls % (getattr(inner, "gradient_accumulation_steps", None) or 1) == 0:
+        if calls % _calls_in_a_step(optimizer) == 0:
             self._events.update(level, key)
+
+
+def _calls_in_a_step(optimizer: Any) -> int:
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    return getattr(inner, "gradient_accumulation_steps", None) or 1
