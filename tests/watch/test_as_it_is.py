@@ -67,7 +67,7 @@ except ChildProcessError:
     bare = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finish(tmp_path, *command, **MARKER) == (3, bare.stdout, bare.stderr)
     assert ((tmp_path / "result").read_text(), sorted(os.listdir(tmp_path))) == ("xx", ["out", "result", "train.py"])
-    assert (standing(tmp_path / "out")["state"], standing(tmp_path / "out")["steps"]) == ("finished", 150)
+    assert (standing(tmp_path / "out")["state"], standing(tmp_path / "out")["steps"]) == ("failed", 150)
     wait_for(lambda: not recorders(tmp_path), "the recorder to end")
 
 

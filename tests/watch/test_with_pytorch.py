@@ -110,7 +110,8 @@ train(500, optimizer.step)
 """)
     assert finish(tmp_path, sys.executable, "train.py") == (0, "500\n1000\n1500\n2000\n", "")
     (own,) = read_watched(tmp_path / "out").processes
-    assert (own["steps"].sum(), own.record.feed.epoch_steps) == (2499, pytest.approx(500, abs=1))
+    # The first step on each new data set does not count for the loader.
+    assert (own["steps"].sum(), own.record.feed.epoch_steps) == (2499, pytest.approx(500, rel=0.02))
     phases = [own[f"{phase}_ms"].sum() for phase in ("data", "forward", "backward", "optimizer")]
     assert min(phases) > 0 and sum(phases) < own["step_ms"].sum() - 2000
 

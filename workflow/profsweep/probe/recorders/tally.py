@@ -91,7 +91,8 @@ class Tally:
         self._shortcut.open_until = self._due if whole and self._events.count > self._learning_until else 0
 
     def _leave_out(self, seconds: float) -> None:
-        self._step_ns -= round(1e9 * seconds)
+        if not self._on_device:  # a device goes on with its queue meanwhile
+            self._step_ns -= round(1e9 * seconds)
 
     def _end_pause(self) -> None:
         self._shortcut.open_until = 0
