@@ -3,9 +3,8 @@
     python benchmarks/sandbox.py [--rounds 60] [--starts 8] [--case NAME]
 
 Copies of a loader take turns on one core, 256 files each, so that the machine's drift cancels: two bare, which show the
-noise, and two in the sandbox, with Landlock and without. The 20,000 files are arrays of 4 kB, or pictures of 64 by 64
-pixels. They lie in 200 folders and are in the page cache, so that no disk hides the sandbox's own cost. The
-job has overwritten a checkpoint beside them.
+noise, and two in the sandbox, with Landlock and without. The 20,000 files have 4 kB, lie in 200 folders and are in the
+page cache, so that no disk hides the sandbox's own cost. The job has overwritten a checkpoint beside them.
 """
 
 import argparse
@@ -16,7 +15,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 from scipy import stats
 
 from profsweep import capture
@@ -24,7 +22,7 @@ from profsweep import capture
 FILES, FOLDERS, FILES_A_TURN = 20_000, 200, 256
 LOADER = f"""
 import glob, os, random, sys, time
-import numpy as np, PIL.Image, torch
+import numpy as np, torch
 
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 open("last.pt", "w").close()
@@ -38,14 +36,9 @@ class Files(torch.utils.data.Dataset):
     def __getitem__(self, path):
         return torch.from_numpy(np.load(path))
 
-class Pictures(torch.utils.data.Dataset):
-    def __getitem__(self, path):
-        return torch.from_numpy(np.array(PIL.Image.open(path).convert("RGB"))).permute(2, 0, 1) / 255
-
 def load(chosen):
     if sys.argv[1] == "DataLoader":
-        data = Pictures() if paths[0].endswith(".jpg") else Files()
-        return list(torch.utils.data.DataLoader(data, batch_size=32, sampler=chosen))
+        return list(torch.utils.data.DataLoader(Files(), batch_size=32, sampler=chosen))
     return [read(path) for path in chosen]
 
 torch.set_num_threads(1)
@@ -57,8 +50,7 @@ for turn in sys.stdin:
 """
 CASES = {
     "DataLoader with np.load": ("DataLoader", "data/*/*.npy"),
-    "DataLoader with JPEG": ("DataLoader", "data/*/*.jpg"),
-    "np.load through links": ("DataLoader", "links/*.npy"),
+    "the same through links": ("DataLoader", "links/*.npy"),
     "open and read alone": ("read", "data/*/*.npy"),
 }
 
@@ -66,14 +58,10 @@ CASES = {
 def make_data(study: Path) -> None:
     (study / "links").mkdir(parents=True)
     (study / "last.pt").touch()
-    picture = PIL.Image.fromarray(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype="uint8")).resize(
-        (64, 64)
-    )
     for number in range(FILES):
         path = study / f"data/class{number % FOLDERS}/{number}.npy"
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, np.zeros(1000, "f4"))
-        picture.save(path.with_suffix(".jpg"))
         (study / "links" / path.name).symlink_to(path)
 
 
