@@ -199,6 +199,12 @@ def test_jobs_that_ran_together_are_not_added_up(out):
         profsweep.analyze(out, job="9")
 
 
+def test_a_job_that_the_training_submitted_and_that_makes_no_step_is_not_taken_for_it(out):
+    simulate(out, HOUR, job="7")
+    simulate(out, 2 * HOUR, job="8", began=BEGAN + 600, record={"first_step_unix": None})
+    assert list(profsweep.analyze(out).starts["slurm_job"]) == ["7"]
+
+
 def test_the_tasks_of_an_array_are_other_trainings_even_one_after_another(out):
     simulate(out, HOUR, job="7", array_task="6_0", ending=KILLED)
     simulate(out, 2 * HOUR, job="6", array_task="6_1", began=BEGAN + DAY)

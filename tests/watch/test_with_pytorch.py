@@ -116,6 +116,31 @@ train(500, optimizer.step)
     assert min(phases) > 0 and sum(phases) < own["step_ms"].sum() - 2000
 
 
+def test_a_save_on_a_signal_is_a_checkpoint_even_within_the_loader_but_a_data_sets_cache_is_none(tmp_path):
+    (tmp_path / "train.py").write_text("""
+import signal, sys, torch
+
+class Data(torch.utils.data.Dataset):
+    def __getitem__(self, index):
+        if index == 50:
+            signal.raise_signal(signal.SIGUSR1)
+        if index == 60:
+            sys.exit(1)
+        torch.save(index, "cache.pt")
+        return torch.ones(1)
+
+model = torch.nn.Linear(1, 1)
+optimizer = torch.optim.SGD(model.parameters(), 0)
+signal.signal(signal.SIGUSR1, lambda *_: torch.save(model.state_dict(), "last.pt"))
+for batch in torch.utils.data.DataLoader(Data(), sampler=range(100)):
+    model(batch).sum().backward()
+    optimizer.step()
+""")
+    assert finish(tmp_path, sys.executable, "train.py") == (1, "", "")
+    start = profsweep.analyze(tmp_path / "out").starts.iloc[0]
+    assert (start["ending"], start["steps"], start["lost_steps"]) == ("failed", 60, 10)
+
+
 def test_no_credential_reaches_the_page_or_the_tables(trained):
     out = profsweep.analyze(trained[0] / "out").folder
     page = (out / "report.html").read_text()

@@ -91,11 +91,18 @@ def callers_spot() -> Spot:
 
 def spot_of_error(error: BaseException) -> Spot:
     """The innermost line of the user's that it has passed."""
-    found, entry = NO_SPOT, error.__traceback__
+    for frame, line in passed_by(error)[::-1]:
+        file = frame.f_code.co_filename
+        if file.endswith(".py") and is_users(os.path.abspath(file)):
+            return spot(file, line, frame.f_code.co_name)
+    return NO_SPOT
+
+
+def passed_by(error: BaseException) -> list[tuple[FrameType, int]]:
+    """Each frame with its line, the innermost last. Importing `traceback` for this could break a signal handler."""
+    found, entry = [], error.__traceback__
     while entry is not None:
-        code = entry.tb_frame.f_code
-        if code.co_filename.endswith(".py") and is_users(os.path.abspath(code.co_filename)):
-            found = spot(code.co_filename, entry.tb_lineno, code.co_name)
+        found.append((entry.tb_frame, entry.tb_lineno))
         entry = entry.tb_next
     return found
 

@@ -6,7 +6,8 @@ import atexit
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import FrameType
 
 from . import places
 
@@ -48,14 +49,20 @@ def last_error() -> BaseException | None:
 
 def raise_if_programs_own(error: Exception) -> None:
     """The program's signal handlers run between any two lines, ours too. What they raise is not ours to catch."""
-    handlers = (signal.getsignal(number) for number in signal.valid_signals())
-    functions = (getattr(handler, "func", handler) for handler in handlers)  # that of a partial
+    if _has_signal_handler(frame for frame, _ in places.passed_by(error)):
+        raise error
+
+
+def is_in_signal_handler() -> bool:
+    return _has_signal_handler(places.frames())
+
+
+def _has_signal_handler(frames: Iterable[FrameType]) -> bool:
+    """One of the program's, which may be a function, a partial or an object."""
+    handlers = filter(callable, map(signal.getsignal, signal.valid_signals()))
+    functions = (getattr(handler, "func", handler) for handler in handlers)
     codes = {getattr(one, "__code__", None) or getattr(type(one).__call__, "__code__", None) for one in functions}
-    entry = error.__traceback__
-    while entry is not None:
-        frame, entry = entry.tb_frame, entry.tb_next
-        if frame.f_code in codes and not places.is_ours(frame):
-            raise error
+    return any(frame.f_code in codes and not places.is_ours(frame) for frame in frames)
 
 
 def is_importing() -> bool:

@@ -19,10 +19,10 @@ STEP = "step"
 
 
 class Shortcut:
-    def __init__(self, events: Events, stamp: Callable[[], int], stamps: list[int], marks: list[str]) -> None:
-        """Made in the thread that trains. It appends to those two lists."""
+    def __init__(self, events: Events, stamp: Callable[[], int], marks: list[Any]) -> None:
+        """Made in the thread that trains. It adds a stamp and a mark to `marks` each time."""
         self._events, self._phases, self._thread = events, events.phases, get_ident()
-        self._stamp, self._stamps, self._marks = stamp, stamps, marks
+        self._stamp, self._marks = stamp, marks
         self.open_until = 0.0
 
     def begin(self, phase: str, is_usual: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -32,8 +32,7 @@ class Shortcut:
             return False
         self._phases.append(phase)
         try:
-            self._stamps.append(self._stamp())
-            self._marks.append(phase)
+            self._marks += self._stamp(), phase
         except Exception as error:
             self._events.fail(error)
         return True
@@ -45,7 +44,6 @@ class Shortcut:
         ends_step = phase == "optimizer" and has_returned
         self._events.count += ends_step
         try:
-            self._stamps.append(self._stamp())
-            self._marks.append(STEP if ends_step else self._phases[-1])
+            self._marks += self._stamp(), STEP if ends_step else self._phases[-1]
         except Exception as error:
             self._events.fail(error)

@@ -29,7 +29,7 @@ def hours_of(story: Story) -> pd.DataFrame:
 def _of_start(start: Start, began_unix: float, ended_unix: float) -> dict[str, float]:
     leader, record = start.leader, start.leader.record
     if record.first_step_unix is None:
-        return {"startup": min(start.span[1], ended_unix) - began_unix}
+        return {} if start.has_finished else {"startup": min(start.span[1], ended_unix) - began_unix}
     seconds = {phase: leader[f"{phase}_ms"].sum() / 1000 for phase in PAUSES}
     if leader.doing.phase in PAUSES and not start.has_finished:  # it has not come to that one's end
         seconds[leader.doing.phase] += max(min(leader.unix[-1], ended_unix) - leader.until[-1], 0)

@@ -47,7 +47,9 @@ class Pace:
 
     def stalls(self) -> Array:
         """A flag for each row."""
-        usual_ms = median_filter(self.ms / self.steps, 2 * _SHORTEST_BINS + 1, mode="mirror") if len(self) else 0
+        if len(self) < 2:  # there is nothing to compare it with
+            return np.zeros(len(self), bool)
+        usual_ms = median_filter(self.ms / self.steps, 2 * _SHORTEST_BINS + 1, mode="mirror")
         return np.asarray(self.longest_ms >= np.maximum(1000 * _STALL_S, _STALL_TIMES * usual_ms))
 
     def step_ms(self, rows: slice) -> float:

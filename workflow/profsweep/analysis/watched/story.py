@@ -68,6 +68,10 @@ class Attempt:
     """A program that began after the training, and ended with an exception."""
 
     @property
+    def has_trained(self) -> bool:
+        return any(start.leader.record.first_step_unix for start in self.starts)
+
+    @property
     def name(self) -> str:
         """As Slurm shows it. Empty outside Slurm."""
         return self.array_task or self.slurm_job
@@ -126,13 +130,14 @@ def put_together(records: Records, slurm: list[SlurmRun], now_unix: float, job: 
     every += [_without_records(run, now_unix, tasks.get(run.job, "")) for run in unrecorded]
 
     attempts: list[Attempt] = []
-    for attempt in sorted(every, key=lambda one: (not one.starts, -one.seconds)):
+    for attempt in sorted(every, key=lambda one: (not one.has_trained, not one.starts, -one.seconds)):
         is_apart = all(_overlap(_trained(attempt), _trained(other)) <= _CLOCKS_S for other in attempts)
         if is_apart and all(attempt.array_task == other.array_task for other in attempts):
             attempts.append(attempt)
     attempts.sort(key=lambda attempt: attempt.began_unix)
     for earlier, later in pairwise(attempts):
         earlier.is_running, later.began_unix = False, max(later.began_unix, earlier.ended_unix)
+        later.ended_unix = max(later.ended_unix, later.began_unix)
 
     warnings = list(records.warnings)
     if others := [one for one in every if not any(one is attempt for attempt in attempts)]:

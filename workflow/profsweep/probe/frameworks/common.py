@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .. import process
 from ..events import Events
 from ..hooks import Call, Feature
 from ..parts import Probe
@@ -50,7 +51,8 @@ def in_checkpoint(events: Events, source: str = "") -> Callable[[Call], Iterator
         events.begin_saving(call)
         entered, count = events.enter("checkpoint", source), events.count
         yield
-        if not call.raised and events.phase != "data":  # a data set may keep a cache
+        # A data set may keep a cache. But a signal to save may come during a wait for data too.
+        if not call.raised and (events.phase != "data" or process.is_in_signal_handler()):
             events.saved.tell(count)
         if entered:
             events.leave("checkpoint")

@@ -46,7 +46,7 @@ class HostClock:
 
     def take_reached(self, stamps: list[int]) -> list[int]:
         """In place of `read`: the nanoseconds of the first of all pending stamps, as far as the device has come."""
-        return stamps[:]
+        return stamps
 
     def stamps(self) -> list[tuple[int, int]]:
         """After `read`: when the host issued each stamp, and when the device reached it by its own clock."""

@@ -7,6 +7,7 @@ reached, and forgets them. So it never waits for the device, and its memory does
 from __future__ import annotations
 
 import time
+from typing import Any
 
 from ..events import PAUSES, Counts
 from ..parts import Probe
@@ -32,8 +33,8 @@ class Tally:
         self.compiling_s = 0.0
         """Outside the pauses. The samples of the lines add to it."""
         self.is_waiting = False
-        self._stamps: list[int] = []
-        self._marks: list[str] = []
+        self._marks: list[Any] = []
+        """A stamp, its mark, the next stamp and so on. Each pair is added at once: a signal handler may add one too."""
         self._ns = dict.fromkeys(("", *_COLUMNS), 0)
         self._times = dict.fromkeys(("steps", "validations", "checkpoints"), 0)
         self._counts, self._compiling_steps = Counts(), 0
@@ -52,7 +53,7 @@ class Tally:
         self._stamp = self._clock.stamp if self._on_device else time.perf_counter_ns
         first, self.compiling_s = {"first_step_unix": time.time(), "first_compiling_s": self.compiling_s}, 0
         self._record.update(first, timing_source=self._clock.source)
-        self._shortcut = self._hooks.shortcut = Shortcut(events, self._stamp, self._stamps, self._marks)
+        self._shortcut = self._hooks.shortcut = Shortcut(events, self._stamp, self._marks)
         events.counting.tell(self._counts)
         events.step_ended.listen(self._end_step)
         events.phase_changed.listen(self._change_phase)
@@ -66,19 +67,16 @@ class Tally:
         self.add_up()
 
     def _change_phase(self, old: str, new: str) -> None:
-        self._stamps.append(self._stamp())
-        self._marks.append(new)
+        self._marks += self._stamp(), new
 
     def _mark_wait(self, mark: str, on_stream_in_use: bool) -> None:
         self.is_waiting = mark is _WAIT_BEGAN
-        self._stamps.append(self._clock.stamp_here() if on_stream_in_use else self._stamp())
-        self._marks.append(mark)
+        self._marks += self._clock.stamp_here() if on_stream_in_use else self._stamp(), mark
 
     def _end_step(self, whole: bool) -> None:
         if self._on_device:
             self._clock.follow()
-        self._stamps.append(self._stamp())
-        self._marks.append(STEP if whole else _PART_OF_STEP)
+        self._marks += self._stamp(), STEP if whole else _PART_OF_STEP
         if self._events.phase:  # a marker may end a step within one
             self._change_phase("", self._events.phase)
         if whole:
@@ -105,10 +103,10 @@ class Tally:
         self.add_up()
 
     def add_up(self) -> None:
-        reached = self._clock.take_reached(self._stamps)
-        for now_ns, mark in zip(reached, self._marks):
+        reached = self._clock.take_reached(self._marks[::2])
+        marks, self._marks[: 2 * len(reached)] = self._marks[1::2], []
+        for now_ns, mark in zip(reached, marks):
             self._add(now_ns, mark)
-        del self._stamps[: len(reached)], self._marks[: len(reached)]
         totals = {column: self._ns[name] / 1e6 for name, column in _COLUMNS.items()}
         totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
         self._record.update(totals=totals, until_unix=time.time(), steps_compiled=self._compiling_steps)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ... import process
 from ...hooks import Call, Hook
 from ...imports import after_import
 from ...parts import Probe
@@ -35,7 +36,7 @@ def attach(probe: Probe, torch: Any) -> None:
         Skipping(probe, torch, loaders)
 
     def save(call: Call) -> Iterator[None]:
-        if not loaders.is_fetching:  # a data set may keep a cache
+        if not loaders.is_fetching or process.is_in_signal_handler():  # a data set may keep a cache
             forward.end_validation()
             yield from in_checkpoint(probe.events)(call)
 
