@@ -42,7 +42,7 @@ function drawCourse({ course, events, seconds }, { key, heading, colour: name, m
 studyPanel({
   title: "Over the whole job",
   tip: "Time in the queue is left out. The numbers are those of the events above. Drag to zoom. The figures are in course.csv.",
-  menu: "Course",
+  menu: "Charts",
   draw({ watched }) {
     const shown = CHARTS.filter(({ key }) => known(watched.course, key));
     return shown.length > 0 && [shown.map((one) => drawCourse(watched, one)), !known(watched.course, "gpu_use_pct") && empty("No GPU was seen.")];

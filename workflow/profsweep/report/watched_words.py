@@ -6,7 +6,7 @@ from profsweep.wording import megabytes, milliseconds
 
 CATEGORIES = {
     "startup": "Start-up",
-    "steps": "Steps",
+    "steps": "Steps, less their data wait",
     "data_wait": "Waiting for data",
     "validation": "Validation",
     "checkpoint": "Checkpoints",

@@ -80,7 +80,11 @@ def of_stall(longest_ms: float, cause: Cause) -> str:
 def of_leak(leak: Leak) -> str:
     whose = f"The memory on {leak.host}" if leak.rank is None else f"The memory of rank {leak.rank} on {leak.host}"
     said = f"{whose} began to grow, by {megabytes(3600 * leak.mb_a_second)} an hour."
-    return f"{said} `{leak.holder.name}` holds it, and is filled at {place(leak.holder.spot)}." if leak.holder else said
+    return (
+        f"{said} The variable `{leak.holder.name}` holds it, and is filled at {place(leak.holder.spot)}."
+        if leak.holder
+        else said
+    )
 
 
 def doing(at: Place) -> str:
