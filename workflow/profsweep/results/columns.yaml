@@ -952,7 +952,7 @@ starts:
     seconds:
     ranks:
     hosts:
-    steps: {meaning: Those that it made.}
+    steps: {meaning: The steps that this start made.}
     ending: {type: text, label: Ending, meaning: "running, finished, failed, killed or unrecorded."}
     slurm_state:
     lost_steps: {type: integer, label: Lost steps, meaning: "Of an interrupted one: those since its last checkpoint."}
@@ -963,8 +963,8 @@ course:
   columns:
     elapsed_s:
     start:
-    steps: {meaning: Those that ended in it.}
-    step_ms_mean: {meaning: "Their mean, without validation and checkpoints."}
+    steps: {meaning: The steps that ended in this stretch.}
+    step_ms_mean: {meaning: "The mean step of this stretch, without validation and checkpoints."}
     data_wait_ms: {meaning: "In a step, on the rank that waits longest."}
     node_memory_mb: {unit: MB, label: Node's memory, meaning: "Of the ranks and their workers on the fullest node. Shared pages count once."}
     gpu_use_pct: {unit: "%", label: GPU use, meaning: "The time in which a kernel ran, as a mean over the job's GPUs."}

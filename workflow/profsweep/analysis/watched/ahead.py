@@ -50,7 +50,7 @@ def ahead_of(story: Story, speed: Speed | None, leak: Leak | None, total_steps: 
         planned = leader.record.planned_steps or (total_steps if len(leaders) == 1 else None)
         if planned and planned >= leader.record.steps_made:
             left = planned - leader.record.steps_made
-            end_unix = float(leader.until[-1]) + left * step_s
+            end_unix = float(leader.unix[-1]) + left * step_s  # so the end moves on while a job stands still
 
     warnings, now_unix = [], attempt.ended_unix
     if leak and leak.full_unix < min(end_unix or np.inf, limit_unix or np.inf):
