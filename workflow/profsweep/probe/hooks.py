@@ -192,19 +192,22 @@ class _Patch:
             self._enter, self._leave = uncompiled(self._enter), uncompiled(self._leave)
 
     def _wrap(self, original: Any) -> Any:
-        hooks, is_left_out, routine = self._hooks, self._hook.when_compiled == LEFT_OUT, self._hook.routine
+        hooks, is_left_out = self._hooks, self._hook.when_compiled == LEFT_OUT
+        phase, is_usual = self._hook.routine or ("", None)
 
         @functools.wraps(original)
         def hooked(*args: Any, **kwargs: Any) -> Any:
             is_traced = hooks.is_compiling()
             if (is_left_out and is_traced) or not self.is_on:
                 return original(*args, **kwargs)
-            if not is_traced and routine and (shortcut := hooks.shortcut) and shortcut.begin(*routine, args, kwargs):
-                has_returned = False
+            shortcut = None if is_traced else hooks.shortcut
+            if shortcut is not None and is_usual is not None and shortcut.begin(phase, is_usual, args, kwargs):
                 try:
-                    result, has_returned = original(*args, **kwargs), True
-                finally:
-                    shortcut.end(routine.phase, has_returned)
+                    result = original(*args, **kwargs)
+                except BaseException:
+                    shortcut.end(phase, False)
+                    raise
+                shortcut.end(phase, True)
                 return result
             call = self._enter(original, args, kwargs)
             try:

@@ -2,7 +2,7 @@
 
 Between two steps the processor's caches forget the probe. So each of its functions costs microseconds, and all the
 hooks cost 2% of a step of 10 ms. But most steps teach them nothing new. So a call that its hook's `Routine` finds
-usual is only marked, for the tally. Twice a second, and whenever anything else happens, the hooks run as always.
+usual is only marked, for the tally. Once a second, and whenever anything else happens, the hooks run as always.
 """
 
 from __future__ import annotations
@@ -41,9 +41,11 @@ class Shortcut:
         """A usual update ends a step."""
         if self._phases[-1] == phase:
             self._phases.pop()
-        ends_step = phase == "optimizer" and has_returned
-        self._events.count += ends_step
+        mark = self._phases[-1]
+        if phase == "optimizer" and has_returned:
+            self._events.count += 1
+            mark = STEP
         try:
-            self._marks += self._stamp(), STEP if ends_step else self._phases[-1]
+            self._marks += self._stamp(), mark
         except Exception as error:
             self._events.fail(error)

@@ -1,6 +1,6 @@
 """Running totals of a watched job's steps, phases and pauses.
 
-It marks the same moments as timeline.py, on the same clock. Twice a second it adds up those that the device has
+It marks the same moments as timeline.py, on the same clock. Once a second it adds up those that the device has
 reached, and forgets them. So it never waits for the device, and its memory does not grow.
 """
 
@@ -16,7 +16,8 @@ from ..watching.protocol import OF_STEPS
 from .clocks import HostClock, torch_clock
 from .garbage import Collections
 
-_ADD_UP_SECONDS = 0.5
+# A little less than the time from one report to the next, so that each has something new.
+_ADD_UP_SECONDS = 0.9
 # So many steps show the hooks what is usual, before any takes the shortcut: at first, and after a pause.
 _FIRST_STEPS, _STEPS_AFTER_PAUSE = 20, 2
 # Marks, beside the names of the phases.
