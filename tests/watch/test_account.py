@@ -199,6 +199,12 @@ def test_jobs_that_ran_together_are_not_added_up(out):
         profsweep.analyze(out, job="9")
 
 
+@pytest.mark.parametrize("command", [profsweep.status, profsweep.analyze])
+def test_a_job_can_be_chosen_only_in_a_watched_folder(tmp_path, command):
+    with pytest.raises(profsweep.ProfsweepError, match="profsweep watch"):
+        command(tmp_path, job="7")
+
+
 def test_a_job_that_the_training_submitted_and_that_makes_no_step_is_not_taken_for_it(out):
     simulate(out, HOUR, job="7")
     simulate(out, 2 * HOUR, job="8", began=BEGAN + 600, record={"first_step_unix": None})

@@ -69,11 +69,9 @@ def analyse(folder: Path, out: Path, job: str = "") -> Accounted:
 def _account(folder: Path, job: str) -> Account:
     near = [watched.started_in(folder), folder.resolve().parent]
     records, kept = read_watched(folder), watched.kept_runs(folder)
-    jobs = {process.header.slurm_job for process in records.processes} | {
-        path.name for path in (folder / watched.SUBMITTED).glob("*")
-    }
-    jobs = set(filter(str.isdigit, jobs))
     tasks = {process.header.slurm_job: process.header.array_task for process in records.processes}
+    submitted = [path.name for path in (folder / watched.SUBMITTED).glob("*")]
+    jobs = set(filter(str.isdigit, [*tasks, *submitted]))
     if job and job not in (names := sorted(tasks.get(one) or one for one in jobs)):
         raise ProfsweepError(f"{folder} has no Slurm job {job}. It has: {listed(names, most=20) or 'none'}.")
     runs = accounting.runs_of(jobs, kept)

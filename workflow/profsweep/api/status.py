@@ -13,7 +13,7 @@ from profsweep.engine.slurm import Job, Slurm, SlurmError
 from profsweep.errors import ProfsweepError
 from profsweep.results.layout import Results, find, latest, standing, stored
 from profsweep.results.record import GOOD, StudyRecord
-from profsweep.results.watched import is_watched
+from profsweep.results.watched import NOT_WATCHED, is_watched
 
 _COLUMNS = ["run", "state", "slurm_job", "host", "cause", "log"]
 
@@ -31,6 +31,8 @@ def status(results: str | os.PathLike[str] = ".", *, job: str = "") -> pd.DataFr
         from profsweep.api.account import status_of
 
         return status_of(Path(results), job)
+    if job:
+        raise ProfsweepError(NOT_WATCHED)
     found = find(Path(results))
     jobs, busy = _live_jobs(found), locks.is_busy(found)
     rows = [_row(found, name, jobs, busy) for name in StudyRecord.load(found.folder).runs]

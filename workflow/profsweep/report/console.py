@@ -20,3 +20,8 @@ def plain(text: object, style: str = "") -> Text:
     """Escape sequences in a kernel's name or a log line must not reach the terminal."""
     encoding = sys.stdout.encoding or "utf-8"
     return Text(_CONTROL.sub(" ", str(text)).encode(encoding, "replace").decode(encoding), style)
+
+
+def say(text: object, style: str = "") -> None:
+    """The terminal folds a long line, so that a command or a path in it can be copied."""
+    console().print(plain(text, style), soft_wrap=True)

@@ -7,13 +7,12 @@ from typing import Any, Protocol
 
 import pandas as pd
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 
 from profsweep.analysis.findings.precedence import urgency
 from profsweep.analysis.study.whole import Whole
 from profsweep.report import proposal
-from profsweep.report.console import console, plain
+from profsweep.report.console import console, plain, say
 from profsweep.results import columns
 from profsweep.results.layout import LATEST_ATTEMPT
 from profsweep.results.notices import Notice, notice
@@ -51,21 +50,21 @@ def print_study(results: Results) -> None:
     # A sweep asks which setting is fastest, and a study of one setting how long it will take.
     is_sweep = len({(run["point"], run["label"]) for run in runs}) > 1
     if is_sweep:
-        _print_answers(out, results.answer)
+        _print_answers(results.answer)
     for whole in results.whole:
-        _print_whole(out, whole)
+        _print_whole(whole)
     if not is_sweep:
-        _print_answers(out, results.answer)
+        _print_answers(results.answer)
     if runs:
         out.print(_table(_rows(results.summary, results.points), out.width))
     for caution in results.cautions:
-        out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
-    _section(out, f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
-    _section(out, "Where a step's time goes", "bold", results.breakdown)
-    _section(out, "Fix first", "bold", _first_fixes(results.first_fixes))
+        say(f"Note: {caution}", "yellow")
+    _section(f"Before and after (the earlier result is in {results.folder / 'before'})", "bold", results.edits)
+    _section("Where a step's time goes", "bold", results.breakdown)
+    _section("Fix first", "bold", _first_fixes(results.first_fixes))
     said = [*results.cautions, *(caveat for whole in results.whole for caveat in whole.caveats)]
     warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], said)))
-    _section(out, "Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
+    _section("Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
     failed = (
         (run["run"], f"{run['status']}: {run['error']}".removeprefix("failed: "))
         for run in runs
@@ -74,41 +73,39 @@ def print_study(results: Results) -> None:
     logs = f" (logs are in {results.folder / 'runs'}/<run>/job.log)" * any(results.folder.glob("runs/**/job.log"))
     if any(results.folder.glob(f"runs/*/{LATEST_ATTEMPT}")):
         logs = f"{logs[:-1]}, or for a run that was redone, in its {LATEST_ATTEMPT}/)"
-    _section(out, f"Failed{logs}", "bold red", _by_text(failed))
-    out.print(
-        plain(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}"), soft_wrap=True
-    )
+    _section(f"Failed{logs}", "bold red", _by_text(failed))
+    say(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}")
 
 
 def print_scaling(scaling: pd.DataFrame, answer: list[str], whole: Whole | None, cautions: list[Notice]) -> None:
-    out, measured = console(), scaling[scaling["efficiency_pct"].notna()]
-    _print_answers(out, ["\n".join(answer)])
+    measured = scaling[scaling["efficiency_pct"].notna()]
+    _print_answers(["\n".join(answer)])
     if len(measured):
         headings, *rows = proposal.cells(measured, "Ranks")
         table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
         for row, is_recommended in zip(rows, measured["recommended"], strict=True):
             table.add_row(*row, style="bold" if is_recommended else None)
-        out.print(table)
+        console().print(table)
     for caution in cautions:
-        out.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
+        say(f"Note: {caution}", "yellow")
     if whole:
-        _print_whole(out, whole)
+        _print_whole(whole)
 
 
-def _print_answers(out: Console, answers: list[str]) -> None:
+def _print_answers(answers: list[str]) -> None:
     for answer in answers:
         conclusion, *sentences = answer.split("\n")
-        out.print(plain(f"\n{conclusion}", "bold"), soft_wrap=True)
+        say(f"\n{conclusion}", "bold")
         for sentence in sentences:
-            out.print(plain(sentence), soft_wrap=True)
+            say(sentence)
 
 
-def _print_whole(out: Console, whole: Whole) -> None:
-    out.print()
+def _print_whole(whole: Whole) -> None:
+    say("")
     for line in whole.lines:
-        out.print(plain(line, "" if line in whole.details else "bold"), soft_wrap=True)
+        say(line, "" if line in whole.details else "bold")
     for caveat in whole.caveats:
-        out.print(plain(f"Note: {caveat.rstrip('.')}.", "yellow"), soft_wrap=True)
+        say(f"Note: {caveat.rstrip('.')}.", "yellow")
 
 
 def _rows(summary: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
@@ -210,11 +207,11 @@ def _by_text(notes: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{listed(names)}: {text}" for text, names in runs.items()]
 
 
-def _section(out: Console, title: str, style: str, lines: list[str], most: int | None = None) -> None:
+def _section(title: str, style: str, lines: list[str], most: int | None = None) -> None:
     if not lines:
         return
-    out.print(plain(f"\n{title}", style), soft_wrap=True)
+    say(f"\n{title}", style)
     for line in lines[:most]:
-        out.print(plain(f"  {line}"), soft_wrap=True)
+        say(f"  {line}")
     if most is not None and len(lines) > most:
-        out.print(plain(f"  and {len(lines) - most} more, in summary.csv"))
+        say(f"  and {len(lines) - most} more, in summary.csv")

@@ -8,10 +8,10 @@ import pandas as pd
 from rich import box
 from rich.table import Column, Table
 
-from profsweep.report.console import console, plain
+from profsweep.report.console import console, say
 from profsweep.report.watched_words import CATEGORIES, beside_prediction
 from profsweep.results.notices import Notice
-from profsweep.wording import duration
+from profsweep.wording import duration, percent
 
 _MOST_EVENTS, _MOST_FINDINGS = 12, 3
 
@@ -35,31 +35,31 @@ class Results(Protocol):
 
 def print_standing(answer: Sequence[str], warnings: Sequence[str]) -> None:
     for place, sentence in enumerate(answer):
-        _say(sentence, "" if place else "bold")
+        say(sentence, "" if place else "bold")
     for warning in warnings:
-        _say(f"Warning: {warning}", "yellow")
+        say(f"Warning: {warning}", "yellow")
 
 
 def print_account(results: Results) -> None:
     print_standing(results.answer, results.warnings)
     hours = results.hours[results.hours["seconds"] > 0].to_dict("records")
-    rows = [[CATEGORIES[row["category"]], duration(row["seconds"]), f"{row['pct']:.1f}%"] for row in hours]
+    rows = [[CATEGORIES[row["category"]], duration(row["seconds"]), f"{percent(row['pct'])}%"] for row in hours]
     _print_table([["Where the time went", "Time", "Share"], *rows])
     if results.prediction is not None:
         _print_table(beside_prediction(results.prediction))
     if len(results.events):
-        _say("What happened", "bold")
+        say("What happened", "bold")
     for event in results.events.tail(_MOST_EVENTS).to_dict("records"):
-        _say(f"  After {duration(event['elapsed_s'])}: {event['text']}")
+        say(f"  After {duration(event['elapsed_s'])}: {event['text']}")
     if len(results.events) > _MOST_EVENTS:
-        _say(f"  These are the last {_MOST_EVENTS}. events.csv has all {len(results.events)}.")
+        say(f"  These are the last {_MOST_EVENTS}. events.csv has all {len(results.events)}.")
     if len(results.findings):
-        _say("\nFix first", "bold")
+        say("\nFix first", "bold")
     for found in results.findings.head(_MOST_FINDINGS).to_dict("records"):
-        saving = "" if pd.isna(found["saving_pct"]) else f", saves up to {found['saving_pct']:.1f}%"
+        saving = "" if pd.isna(found["saving_pct"]) else f", saves up to {percent(found['saving_pct'])}%"
         parts = [found["evidence"], found["lines"] and f"At {found['lines']}", found["advice"]]
-        _say("\n    ".join([f"  {found['title']}{saving}", *filter(None, parts)]))
-    _say(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'hours.csv'}")
+        say("\n    ".join([f"  {found['title']}{saving}", *filter(None, parts)]))
+    say(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'hours.csv'}")
 
 
 def _print_table(cells: list[list[str]]) -> None:
@@ -70,7 +70,3 @@ def _print_table(cells: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     console().print(table)
-
-
-def _say(text: str, style: str = "") -> None:
-    console().print(plain(text, style), soft_wrap=True)

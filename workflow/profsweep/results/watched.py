@@ -11,6 +11,7 @@ from profsweep.results.files import read_record, write_record
 SUBMITTED, SLURM_FILE = "submitted", "slurm.json"
 ANALYSED = ("hours.csv", "events.csv", "starts.csv", "course.csv", "findings.csv", "report.html")
 """What `analyze` writes."""
+NOT_WATCHED = "`job` chooses among the jobs in a folder of `profsweep watch`, and this is no such folder."
 
 
 @dataclass(frozen=True)

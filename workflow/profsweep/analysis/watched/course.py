@@ -6,25 +6,17 @@ import pandas as pd
 from profsweep.analysis.watched.leaks import memory_by_host
 from profsweep.analysis.watched.story import Start, Story
 from profsweep.probe.watching.protocol import GPU_COLUMNS
+from profsweep.results import columns
 from profsweep.trace.model import Array
 
 _MOST_ROWS = 1000
-_COLUMNS = [
-    "elapsed_s",
-    "start",
-    "steps",
-    "step_ms_mean",
-    "data_wait_ms",
-    "node_memory_mb",
-    "gpu_use_pct",
-    "gpu_used_mb",
-]
 
 
 def course_of(story: Story) -> pd.DataFrame:
     shortest_s = story.seconds / _MOST_ROWS
     parts = [_of_start(story, start, shortest_s).assign(start=number) for number, start in enumerate(story.starts, 1)]
-    return pd.concat(parts, ignore_index=True)[_COLUMNS].round(3) if parts else pd.DataFrame(columns=_COLUMNS)
+    names = list(columns.of("course"))
+    return pd.concat(parts, ignore_index=True)[names].round(3) if parts else pd.DataFrame(columns=names)
 
 
 def _of_start(story: Story, start: Start, shortest_s: float) -> pd.DataFrame:

@@ -23,7 +23,7 @@ Row = dict[str, Any]
 def events_of(
     story: Story, pace: Pace, changes: list[Change], leaks: list[Leak], endings: list[Ending]
 ) -> pd.DataFrame:
-    stalls = sorted(np.flatnonzero(pace.stalls()), key=lambda row: -pace.longest_ms[row])[:_MOST_STALLS]
+    stalls = sorted(np.flatnonzero(pace.stalls), key=lambda row: -pace.longest_ms[row])[:_MOST_STALLS]
     rows = [
         *(_of_change(story, pace, change) for change in changes),
         *(_of_stall(story, pace, int(row)) for row in stalls),
@@ -39,7 +39,7 @@ def starts_of(story: Story, endings: list[Ending]) -> pd.DataFrame:
     rows = []
     for ending in endings:
         attempt, start = ending.attempt, ending.start
-        began = start.leader.record.began_unix if start and start is not attempt.starts[0] else attempt.began_unix
+        began = attempt.beginning_of(start)
         rows.append(
             {
                 "start": next((number for number, one in enumerate(story.starts, 1) if one is start), None),

@@ -12,11 +12,8 @@ def hours_of(story: Story) -> pd.DataFrame:
     """What no record covers is `other`: the script's own lines between and after its programs, and a step cut short."""
     seconds = dict.fromkeys(CATEGORIES, 0.0)
     for attempt in story.attempts:
-        if not attempt.starts:
-            continue
         for start in attempt.starts:
-            began = attempt.began_unix if start is attempt.starts[0] else start.leader.record.began_unix
-            for category, part in _of_start(start, began, attempt.ended_unix).items():
+            for category, part in _of_start(start, attempt.beginning_of(start), attempt.ended_unix).items():
                 seconds[category] += part
     seconds["other"] = max(story.seconds - sum(seconds.values()), 0)
     table = pd.DataFrame({"category": CATEGORIES, "seconds": list(seconds.values())})

@@ -1,6 +1,7 @@
 """The time of a step over the whole job, and the stretches in which it stayed the same."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -45,6 +46,7 @@ class Pace:
     def __len__(self) -> int:
         return len(self.steps)
 
+    @cached_property
     def stalls(self) -> Array:
         """A flag for each row."""
         if len(self) < 2:  # there is nothing to compare it with
@@ -54,7 +56,7 @@ class Pace:
 
     def step_ms(self, rows: slice) -> float:
         """The mean, without the stalls."""
-        stalled = self.stalls()[rows]
+        stalled = self.stalls[rows]
         steps = self.steps[rows].sum() - stalled.sum()
         ms = self.ms[rows].sum() - self.longest_ms[rows][stalled].sum()
         return float(ms / steps if steps else self.ms[rows].mean())

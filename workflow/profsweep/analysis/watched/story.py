@@ -80,6 +80,10 @@ class Attempt:
     def seconds(self) -> float:
         return self.ended_unix - self.began_unix
 
+    def beginning_of(self, start: Start | None) -> float:
+        """The script's lines before the first start belong to it."""
+        return start.leader.record.began_unix if start and start is not self.starts[0] else self.began_unix
+
 
 @dataclass
 class Story:

@@ -40,19 +40,18 @@ def _print(verified: "Verified") -> None:
     from rich import box
     from rich.table import Column, Table
 
-    from profsweep.report.console import console, plain
+    from profsweep.report.console import console, say
     from profsweep.wording import duration
 
-    screen = console()
-    screen.print(plain(verified.reason, "bold green" if verified.passed else "bold red"), soft_wrap=True)
+    say(verified.reason, "bold green" if verified.passed else "bold red")
     if verified.verdict != "failed":
-        screen.print(plain(" ".join(f"The {name} {_ANSWERS[agree]}." for name, agree in verified.agree.items())))
+        say(" ".join(f"The {name} {_ANSWERS[agree]}." for name, agree in verified.agree.items()))
     table = Table("", *(Column(name, justify="right") for name in ("before", "after")), box=box.SIMPLE_HEAD)
     whole = ("whole training", verified.parts["before_s"].sum(), verified.parts["after_s"].sum())
     for part, *seconds in [*verified.parts.itertuples(index=False), whole] if len(verified.parts) else []:
         if max(seconds) > 0.002 * whole[1]:
             table.add_row(part.replace("_", " "), *(duration(max(one, 0)) for one in seconds))
     if table.rows:
-        screen.print(table)
+        console().print(table)
     for caution in verified.cautions:
-        screen.print(plain(f"Note: {caution}", "yellow"), soft_wrap=True)
+        say(f"Note: {caution}", "yellow")
