@@ -81,8 +81,8 @@ class Case:
 
 
 CASES = [
-    Case("PyTorch JSON", "kineto/a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 25, "rank0.json", "HTA", 10, 0.5),
-    Case("nsys SQLite", "nsys/a100-transformer-nvtx.sqlite", 140, "rank0.sqlite", "`nsys stats`", 2.5, 1),
+    Case("PyTorch JSON", "kineto/a100-resnet-ddp-ncclmeta.pt.trace.json.gz", 25, "rank0.json", "HTA", 20, 0.5),
+    Case("nsys SQLite", "nsys/a100-transformer-nvtx.sqlite", 140, "rank0.sqlite", "`nsys stats`", 6, 1),
 ]
 
 

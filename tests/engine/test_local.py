@@ -160,6 +160,17 @@ def test_one_command_needs_no_config_and_its_script_runs_by_hand(study):
     assert [start["argv"] for start in study.starts()] == [["{{ a }} b"]] * 2
 
 
+def test_a_local_run_asks_slurm_nothing(study, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name in ("scontrol", "sacct", "squeue"):
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    study.env["PATH"] = f"{tmp_path / 'bin'}:{study.env['PATH']}"
+    study.call("profsweep", "run")
+    assert set(study.statuses().values()) == {"ok"}
+    assert not (tmp_path / "asked").exists()
+
+
 def test_a_label_answers_only_for_its_own_runs_and_set_up_may_use_any_variable(study):
     study.configure(SWEEP.replace("[2, 4]", "[2]") + "setup: [out=elsewhere, python=none, runtime=none]")
     (study.folder / "broken-2").touch()

@@ -1,8 +1,10 @@
 import h5py
+import numpy as np
 import pytest
 
 from profsweep import ProfsweepError
 from profsweep.trace import store
+from profsweep.trace.model import Trace, Work
 from tests.rig.made_traces import TorchTrace, analysed, traces_of
 
 
@@ -13,6 +15,16 @@ def test_a_stored_trace_gives_what_its_source_gave(shared, tmp_path, name):
     assert stored.metrics == source.metrics
     for table in source.tables.keys() - {"ranks"}:
         assert stored.tables[table].equals(source.tables[table]), table
+
+
+@pytest.mark.parametrize("rows", [2**15, 2**15 + 1, 2**16, 100_000])
+def test_long_columns_come_back_exactly(tmp_path, rows):
+    starts = np.random.default_rng(0).integers(-(2**62), 2**62, 2 * rows)[::2]
+    work = Work.of(start_ns=starts, end_ns=starts + 1, kind=starts % 3, name=0, device=starts % 9, stream=starts % 999)
+    store.save(Trace("nsys", ["kernel"], work), tmp_path / "trace.h5")
+    loaded = store.load(tmp_path / "trace.h5").work
+    for name, values in vars(work).items():
+        assert np.array_equal(getattr(loaded, name), values), name
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,20 +1,21 @@
 """Spreads the analysis over cores.
 
 The workers are loky's fresh interpreters. Forking is unsafe in a program with threads, and multiprocessing's other
-methods run the caller's main module again.
+methods run the caller's main module again. Only the command line, before it has any thread, asks for forked ones.
 """
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from typing import TypeVar
 
+from profsweep import garbage
 from profsweep.errors import ProfsweepError
 
 T = TypeVar("T")
@@ -30,13 +31,22 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def pool(size: int) -> Iterator[Executor]:
-    """Its workers are shared, and end after some idle seconds, or at once if the caller fails or is interrupted."""
+def pool(size: int, forked: bool = False) -> Iterator[Executor]:
+    """Its workers are shared, and end after some idle seconds, or at once if the caller fails or is interrupted.
+
+    `forked` workers start without delay, with the modules that this process has. They end with the block.
+    """
     import loky
 
-    executor = loky.get_reusable_executor(size, initializer=_settle, env={"OPENBLAS_NUM_THREADS": "1"})
+    if forked:
+        executor = loky.ProcessPoolExecutor(size, context=multiprocessing.get_context("fork"), initializer=_settle)
+        executor.submit(int)  # forks now, before the caller starts a thread
+    else:
+        executor = loky.get_reusable_executor(size, initializer=_settle, env={"OPENBLAS_NUM_THREADS": "1"})
     try:
         yield executor
+        if forked:
+            executor.shutdown(kill_workers=True)
     except BaseException as error:
         executor.shutdown(kill_workers=True)
         if isinstance(error, BrokenExecutor):
@@ -53,13 +63,26 @@ def spread(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iter
         yield from map(function, items)
         return
     with pool(workers) as executor:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(executor.submit(function, item))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        while pending:
+        yield from _in_order(executor, function, items, workers)
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The same within this process, for work that NumPy or SQLite does without Python's lock."""
+    if (cores := usable_cores()) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(cores) as executor:
+        yield from _in_order(executor, function, items, cores)
+
+
+def _in_order(executor: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    pending: deque[Future[R]] = deque()
+    for item in items:
+        pending.append(executor.submit(function, item))
+        if len(pending) > ahead:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def end_with_parent() -> None:
@@ -74,21 +97,10 @@ def end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def warm_up(module: str) -> None:
-    """Have workers start and import a module while this process does its own imports."""
-    if (size := usable_cores() - 1) > 0:
-        with pool(size) as executor:
-            for _ in range(size):
-                executor.submit(_import, module)
-
-
-def _import(module: str) -> None:
-    import_module(module)
-
-
 def _settle() -> None:
     global _is_worker
     _is_worker = True
+    garbage.collect_seldom()
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if "SLURM_JOB_ID" not in os.environ:

@@ -1,9 +1,13 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
+import textwrap
 
 import pytest
 
+import profsweep
 from profsweep import ProfsweepError, workers
 from profsweep.trace.readers.pytorch import json_stream
 from profsweep.trace.readers.pytorch import parts as pytorch_parts
@@ -141,6 +145,27 @@ def test_reading_in_parts_gives_the_same_tables(tmp_path, monkeypatch):
     assert len(whole.warnings) == 3
     for name, table in whole.tables.items():
         assert parted.tables[name].equals(table), name
+
+
+def test_the_command_line_gives_forked_workers_a_head_start_and_the_same_tables(tmp_path):
+    path = long_trace().save(tmp_path / "t.json")
+    program = """
+        import os, sys
+        from profsweep import workers
+        from profsweep.cli.main import main
+        from profsweep.trace.readers.pytorch import parts
+
+        parts.BYTES_PER_WORKER, workers.usable_cores = 1000, lambda: 3
+        os.register_at_fork(before=lambda: print("forked, with pandas:", "pandas" in sys.modules, file=sys.stderr))
+        main()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program), "analyze", path, "-o", tmp_path / "parted"]
+    for _ in ("read", "unchanged, so that the workers' parts are not needed"):
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
+        assert done.stderr.splitlines() == ["forked, with pandas: False"] * 2
+    profsweep.analyze(path, tmp_path / "whole")
+    for table in (tmp_path / "whole/runs/t").glob("*.csv"):
+        assert (tmp_path / "parted/runs/t" / table.name).read_bytes() == table.read_bytes(), table.name
 
 
 @pytest.mark.parametrize(

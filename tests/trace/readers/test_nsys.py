@@ -209,3 +209,10 @@ def test_an_export_without_names_says_so_and_one_without_shared_memory_leaves_it
     analysis = analysed(nsys_export(tmp_path / "t.sqlite", KERNEL=[kernel(3, 4)], RUNTIME=[call(1)]))
     assert told(analysis.warnings) == [("export_lacks_names", {"names": 2})]
     assert analysis.metrics["shared_memory_pct"] is None
+
+
+def test_names_that_are_not_utf8_keep_their_other_letters(tmp_path):
+    rows = {"KERNEL": [kernel(3, 4)], "RUNTIME": [call(1)], "NVTX_EVENTS": [nvtx(0, 5, "RANGE")]}
+    path = nsys_export(tmp_path / "t.sqlite", ["KERNEL_NAME", "cudaLaunchKernel"], **rows)
+    path.write_bytes(path.read_bytes().replace(b"RANGE", b"r\xe4nge").replace(b"KERNEL_NAME", b"kernel_n\xe4me"))
+    assert {"r\ufffdnge", "kernel_n\ufffdme"} <= set(traces_of(path)[0].names)

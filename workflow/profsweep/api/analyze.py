@@ -7,7 +7,6 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,9 +16,8 @@ from profsweep.analysis.options import Options
 from profsweep.errors import ProfsweepError
 from profsweep.postprocess import brought_runs
 from profsweep.postprocess.study_tables import Collected, collect
-from profsweep.report.packing import packed_plotly
 from profsweep.results.record import RunRecord, StudyRecord
-from profsweep.results.watched import is_watched
+from profsweep.results.watched import NOT_WATCHED, is_watched
 from profsweep.trace.ncu import REPORT_SUFFIXES
 from profsweep.trace.readers import forms, readers
 
@@ -61,29 +59,25 @@ def analyze(
     of those that it holds.
     """
     inputs = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    options = asdict(Options(window, key_node, iter_start, iter_stop))
+    given = window, key_node, iter_start, iter_stop
+    options = asdict(Options(*given))
     if not inputs:
         raise ProfsweepError("Name at least one trace, or folder of ranks, to analyse.")
     if watched := next(filter(is_watched, inputs), None):
-        if (
-            len(inputs) > 1
-            or samples_per_step
-            or any(value is not None for value in (window, key_node, iter_start, iter_stop))
-        ):
+        if len(inputs) > 1 or samples_per_step or any(value is not None for value in given):
             raise ProfsweepError(f"{watched} is a watched job. Analyse it alone, and without the options for traces.")
         from profsweep.api.account import analyse
 
         return analyse(watched, watched if out is USUAL_OUT else Path(out), job)
     if job:
-        raise ProfsweepError("`job` chooses among the jobs in a folder of `profsweep watch`, and this is none.")
+        raise ProfsweepError(NOT_WATCHED)
     if samples_per_step is not None and not 0 < samples_per_step < math.inf:
         raise ProfsweepError(f"samples_per_step must be a positive number, not {samples_per_step}.")
     out = Path(out)
     earlier = _replaceable_runs(out, inputs)
 
     records = [RunRecord(name, name, "", samples_per_step=samples_per_step) for name in _run_names(inputs)]
-    with _staging(out) as staging, ThreadPoolExecutor(1) as thread:
-        thread.submit(packed_plotly)  # which the report then finds ready
+    with _staging(out) as staging:
         brought_runs.analyse_all(inputs, records, options, staging / "runs", out / "runs")
         records = [RunRecord.load(staging / "runs" / record.run) for record in records]
         if all(record.error for record in records):

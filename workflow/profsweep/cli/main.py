@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from profsweep import __version__
+from profsweep import __version__, garbage
 from profsweep.cli import commands
 from profsweep.errors import ProfsweepError, describe
 
@@ -38,3 +38,4 @@ def main() -> None:
 
     Exit status: 0 success; 1 a run failed or a gate tripped; 2 bad usage, config or input.
     """
+    garbage.collect_seldom()

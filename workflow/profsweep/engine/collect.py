@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from profsweep import garbage
 from profsweep.engine import edits, locks
 from profsweep.engine.job import ANALYSIS_UNFINISHED
 from profsweep.engine.work import FAILED, Work
@@ -48,4 +49,5 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    garbage.collect_seldom()
     main(*sys.argv[1:])

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from profsweep import paths
@@ -39,7 +40,8 @@ def execute(
 
 def _snakemake(work: Work) -> int:
     profile = paths.PROFILES / ("slurm" if work.orders.on_slurm else "local")
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(paths.SNAKEFILE), "--profile", str(profile)]
+    command = [sys.executable, "-m", "profsweep.engine.start_snakemake"]
+    command += ["--snakefile", str(paths.SNAKEFILE), "--profile", str(profile)]
     command += ["--omit-from", "collect"]  # the caller does that, since it returns the tables
     env = {name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
     env[VARIABLE] = str(work.folder)
@@ -48,6 +50,7 @@ def _snakemake(work: Work) -> int:
     ) as process:
         assert process.stderr
         try:
+            import_module("profsweep.postprocess.study_tables")  # needed at the end, and free while Snakemake starts
             for line in process.stderr:
                 if not line.startswith((b"Using profile", b"Assuming unrestricted")):
                     sys.stderr.write(line.decode(errors="replace"))

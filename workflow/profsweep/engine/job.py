@@ -14,9 +14,8 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from profsweep import paths
+from profsweep import garbage, paths
 from profsweep.engine import attempts, edits, environment, locks, measuring
-from profsweep.engine.kubernetes.capture import capture_in_pod
 from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
 from profsweep.errors import ProfsweepError, describe
@@ -60,6 +59,8 @@ def capture(work: Work, spec: RunSpec, lock: int | None) -> str:
     if spec.traced:
         measuring.hand_over(results.run(spec.traced), attempt)
     if spec.manifest:
+        from profsweep.engine.kubernetes.capture import capture_in_pod
+
         record = capture_in_pod(work, spec, attempt)
     else:
         work.report(spec.name, "started", job)
@@ -206,4 +207,5 @@ def main(step: str, folder: str, run: str) -> int:
 
 
 if __name__ == "__main__":
+    garbage.collect_seldom()
     sys.exit(main(*sys.argv[1:]))

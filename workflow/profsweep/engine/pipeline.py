@@ -155,9 +155,10 @@ class Pipeline:
         return work
 
     def _prepare_snakemake(self) -> None:
-        from profsweep.engine import executor
+        if self._invocation or self._work.orders.on_slurm:
+            from profsweep.engine import executor
 
-        executor.install(lambda: self._work)
+            executor.install(lambda: self._work)
         limits = self._invocation.plan if self._invocation else self._work.orders
         self._workflow.register_resource("queue_slots", limits.max_queued)
         if not self._invocation:

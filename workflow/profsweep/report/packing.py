@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from isal import igzip
 
 from profsweep.errors import ProfsweepError
 
@@ -16,7 +17,7 @@ from profsweep.errors import ProfsweepError
 def packed(data: Any) -> str:
     """JSON, gzipped, in base64: small, and with no character that could end the element that holds it."""
     try:
-        return _encoded(msgspec.json.encode(data, enc_hook=_plain), level=4)
+        return _as_text(gzip.compress(msgspec.json.encode(data, enc_hook=_plain), 4, mtime=0))
     except UnicodeEncodeError:
         return packed(_readable(data))
 
@@ -32,11 +33,11 @@ def packed_plotly() -> str:
     script = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
     if script is None or not script.is_file():
         raise ProfsweepError("The report needs plotly's JavaScript, which is not installed. Run: pip install plotly")
-    return _encoded(script.read_bytes(), level=1)
+    return _as_text(igzip.compress(script.read_bytes(), mtime=0))
 
 
-def _encoded(data: bytes, level: int) -> str:
-    return base64.b64encode(gzip.compress(data, level, mtime=0)).decode("ascii")
+def _as_text(data: bytes) -> str:
+    return base64.b64encode(data).decode("ascii")
 
 
 def _plain(value: Any) -> Any:

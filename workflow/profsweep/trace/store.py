@@ -8,6 +8,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
 from profsweep.errors import ProfsweepError
 from profsweep.results import notices
@@ -42,15 +43,24 @@ def save(trace: Trace, path: Path) -> None:
         file["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         for group in _GROUPS:
             for column, values in vars(getattr(trace, group)).items():
-                file.create_dataset(f"{group}/{column}", values.shape, values.dtype, **_packed(values))
+                _save_column(file, f"{group}/{column}", values)
 
 
-def _packed(values: Array) -> dict[str, Any]:
+def _save_column(file: h5py.File, name: str, values: Array) -> None:
     if len(values) <= _CHUNK:
-        return {"data": values}
-    if values[0] == values[-1] and (values == values[0]).all():
-        return {"fillvalue": values[0]}
-    return {"data": values, "compression": "lzf", "shuffle": True, "chunks": (_CHUNK,)}
+        file.create_dataset(name, data=values)
+    elif values[0] == values[-1] and (values == values[0]).all():
+        file.create_dataset(name, values.shape, values.dtype, fillvalue=values[0])
+    else:
+        # HDF5's usual filters, applied here because ISA-L is many times as fast as HDF5's own.
+        column = file.create_dataset(
+            name, values.shape, values.dtype, chunks=(_CHUNK,), shuffle=True, compression="gzip"
+        )
+        for first in range(0, len(values), _CHUNK):
+            rows = np.ascontiguousarray(values[first : first + _CHUNK])
+            shuffled = np.zeros((values.itemsize, _CHUNK), np.uint8)
+            shuffled[:, : len(rows)] = rows.view(np.uint8).reshape(len(rows), -1).T
+            column.id.write_direct_chunk((first,), isal_zlib.compress(shuffled.data, 1))
 
 
 def load(path: Path) -> Trace:

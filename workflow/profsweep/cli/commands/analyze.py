@@ -1,17 +1,14 @@
 """profsweep analyze"""
 
-import gc
 import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
-from profsweep import workers
 from profsweep.errors import ProfsweepError
-
-_LARGE_BYTES = 128 << 20
 
 
 @click.command("analyze")
@@ -38,17 +35,17 @@ def command(ctx: click.Context, /, paths: tuple[str, ...], out: str | None, **op
     Each PATH is one run: a trace of PyTorch, Nsight Systems, XProf or rocprofv3, a report of Nsight Compute, or a
     folder with one for each rank. Or it is the folder of `profsweep watch`, during or after the job.
     """
-    if any(path.endswith(".json") and os.path.isfile(path) and os.path.getsize(path) > _LARGE_BYTES for path in paths):
-        workers.warm_up("profsweep.trace.readers.pytorch")
-    # The collector would walk the objects of pandas again and again: a quarter of the time on a small trace.
-    gc.disable()
-    try:
-        from profsweep.api.analyze import USUAL_OUT, analyze
-        from profsweep.postprocess.study_tables import Collected
-        from profsweep.report.terminal import print_study
-    finally:
-        gc.freeze()
-        gc.enable()
+    # No matrices are multiplied here, and OpenBLAS's idle threads would spin on the cores that read the trace.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from profsweep.trace.readers.pytorch.parts import head_start
+
+    # The other cores begin to read while this one imports pandas.
+    if paths[0].endswith(".json") and os.path.isfile(paths[0]) and os.access(paths[0], os.R_OK):
+        ctx.with_resource(head_start(Path(paths[0])))
+
+    from profsweep.api.analyze import USUAL_OUT, analyze
+    from profsweep.postprocess.study_tables import Collected
+    from profsweep.report.terminal import print_study
 
     for ending in (signal.SIGTERM, signal.SIGHUP):  # so that these, too, leave nothing behind
         if signal.getsignal(ending) == signal.SIG_DFL:

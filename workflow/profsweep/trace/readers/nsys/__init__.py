@@ -1,9 +1,10 @@
 """Nsight Systems: reports through `nsys export`, and SQLite and HDF5 exports as they are."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+
+import apsw
 
 from profsweep.errors import ProfsweepError
 from profsweep.trace import store
@@ -32,7 +33,7 @@ def recognises(path: Path, alone: bool) -> bool:
     try:
         with closing(_open(path)) as tables:
             return bool(tables.names() & _KNOWN_TABLES)
-    except (OSError, sqlite3.Error):
+    except (OSError, apsw.Error):
         return path.name.endswith(SUFFIXES)
 
 
@@ -65,7 +66,7 @@ def _read_export(export: Path, source: Path) -> list[Trace]:
             if not tables.names() & _KNOWN_TABLES:
                 raise ProfsweepError(f"{source} is a database, but not an export of Nsight Systems.")
             return Events(tables).read()
-    except (sqlite3.Error, OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+    except (apsw.Error, OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         # h5py raises any of the last four for a broken file, and so does a row with a field missing or mistyped.
         said = str(error).partition("\n")[0]
         raise ProfsweepError(f"{source} is truncated or damaged ({said}). Copy or export it again.") from error

@@ -1,18 +1,16 @@
 """The tables of an Nsight Systems export, read the same way from SQLite and HDF5."""
 
-import sqlite3
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
+import apsw
 import h5py
 import numpy as np
 
 from profsweep.trace.model import Array
-from profsweep.workers import usable_cores
+from profsweep.workers import in_threads
 
 CHUNK_ROWS = 1 << 16
 SEPARATOR = "\x1f"
@@ -42,18 +40,25 @@ def _text(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
+def _lenient(column: str) -> str:
+    """SQL that gives text as bytes, since a program's names need not be UTF-8."""
+    return f"iif(typeof({column}) = 'text', CAST({column} AS BLOB), {column})"
+
+
 class SqliteTables:
+    """APSW brings its own build of SQLite, which reads these tables twice as fast as that of a Linux distribution."""
+
     def __init__(self, path: Path) -> None:
         # `immutable` keeps SQLite from locking the file or writing a journal beside it.
         self._uri = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
+        self._database = self._connect()
         self._names = {name for (name,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'")}
-        self._workers = usable_cores()
-        self._pool = ThreadPoolExecutor(self._workers)
+
+    def _connect(self) -> apsw.Connection:
+        return apsw.Connection(self._uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_NOMUTEX)
 
     def _query(self, sql: str, *values: int) -> list[Any]:
-        with closing(sqlite3.connect(self._uri, uri=True)) as database:
-            database.text_factory = _text
-            return database.execute(sql, values).fetchall()
+        return [tuple(map(_text, row)) for row in self._database.execute(sql, values)]
 
     def columns(self, table: str) -> list[str]:
         return [row[1] for row in self._query(f"PRAGMA table_info({table})")]
@@ -65,7 +70,8 @@ class SqliteTables:
         if table not in self._names:
             return []
         columns = self.columns(table)
-        return [dict(zip(columns, row, strict=True)) for row in self._query(f"SELECT * FROM {table}")]
+        selected = ", ".join(_lenient(f"[{column}]") for column in columns)
+        return [dict(zip(columns, row, strict=True)) for row in self._query(f"SELECT {selected} FROM {table}")]
 
     def chunks(self, table: str, columns: Sequence[str], text: str = "") -> Iterator[Chunk]:
         if table not in self._names:
@@ -74,15 +80,16 @@ class SqliteTables:
         present = [column for column in columns if column in known]
         # SQLite joins each column into one string without holding Python's lock, and NumPy parses that. It is
         # several times faster than making a Python object of each value.
-        selected = ["count(*)", *(f"CAST(group_concat(ifnull([{column}], 0)) AS BLOB)" for column in present)]
+        selected = ["count(*)", *(f"group_concat(ifnull([{column}], 0))" for column in present)]
         if text:
             cell = f"replace(ifnull([{text}], ''), char(31), ' ')" if text in known else "''"
-            selected.append(f"group_concat({cell}, char(31))")
+            selected.append(f"CAST(group_concat({cell}, char(31)) AS BLOB)")
         sql = f"SELECT {', '.join(selected)} FROM {table} WHERE rowid BETWEEN ? AND ?"
 
-        def fetch(first: int, last: int) -> Chunk:
-            rows, *cells = self._query(sql, first, last)[0]
-            chunk: Chunk = {text: cells.pop() or ""} if text else {}
+        def fetch(row_ids: tuple[int, int]) -> Chunk:
+            with closing(self._connect()) as own:  # threads cannot share one
+                rows, *cells = own.execute(sql, row_ids).get
+            chunk: Chunk = {text: _text(cells.pop() or "")} if text else {}
             chunk |= {
                 column: np.fromstring(cell, np.int64, sep=",") for column, cell in zip(present, cells, strict=True)
             }
@@ -90,24 +97,24 @@ class SqliteTables:
                 raise ValueError(f"{table} holds something other than integers")
             return {column: np.zeros(rows, np.int64) for column in columns if column not in present} | chunk
 
-        pending: deque[Future[Chunk]] = deque()
-        following = f"SELECT min(rowid) FROM {table} WHERE rowid > ?"
+        yield from in_threads(fetch, self._stretches(table))
+
+    def _stretches(self, table: str) -> Iterator[tuple[int, int]]:
+        """The first and the last row id of each chunk."""
         last = -(2**63)
-        while (first := self._query(following, last)[0][0]) is not None:
+        while (first := self._query(f"SELECT min(rowid) FROM {table} WHERE rowid > ?", last)[0][0]) is not None:
             last = min(first + CHUNK_ROWS - 1, 2**63 - 1)
-            pending.append(self._pool.submit(fetch, first, last))
-            if len(pending) > self._workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+            yield first, last
 
     def strings(self, ids: Sequence[int]) -> dict[int, str]:
         if "StringIds" not in self._names:
             return {}
-        return dict(self._query(f"SELECT id, value FROM StringIds WHERE id IN ({','.join(map(str, ids))})"))
+        return dict(
+            self._query(f"SELECT id, {_lenient('value')} FROM StringIds WHERE id IN ({','.join(map(str, ids))})")
+        )
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._database.close()
 
 
 class Hdf5Tables:

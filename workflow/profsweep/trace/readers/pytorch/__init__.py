@@ -18,7 +18,6 @@ from profsweep.trace.readers.pytorch.format import Header
 from profsweep.trace.readers.pytorch.json_repair import pick
 from profsweep.trace.readers.pytorch.json_stream import Remarks, too_deep
 from profsweep.trace.readers.pytorch.parts import read_in_parts
-from profsweep.trace.readers.pytorch.processes import split_merged
 from profsweep.trace.source_bytes import first_bytes
 
 FORMAT = "a PyTorch trace"
@@ -42,6 +41,8 @@ def read(path: Path, tools: Tools) -> Iterator[Trace]:
 
 
 def _read(path: Path) -> list[Trace]:
+    from profsweep.trace.readers.pytorch.processes import split_merged  # the workers start sooner without its pandas
+
     whole = read_in_parts(path)
     remarks = whole.remarks
     cut_short = remarks.after is None

@@ -1,6 +1,9 @@
 """Reads a large PyTorch trace on several cores, a stretch of the file at a time."""
 
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,29 +19,53 @@ from profsweep.trace.readers.pytorch.json_stream import EventStream, Remarks
 BYTES_PER_WORKER = 32 << 20
 _STRETCHES_PER_CORE = 10
 
+_begun: dict[tuple[Path, int], Callable[[], Part]] = {}
+"""By the file and the time of its last change."""
+
 
 def read_in_parts(path: Path) -> Part:
+    if finish := _begun.pop((path, path.stat().st_mtime_ns), None):
+        return finish()
+    with _reading(path) as finish:
+        return finish()
+
+
+@contextmanager
+def head_start(path: Path) -> Iterator[None]:
+    """Has workers begin on a file that `read_in_parts` will be asked for. The process must have no threads yet."""
+    key = path, path.stat().st_mtime_ns
+    with _reading(path, forked=True) as _begun[key]:
+        yield
+
+
+@contextmanager
+def _reading(path: Path, forked: bool = False) -> Iterator[Callable[[], Part]]:
+    """The workers begin at the file's end. The function that this gives reads from the start until it meets them."""
     size = path.stat().st_size
     cores = min(workers.usable_cores(), size // BYTES_PER_WORKER)
     if cores < 2 or not (cuts := sorted(set(EventStream(path, Event).cuts(cores * _STRETCHES_PER_CORE)))):
-        return read_part(path)
+        yield partial(read_part, path)
+        return
     stretches = list(pairwise([0, *cuts, size]))
-    parts: list[Part] = []
-    with workers.pool(cores - 1) as pool, ThreadPoolExecutor(cores - 1) as threads:
+    with ThreadPoolExecutor(cores - 1) as threads, workers.pool(cores - 1, forked) as pool:
 
         def elsewhere(stretch: tuple[int, int]) -> Part:
             return pool.submit(read_part, path, *stretch).result()
 
-        # The workers begin at the end, one stretch at a time, and this process takes whatever they have not reached.
-        asked = [threads.submit(elsewhere, stretch) for stretch in reversed(stretches)]
-        try:
+        def finish() -> Part:
+            parts: list[Part] = []
             for stretch, future in zip(stretches, reversed(asked), strict=True):
                 if not parts or parts[-1].remarks.after is None:
                     parts.append(read_part(path, *stretch) if future.cancel() else future.result())
-        finally:
             threads.shutdown(cancel_futures=True)
-        pool.shutdown(wait=False)  # their memory is needed for the analysis
-    return _joined(parts)
+            pool.shutdown(wait=False)  # their memory is needed for the analysis
+            return _joined(parts)
+
+        asked = [threads.submit(elsewhere, stretch) for stretch in reversed(stretches)]
+        try:
+            yield finish
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _joined(parts: list[Part]) -> Part:
