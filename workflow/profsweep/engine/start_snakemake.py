@@ -10,15 +10,15 @@ from profsweep import garbage
 from profsweep.engine.work import VARIABLE, Work
 
 
-def _collect_no_plugins(registry: Any) -> None:
-    registry.plugins = {}
+def _collect_no_plugins(self: Any) -> None:
+    self.plugins = {}
 
 
 def main() -> None:
     garbage.collect_seldom()
     if not Work.load(Path(os.environ[VARIABLE])).orders.on_slurm:
         # Snakemake imports every installed plugin. Slurm's then imports pandas, and waits for `scontrol` to answer.
-        PluginRegistryBase.collect_plugins = _collect_no_plugins
+        PluginRegistryBase.collect_plugins = _collect_no_plugins  # type: ignore[method-assign]
 
     from snakemake import cli
 
