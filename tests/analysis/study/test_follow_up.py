@@ -63,6 +63,15 @@ def test_where_the_commands_end_is_not_the_programs_the_user_is_asked_to_add_the
     assert "command=" not in said
 
 
+@pytest.mark.parametrize("config", ["profilers: [nsys]", "nsys:\n  cuda_graph_trace: node", "repeats: 3"])
+def test_new_captures_never_replace_the_studys_own(planned, tmp_path, config):
+    (tmp_path / "config.yaml").write_text(CONFIG.replace("[none]", "[none, nsys]"))
+    plan = planned(config)
+
+    assert plan.results.name == "follow-up"
+    assert {run.record.params["batch"] for run in plan.runs} == {"32"}
+
+
 def test_other_options_of_the_analysis_need_no_new_capture():
     config = "analysis:\n  iter_start: 3"
     said = follow_up(StudyRecord("study", []), RunRecord("r", "p", "none", params={"batch": "8"}), config)

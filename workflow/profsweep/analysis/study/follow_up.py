@@ -22,7 +22,8 @@ def follow_up(study: StudyRecord, run: RunRecord, config: str) -> str:
     options = ["--slurm"] if run.slurm_job else []
     if study.config not in ("", "config.yaml"):
         options += ["-c", study.config]
-    if any(key.startswith("sweep.") for key in settings):
+    needs_new_captures = not all(key.startswith("analysis.") for key in settings)
+    if needs_new_captures:
         options += ["--out", _OUT]
         settings = _setting_of(run) | settings
 
