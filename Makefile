@@ -9,9 +9,10 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-quick test-long lint docs clean
 
+# Forty steps a run and a small budget keep it under three minutes.
 demo: $(VENV)/.demo  ## Profile the example here, and then tune it
-	snakemake --profile local
-	cd examples/quickstart && profsweep tune --exact --budget 6 --out ../../results -- python train.py
+	snakemake --profile local --config 'steps={skip: 8, record: 40}'
+	cd examples/quickstart && profsweep tune --exact --budget 2 --out ../../results -- python train.py
 
 test: $(VENV)/.dev  ## Run the tests; those that need Slurm, nsys, Chromium or ../shared skip without them
 	pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)

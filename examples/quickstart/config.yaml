@@ -1,4 +1,4 @@
-# A profsweep study. Only `command` is required; docs/config.md has every key.
+# A profsweep study. Only `command` is required; docs/keys.md has every key.
 
 # What you would type to train, with {{ name }} where a value of the sweep goes. It runs in this folder.
 # {{ python }} is the interpreter that runs profsweep. Your own program may use any other.

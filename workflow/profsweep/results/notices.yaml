@@ -393,7 +393,7 @@ metric_may_take_longer:
     A validation that was cut short went on for {after_ms:milliseconds} after its last batch. If that is a metric over
     all outputs, a whole validation takes longer, as at the interval's upper end.
 pause_not_in_window:
-  text: The window had no {kinds}, so none is counted.
+  text: No {kinds} came during the timed steps, so none is counted.
 period_unknown:
   text: >-
     A {phase} of {pause_ms:milliseconds} was seen, but not how often it comes. It could come in every {steps:count step},
@@ -405,7 +405,9 @@ epochs_end_not_seen:
   text: The job did not get to the end of an epoch, so what the program does there is not counted.
 no_skipping_ahead:
   text: The job did not skip ahead to the end of an epoch, so what the program does there is not counted.
-  remedy: That takes profiler `none` and `steps` at `auto`, and with `capture.writable` or no sandbox, `capture.skip_ahead`.
+  remedy: >-
+    For that, use profiler `none` and leave `steps` out. With `capture.writable`, or without the sandbox, also set
+    `capture.skip_ahead: true`.
 held_before_contact:
   text: >-
     After skipping ahead, the program was about to contact a server or start another program. It was stopped there, since
@@ -431,7 +433,8 @@ data_may_not_stay:
     that all the data stays cached. If none does, the time is the interval's upper end.
 
 what_was_seen:
-  text: The job saw {steps:count step} and the end of {ends:count epoch}. What comes more rarely is not counted.
+  text: >-
+    The job ran {steps:count step} and began {epochs:count epoch}. Whatever the program does more rarely is not counted.
 later_epochs_differ:
   text: A step takes {first_ms:milliseconds} in the first epoch, and {later_ms:milliseconds} in later ones.
 later_epochs_faster:
@@ -726,8 +729,8 @@ time_covered:
   text: The timed steps cover {covered_s:duration} of training. Whatever happens more rarely is not in their mean.
 times_covered:
   text: >-
-    The timed steps cover {shortest_s:duration} to {longest_s:duration} of training. Whatever happens more
-    rarely is not in their mean.
+    Each run timed between {shortest_s:duration} and {longest_s:duration} of training. Whatever happens more rarely is
+    not in its mean step.
 settings_failed:
   text: "Failed, and so without a result: {settings:listed 8 ;}."
 settings_unfinished:

@@ -88,7 +88,7 @@ class Search:
         name = "sweep" if move.is_axis else str(move)
         outcome = self._count(self.trials.compare(name, self.setting, move.setting, self._for_trials_s()))
         self.rows.append(row := Row(move, *self._judge(move, outcome), outcome))
-        self.say(f"{move}: {row.verdict}. {row.reason}")
+        self.say(f"{move}: {row.verdict.replace('_', ' ')}. {row.reason}")
         if row.verdict == "kept" and outcome.sight:
             self.trials.keep(move.setting, outcome)
             self.setting = standing.setting = move.setting

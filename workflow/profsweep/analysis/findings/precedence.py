@@ -24,7 +24,7 @@ _WAITS = (
 
 
 def without_symptoms(found: list[Finding]) -> list[Finding]:
-    """A busy node withholds each finding that is no larger than its own loss, and says so."""
+    """Leaves out what another finding explains. A busy node withholds a wait unless that is clearly over its own loss."""
     by_id = {finding.id: finding for finding in found}
     if by_id.keys() & set(_UNSETTLING):
         by_id.pop("unsteady_steps", None)

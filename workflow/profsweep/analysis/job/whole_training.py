@@ -38,7 +38,7 @@ def add(analysis: Analysis, projection: Projection, seen: Seen, asked: Asked) ->
         analysis.warnings.append(notice("total_needs_steps") if seen.epochs.are_alike else notice("epochs_differ"))
     if projection.has_epochs or steps:
         figures["at_least"] = bool(unknowns)
-        scope = notice("what_was_seen", steps=seen.course.count, ends=len(seen.course.epochs) - 1)
+        scope = notice("what_was_seen", steps=seen.course.count, epochs=len(seen.course.epochs))
         analysis.caveats = [*unknowns, *remarks, scope]
     if not analysis.traced:
         figures |= _of_memory(analysis, projection, steps)
