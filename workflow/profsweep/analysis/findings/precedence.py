@@ -24,7 +24,7 @@ _WAITS = (
 
 
 def without_symptoms(found: list[Finding]) -> list[Finding]:
-    """Leaves out what another finding explains. A busy node withholds a wait unless that is clearly over its own loss."""
+    """Leaves out what another finding explains. A wait must be clearly larger than a busy node's loss to stay."""
     by_id = {finding.id: finding for finding in found}
     if by_id.keys() & set(_UNSETTLING):
         by_id.pop("unsteady_steps", None)

@@ -32,7 +32,8 @@ from profsweep.trace.readers.nsys.tables import Chunk, Tables
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 _ON_GPU = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
-_LAUNCH = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ", "staticSharedMemory", "dynamicSharedMemory")
+_BLOCKS, _THREADS = "gridX*gridY*gridZ", "blockX*blockY*blockZ"
+_LAUNCH = (_BLOCKS, _THREADS, "staticSharedMemory", "dynamicSharedMemory")
 # CUPTI's kinds of memory, other than pageable and pinned.
 _ON_DEVICE = (2, 3, 4, 5, 6)
 _NVTX_RANGES = (59, 60, 70, 71)
@@ -139,8 +140,8 @@ class Events:
                 c,
                 Kind.KERNEL,
                 name=self._named(c[name]),
-                blocks=_or_unknown(c["gridX"] * c["gridY"] * c["gridZ"]),
-                threads=_or_unknown(c["blockX"] * c["blockY"] * c["blockZ"]),
+                blocks=_or_unknown(c[_BLOCKS]),
+                threads=_or_unknown(c[_THREADS]),
                 registers=_or_unknown(c["registersPerThread"]),
                 shared_bytes=c["staticSharedMemory"] + c["dynamicSharedMemory"] if sized else UNKNOWN,
             )

@@ -1,5 +1,6 @@
 """The tables of an Nsight Systems export, read the same way from SQLite and HDF5."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -28,7 +29,10 @@ class Tables(Protocol):
         """All of a small table."""
 
     def chunks(self, table: str, columns: Sequence[str], text: str = "") -> Iterator[Chunk]:
-        """Integer columns as arrays, and the column `text` as one string parted by SEPARATOR."""
+        """Integer columns as arrays, and the column `text` as one string parted by SEPARATOR.
+
+        A column may be a product, such as `gridX*gridY`. SQLite gives that sooner than it gives the factors.
+        """
 
     def strings(self, ids: Sequence[int]) -> dict[int, str]:
         """Only these entries of StringIds, which also holds the program's environment and output."""
@@ -38,6 +42,10 @@ class Tables(Protocol):
 
 def _text(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _factors(column: str) -> list[str]:
+    return column.split("*")
 
 
 def _lenient(column: str) -> str:
@@ -77,10 +85,11 @@ class SqliteTables:
         if table not in self._names:
             return
         known = self.columns(table)
-        present = [column for column in columns if column in known]
+        present = [column for column in columns if set(_factors(column)) <= set(known)]
         # SQLite joins each column into one string without holding Python's lock, and NumPy parses that. It is
         # several times faster than making a Python object of each value.
-        selected = ["count(*)", *(f"group_concat(ifnull([{column}], 0))" for column in present)]
+        values = ("*".join(f"[{factor}]" for factor in _factors(column)) for column in present)
+        selected = ["count(*)", *(f"group_concat(ifnull({value}, 0))" for value in values)]
         if text:
             cell = f"replace(ifnull([{text}], ''), char(31), ' ')" if text in known else "''"
             selected.append(f"CAST(group_concat({cell}, char(31)) AS BLOB)")
@@ -137,13 +146,15 @@ class Hdf5Tables:
         if table not in self._file:
             return
         dataset = self._file[table]
-        present = [column for column in (*columns, text) if column in self.columns(table)]
+        stored = {text, *(factor for column in columns for factor in _factors(column))}
+        present = [name for name in self.columns(table) if name in stored]
         for first in range(0, len(dataset), CHUNK_ROWS):
             records = dataset.fields(present)[first : first + CHUNK_ROWS]
-            chunk: Chunk = {
-                column: records[column].astype(np.int64) if column in present else np.zeros(len(records), np.int64)
-                for column in columns
+            values = {
+                name: records[name].astype(np.int64) if name in present else np.zeros(len(records), np.int64)
+                for name in stored - {text}
             }
+            chunk: Chunk = {column: math.prod(values[factor] for factor in _factors(column)) for column in columns}
             if text:
                 cells = records[text].tolist() if text in present else [b""] * len(records)
                 chunk[text] = _text(b"\x1f".join(cell.replace(b"\x1f", b" ") for cell in cells))

@@ -171,7 +171,7 @@ def _skip(text: str, at: int) -> int:
 
 def _last_start(buffer: bytes) -> int:
     """Where the last event begins, if a comma is all that parts it from the one before; else 0."""
-    for reach in (1 << 12, 1 << 16, len(buffer)):
+    for reach in (1 << 10, 1 << 13, 1 << 16, len(buffer)):
         if starts := [found.start() for found in _EVENT_START_BYTES.finditer(buffer, max(0, len(buffer) - reach))]:
             comma = buffer.rfind(b",", 0, starts[-1])
             return starts[-1] if comma > 0 and not buffer[comma + 1 : starts[-1]].strip() else 0
