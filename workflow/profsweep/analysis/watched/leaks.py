@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from profsweep.analysis.holders import chief_holder
 from profsweep.analysis.watched.story import Start
 from profsweep.capture import growth
 from profsweep.trace.model import Array
@@ -15,8 +16,8 @@ _POINTS = 400
 _LEAST_MB, _LEAST_SHARE = 30, 0.02
 # A shorter rise may be a first validation or checkpoint.
 _FEWEST_ROWS, _SHORTEST_S = 10, 20
-# A rank or a variable is named if it accounts for this share of the growth.
-_OF_A_RANK, _OF_A_VARIABLE = 0.75, 0.2
+# A rank is named if it accounts for this share of the growth.
+_OF_A_RANK = 0.75
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def leak_of(start: Start, limit_mb: float | None) -> Leak | None:
             worst = ranks[int(np.argmax(grown))]
             rank = worst.record.rank if len(start.ranks) > 1 and max(grown) >= _OF_A_RANK * sum(grown) else None
             limit = min(limit_mb or np.inf, worst.header.memory_limit_mb)
-            holding = _holder(worst, max(grown)), bool(worst.record.tracked_objects)
+            holding = chief_holder(worst.record.holders, max(grown)), bool(worst.record.tracked_objects)
             leaks.append(Leak(unix[knee], line.slope, host, rank, *holding, unix[-1], float(held[host][0]), limit))
     return min(leaks, key=lambda leak: leak.full_unix, default=None)
 
@@ -85,9 +86,3 @@ def _knee(mb: Array) -> int:
     ramps -= ramps.mean(axis=1, keepdims=True)
     knee = int(knees[np.argmax(ramps @ values / np.linalg.norm(ramps, axis=1))])
     return 0 if knee <= settled + 2 else knee
-
-
-def _holder(rank: Process, grown_mb: float) -> Holder | None:
-    """The variables were last weighed some time before the end."""
-    holder = max(rank.record.holders, key=lambda one: (one.keeps_graph, one.grown_mb), default=None)
-    return holder if holder and (holder.keeps_graph or holder.grown_mb >= _OF_A_VARIABLE * grown_mb) else None

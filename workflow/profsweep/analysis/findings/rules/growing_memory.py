@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from profsweep.analysis.findings import pointing
 from profsweep.analysis.findings.finding import Facts, Finding
+from profsweep.analysis.holders import chief_holder
 from profsweep.analysis.outlook import Outlook
 from profsweep.capture import growth
 from profsweep.trace.readers.probe import Holder
@@ -11,8 +12,6 @@ from profsweep.wording import duration, megabytes
 
 # A growth matters if it reaches the limit, or multiplies the memory so, within the training or else within a week.
 _FACTOR, _WEEK_S = 1.5, 7 * 86400
-# A variable is named if it accounts for this share of the growth.
-_HOLDING = 0.2
 # An allocator may creep by this much before it settles.
 _LEAST_SEEN_MB = 30
 
@@ -62,10 +61,8 @@ def _of_gpu(facts: Facts, outlook: Outlook) -> _Growth | None:
 
 
 def _holder(facts: Facts, mb_a_step: float) -> Holder | None:
-    holder = max(facts.probe.holders, key=lambda one: (one.keeps_graph, one.grown_mb), default=None)
     ranks = max(sum(record.host == facts.probe.host for record in facts.analysis.records.values()), 1)
-    grown_mb = mb_a_step * len(facts.probe.steps) / ranks
-    return holder if holder and (holder.keeps_graph or holder.grown_mb >= _HOLDING * grown_mb) else None
+    return chief_holder(facts.probe.holders, mb_a_step * len(facts.probe.steps) / ranks)
 
 
 def _outcome(own: _Growth, outlook: Outlook, final_mb: float, runs_out: bool, step_s: float) -> str:
