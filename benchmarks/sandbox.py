@@ -3,8 +3,9 @@
     python benchmarks/sandbox.py [--rounds 60] [--starts 8] [--case NAME]
 
 Copies of a loader take turns on one core, 256 files each, so that the machine's drift cancels: two bare, which show the
-noise, and two in the sandbox, with Landlock and without. The 20,000 files have 4 kB, lie in 200 folders and are in the
-page cache, so that no disk hides the sandbox's own cost. The job has overwritten a checkpoint beside them.
+noise, one in the sandbox, one in the sandbox without its fence, and one behind the fence alone. The 20,000 files are
+arrays of 4 kB, or pictures of 64 by 64 pixels. They lie in 200 folders and are in the page cache, so that no disk hides
+the sandbox's own cost. The job has overwritten a checkpoint beside them.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 from scipy import stats
 
 from profsweep import capture
@@ -22,7 +24,7 @@ from profsweep import capture
 FILES, FOLDERS, FILES_A_TURN = 20_000, 200, 256
 LOADER = f"""
 import glob, os, random, sys, time
-import numpy as np, torch
+import numpy as np, PIL.Image, torch
 
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 open("last.pt", "w").close()
@@ -36,9 +38,14 @@ class Files(torch.utils.data.Dataset):
     def __getitem__(self, path):
         return torch.from_numpy(np.load(path))
 
+class Pictures(torch.utils.data.Dataset):
+    def __getitem__(self, path):
+        return torch.from_numpy(np.array(PIL.Image.open(path).convert("RGB"))).permute(2, 0, 1) / 255
+
 def load(chosen):
     if sys.argv[1] == "DataLoader":
-        return list(torch.utils.data.DataLoader(Files(), batch_size=32, sampler=chosen))
+        data = Pictures() if paths[0].endswith(".jpg") else Files()
+        return list(torch.utils.data.DataLoader(data, batch_size=32, sampler=chosen))
     return [read(path) for path in chosen]
 
 torch.set_num_threads(1)
@@ -48,9 +55,16 @@ for turn in sys.stdin:
     load(chosen)
     print(1e6 * (time.perf_counter() - start) / len(chosen), flush=True)
 """
+FENCED = """
+import os, sys
+from profsweep.capture.sandbox import fence
+fence.put_up([".", "/dev"])
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 CASES = {
     "DataLoader with np.load": ("DataLoader", "data/*/*.npy"),
-    "the same through links": ("DataLoader", "links/*.npy"),
+    "DataLoader with JPEG": ("DataLoader", "data/*/*.jpg"),
+    "np.load through links": ("DataLoader", "links/*.npy"),
     "open and read alone": ("read", "data/*/*.npy"),
 }
 
@@ -58,10 +72,13 @@ CASES = {
 def make_data(study: Path) -> None:
     (study / "links").mkdir(parents=True)
     (study / "last.pt").touch()
+    colours = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype="uint8")
+    picture = PIL.Image.fromarray(colours).resize((64, 64))
     for number in range(FILES):
         path = study / f"data/class{number % FOLDERS}/{number}.npy"
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, np.zeros(1000, "f4"))
+        picture.save(path.with_suffix(".jpg"))
         (study / "links" / path.name).symlink_to(path)
 
 
@@ -103,7 +120,8 @@ def main() -> None:
                 "bare": bare,
                 "bare again": bare,
                 "in the sandbox": [*enter, tempfile.mkdtemp(dir=folder), "--", *bare],
-                "without Landlock": [*enter, tempfile.mkdtemp(dir=folder), "--no-fence", "--", *bare],
+                "without the fence": [*enter, tempfile.mkdtemp(dir=folder), "--no-fence", "--", *bare],
+                "the fence alone": [sys.executable, "-c", FENCED, *bare],
             }
             # Two starts of the same loader differ by about 1%, however long they run.
             starts = [take_turns(study, loaders, args.rounds) for _ in range(args.starts)]
