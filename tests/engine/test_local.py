@@ -239,6 +239,7 @@ def test_an_interrupt_ends_the_capture_and_leaves_a_summary(study):
     assert controller.wait() != 0
     assert sorted(study.statuses().values()) == ["failed", "pending"]
     assert not os.path.exists(f"/proc/{start['pid']}")
+    assert "The jobs are cancelled" in (study.folder / "output.txt").read_text()
 
 
 def test_a_full_disk_is_named_and_costs_no_capture(study, request):

@@ -108,7 +108,7 @@ def test_it_opens_whole_with_its_own_snakefile_and_profile_on_slurm(tmp_path, sl
     study = copy("v0_1_0/study", tmp_path)
     done = subprocess.run(["snakemake", "--profile", "slurm"], cwd=study, env=slurm.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Runs of study: 6 to analyse again." in done.stderr
+    assert "Runs of study: 6 only to analyse." in done.stderr
     assert_whole(study, "v0_1_0/study")
     assert needs(study, slurm=True) == {"nothing"}
     assert not [job for job in slurm.jobs("WorkDir") if job["WorkDir"].startswith(str(study))]

@@ -1,7 +1,10 @@
 import os
 
+import pytest
+
 from profsweep.postprocess.study_tables import collect
 from profsweep.report import terminal
+from profsweep.results.notices import notice
 from tests.rig.made_results import finding, run, write_study
 
 
@@ -28,6 +31,23 @@ def test_it_prints_the_runs_the_answer_the_first_finding_and_each_failures_cause
     ):
         assert text in out
     assert "tensor core" not in out
+
+
+def test_each_warning_has_a_line_of_its_own(tmp_path, capsys):
+    warnings = [notice("several_trainings"), notice("held_back", program="sbatch")]
+    lines = printed(tmp_path, [run({}, 10, warnings=warnings)], capsys).splitlines()
+    assert {f"  default_none_1: {text}" for text in warnings} <= set(lines)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "asked_mb", "margin", "reasons"),
+    [(1, 576, "25%", []), (4, 768, "67%", ["launcher"]), (1, 4608, "902%", ["page cache"])],
+)
+def test_the_margin_of_memory_is_that_of_the_request(tmp_path, capsys, ranks, asked_mb, margin, reasons):
+    peak = {"job_host_memory_mb": 460, "total_host_memory_mb": 460, "request_mem_gb": asked_mb / 1024, "ranks": ranks}
+    out = " ".join(printed(tmp_path, [run({}, 10, ranks=ranks, metrics=peak)], capsys).split())
+    assert f"The memory is {margin} above a node's measured peak of 460 MB." in out
+    assert [reason for reason in ("launcher", "page cache") if reason in out] == reasons
 
 
 def test_a_sweep_begins_with_its_conclusion_and_gives_each_sentence_a_line(tmp_path, capsys):

@@ -67,6 +67,7 @@ def test_no_id_has_two_entries():
 def test_every_entry_has_a_text_and_only_formats_that_exist():
     for id, entry in entries().items():
         assert set(entry) in ({"text"}, {"text", "remedy"}), id
+        assert "remedy" not in entry or entry["text"].endswith("."), f"the remedy of {id} would run on from its text"
         lists = {name for name, spec in braces(entry) if spec.startswith(("joined", "listed", "numbered"))}
         assert notice(id, **{name: [1, 2] if name in lists else 2 for name, _ in braces(entry)})
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from profsweep.analysis.findings import find
 from profsweep.analysis.options import Options
 from profsweep.analysis.run import analyse
 from profsweep.trace.readers.probe import ProbeRecord, Sample, add_samples, as_trace
@@ -93,6 +94,15 @@ def test_without_a_trace_the_time_in_which_the_device_is_behind_is_waiting():
     table = analyse([add_samples(as_trace(record), record)], Options()).tables["lines"]
 
     assert table[["function", "host_pct", "gpu_wait_ms"]].to_numpy().tolist() == [["prepare", 40, 0], ["log", 10, 50]]
+
+
+def test_samples_that_all_miss_the_phases_do_not_claim_the_phases_time():
+    record = sampled(lambda n: None)
+    record.phases = [("forward", 93 * 10**6, 10**8)]
+
+    findings = find(analyse([add_samples(as_trace(record), record)], Options())).set_index("id")
+
+    assert findings.loc["host_code", "saving_pct"] == pytest.approx(93 * 0.6)
 
 
 def test_what_the_autograd_thread_computes_again_goes_to_the_checkpointed_module(tmp_path):

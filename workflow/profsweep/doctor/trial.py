@@ -163,7 +163,7 @@ class Trial:
                 detail = lines[-1] if question.check == "command" else " ".join(lines[-6:])
                 if status == "failed" and question in self._of_profiler() and has_script:
                     status, detail = "warning", f"{detail} The script, which was not run, may provide it."
-                has_no_remedy = status == "ok" or (question.check == "command" and has_script)
+                has_no_remedy = status == "ok" or (has_script and (status == "skipped" or question.check == "command"))
                 yield check(question.check, status, detail, "" if has_no_remedy else question.remedy)
 
     def _set_up(self) -> tuple[Verdict, str, str]:

@@ -34,6 +34,7 @@ def execute(
                     say(f"Snakemake ended with status {status}. Run the study again to go on with the pending runs.")
         except KeyboardInterrupt:
             controller.conclude(plan, say, work, interrupted=True)
+            say(f"The jobs are cancelled. What had finished is in {plan.results}. Run the study again to go on.")
             raise
         return controller.conclude(plan, say, work)
 

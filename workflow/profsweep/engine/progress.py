@@ -22,10 +22,11 @@ def say(line: str) -> None:
 @contextmanager
 def following(plan: Plan, work: Work, say: Say) -> Iterator[None]:
     capture, total = len(work.orders.capture), len(work.orders.analyse)
-    where = "on Kubernetes" if plan.on_kubernetes else "on Slurm" if work.orders.on_slurm else "here, one at a time"
+    here = f"in Slurm job {job}" if (job := os.environ.get("SLURM_JOB_ID")) else "here"
+    where = "on Kubernetes" if plan.on_kubernetes else "on Slurm" if work.orders.on_slurm else f"{here}, one at a time"
     parts = {
         f"to capture {where}": capture,
-        "to analyse again": total - capture,
+        "only to analyse": total - capture,
         "left as they are": len(set(plan.study.runs) - set(work.orders.analyse)),
     }
     if changes := edits.announcement(plan, work.orders.capture):

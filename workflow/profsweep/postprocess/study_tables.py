@@ -57,6 +57,8 @@ class Collected:
     """Each setting's first finding, with the `run` that it is from: an unprofiled one where that can see it."""
     whole: list[Whole] = field(default_factory=list)
     """How long the whole training will take and what to ask for, in words: for the fastest setting of each answer."""
+    warnings: list[dict[str, str]] = field(default_factory=list, repr=False)
+    """The `text` of each warning, with its `run`. The summary has those of a run in one cell."""
 
     @property
     def report(self) -> Path:
@@ -107,6 +109,7 @@ def collect(results: Path, templates: Path | None = None) -> Collected:
         breakdown.sentences(run) if (run := breakdown.telling_run(study)) else [],
         [row for runs in study.settings.values() for row in first_fixes(runs)],
         wholes,
+        [{"run": run.record.run, "text": text} for run in study.runs for text in run.warnings],
     )
     return redactor.data(collected)
 

@@ -42,6 +42,8 @@ class Results(Protocol):
     def edits(self) -> list[str]: ...
     @property
     def breakdown(self) -> list[str]: ...
+    @property
+    def warnings(self) -> list[dict[str, str]]: ...
 
 
 def print_study(results: Results) -> None:
@@ -63,7 +65,7 @@ def print_study(results: Results) -> None:
     _section("Where a step's time goes", "bold", results.breakdown)
     _section("Fix first", "bold", _first_fixes(results.first_fixes))
     said = [*results.cautions, *(caveat for whole in results.whole for caveat in whole.caveats)]
-    warned = ((run["run"], text) for run in runs if (text := _unsaid(run["warnings"], said)))
+    warned = ((warning["run"], warning["text"]) for warning in results.warnings if warning["text"] not in said)
     _section("Warnings", "bold yellow", _by_text(warned), _MOST_NOTES)
     failed = (
         (run["run"], f"{run['status']}: {run['error']}".removeprefix("failed: "))
@@ -72,7 +74,7 @@ def print_study(results: Results) -> None:
     )
     logs = f" (logs are in {results.folder / 'runs'}/<run>/job.log)" * any(results.folder.glob("runs/**/job.log"))
     if any(results.folder.glob(f"runs/*/{LATEST_ATTEMPT}")):
-        logs = f"{logs[:-1]}, or for a run that was redone, in its {LATEST_ATTEMPT}/)"
+        logs = f"{logs[:-1]}; a run that was redone keeps its earlier capture, and has the log in {LATEST_ATTEMPT}/)"
     _section(f"Failed{logs}", "bold red", _by_text(failed))
     say(f"\nReport: {results.folder / 'report.html'}\nTables: {results.folder / 'summary.csv'}")
 
@@ -192,12 +194,6 @@ def _saving(fix: dict[str, Any]) -> str:
         return ""
     doubt = f" (from only {count(fix['few_steps'], 'step')})" if fix["few_steps"] else ""
     return f", saves up to {percent(fix['saving_pct'])}%{doubt}"
-
-
-def _unsaid(warnings: str, said: list[Notice]) -> str:
-    for text in said:
-        warnings = warnings.replace(text, "")
-    return warnings.strip("; ")
 
 
 def _by_text(notes: Iterable[tuple[str, str]]) -> list[str]:

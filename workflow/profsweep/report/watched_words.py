@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from profsweep.wording import megabytes, milliseconds
+from profsweep.wording import duration, megabytes, milliseconds
 
 CATEGORIES = {
     "startup": "Start-up",
@@ -30,4 +30,6 @@ def beside_prediction(table: pd.DataFrame) -> list[list[str]]:
 def _figure(value: float, unit: str) -> str:
     if pd.isna(value):
         return ""
-    return megabytes(value) if unit == "MB" else milliseconds(1000 * value)
+    if unit == "MB":
+        return megabytes(value)
+    return duration(value) if value >= 1 else milliseconds(1000 * value)

@@ -149,7 +149,7 @@ held_back:
 copies_not_joined:
   text: the script started {copies} copies of the program that joined no process group, so each trains alone
 script_program_ended:
-  text: the figures are of `{program}`, which made steps and then ended, and the rest of the script did not run
+  text: the figures are of `{program}`, which made steps and then ended, and the rest of the script did not run.
   remedy: If that is only a trial before the training, leave it out for the profile.
 several_trainings:
   text: the script ran several trainings at once, and the figures are of the first to make a step
@@ -383,11 +383,11 @@ remedy_did_nothing:
 
 pause_not_seen:
   text: "No {kinds} was seen, so none is counted."
-  remedy: If one comes later, set `total`, raise `capture.ahead_seconds`, and run it again.
+  remedy: If one comes later, raise `capture.ahead_seconds` and run it again. The job waits for one only if `total` is set.
 condition_not_met:
   text: >-
     The `if` at {lines:listed} seems to validate or save now and then. That was not seen to happen, so it is not counted.
-  remedy: If it comes later, set `total`, raise `capture.ahead_seconds`, and run it again.
+  remedy: If it comes later, raise `capture.ahead_seconds` and run it again. The job waits for it only if `total` is set.
 metric_may_take_longer:
   text: >-
     A validation that was cut short went on for {after_ms:milliseconds} after its last batch. If that is a metric over

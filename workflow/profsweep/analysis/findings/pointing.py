@@ -28,7 +28,7 @@ def setting(origin: Origin | None, otherwise: str) -> str:
     """What the user must change."""
     if origin is None:
         return otherwise
-    return f"{origin.name} in {origin.file}:{origin.line}" if origin.file else f"{origin.name} in the command"
+    return f"{origin.name} in {origin.file}:{origin.line}" if origin.file else f"the program's option {origin.name}"
 
 
 def add_named_lines(analysis: Analysis) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from profsweep.analysis.job.request import MEMORY_MARGIN
+from profsweep.analysis.job.request import LAUNCHER_MB, gigabytes
 from profsweep.analysis.study.model import Point, Study
 from profsweep.analysis.study.ranking import Ranking, deciding
 from profsweep.analysis.study.scaling import largest_efficient
@@ -62,8 +62,8 @@ def whole_of(point: Point, name: str) -> Whole:
     options, details = [], []
     if minutes := max(point.values("request_minutes"), default=0):
         options.append(f"--time={_slurm_time(int(minutes))}")
-    if gigabytes := max(point.values("request_mem_gb"), default=0):
-        options.append(f"--mem={gigabytes:.0f}G" if gigabytes % 1 == 0 else f"--mem={1024 * gigabytes:.0f}M")
+    if mem_gb := max(point.values("request_mem_gb"), default=0):
+        options.append(f"--mem={mem_gb:.0f}G" if mem_gb % 1 == 0 else f"--mem={1024 * mem_gb:.0f}M")
     request = ""
     if options:
         # With no epoch and no total, nothing says that the job has seen the program's peak.
@@ -124,7 +124,13 @@ def _margins(point: Point, has_time: bool) -> str:
     if needed_mb := max(point.values("total_host_memory_mb"), default=0):
         is_projected = needed_mb > 1.001 * max(point.values("job_host_memory_mb"))
         peak = f"{'projected' if is_projected else 'measured'} peak of {megabytes(needed_mb)}"
-        sentences.append(f"The memory is {MEMORY_MARGIN:.0%} above a node's {peak}.")
+        asked_mb = 1024 * max(point.values("request_mem_gb"))
+        sentences.append(f"The memory is {asked_mb / needed_mb - 1:.0%} above a node's {peak}.")
+        has_launcher = (point.mean("ranks") or 1) > 1
+        if has_launcher:
+            sentences.append(f"That includes {LAUNCHER_MB} MB for the ranks' launcher.")
+        if asked_mb > 1024 * gigabytes(1.001 * needed_mb, 0, has_launcher):
+            sentences.append("It has room to keep the data in the page cache.")
     return " ".join(sentences)
 
 

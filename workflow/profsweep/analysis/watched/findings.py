@@ -103,10 +103,11 @@ def _tables(ranks: pd.DataFrame, has_phases: bool) -> dict[str, pd.DataFrame]:
         compute_ms=lambda own: own["forward_ms"] + own["backward_ms"] + own["optimizer_ms"],
         straggler=lambda own: own.index == own["wait_ms"].idxmin(),
     )
+    phases = ["data", "forward", "backward", "optimizer"] if has_phases else []
     return {
         "ranks": table,
         "devices": table[["rank", "window_ms", "data_wait_pct"]],
-        "phases": pd.DataFrame({"phase": ["forward"] if has_phases else []}),
+        "phases": pd.DataFrame({"phase": phases, "host_ms": [ranks[f"{phase}_ms"].mean() for phase in phases]}),
         "steps": pd.DataFrame({"step": [], "selected": []}),
     }
 

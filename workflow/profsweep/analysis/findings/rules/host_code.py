@@ -8,6 +8,7 @@ from profsweep.wording import milliseconds
 NOTABLE_PCT = 10.0
 # In a shorter time, the few samples of a line may be chance.
 SHORTEST_MS = 40
+_OF_A_STEP = ("data", "forward", "backward", "optimizer")
 
 
 def check(facts: Facts) -> Finding | None:
@@ -18,7 +19,11 @@ def check(facts: Facts) -> Finding | None:
     whole = rows[["host_ms", "gpu_wait_ms"]].sum().sum()
     if periodic := periodic_steps(facts):  # those have a finding of their own
         rows = rows[~rows["step"].isin(periodic[0].numbers[periodic[0].slow])]
-    times = by_line(rows[rows["phase"] == ""].groupby("stack")["gpu_idle_ms" if facts.on_gpu else "host_ms"].sum())
+    by_stack = rows[rows["phase"] == ""].groupby("stack")["gpu_idle_ms" if facts.on_gpu else "host_ms"].sum()
+    # Lines are sampled and phases are timed. So by chance, the lines may have more time than the phases leave.
+    if by_stack.sum() > (most := whole * _share_between_phases(facts)):
+        by_stack *= most / by_stack.sum()
+    times = by_line(by_stack)
     slow = {line: time for line, time in times.items() if time >= max(whole * WORTH_FIXING_PCT / 100, SHORTEST_MS)}
     if not slow or 100 * max(slow.values()) / whole < NOTABLE_PCT:
         return None
@@ -41,3 +46,9 @@ def check(facts: Facts) -> Finding | None:
         "Slow host code",
         lines=named(first),
     )
+
+
+def _share_between_phases(facts: Facts) -> float:
+    """On a GPU the phases may be on the device's clock, and then say nothing of the host."""
+    phases = facts.rows("phases", phase=_OF_A_STEP)
+    return 1 if facts.on_gpu or phases.empty else 1 - phases["host_ms"].sum() / facts.figure("window_ms")
