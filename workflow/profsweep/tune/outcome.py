@@ -175,4 +175,4 @@ def _costs(outcome: Outcome) -> dict[str, float]:
 def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
     kinds = {"number": "float64", "integer": "Int64", "text": "object"}
     declared = {key: kinds[column.type] for key, column in columns.of(name).items()}
-    return pd.DataFrame(rows, columns=list(declared)).astype(declared).round(3)
+    return pd.DataFrame(rows, columns=list(declared)).astype(declared).round(6)
