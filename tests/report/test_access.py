@@ -159,7 +159,7 @@ def test_labels_and_figures_are_written_for_a_reader(visit, tie, tuning):
     expect(panel(page, "Performance summary")).to_contain_text("MFU0.019%")
     expect(page.locator(".hero .notes code")).to_have_text("none")
     assert unreadable(page) == []
-    expect(visit(tie).locator(".hero")).to_contain_text("cover 0.281 s to 1.23 s of training")
+    expect(visit(tie).locator(".hero")).to_contain_text("Each run timed between 0.281 s and 1.23 s of training")
     assert unreadable(page) == unreadable(visit(tuning)) == []
     page.locator(".hero th[data-key=speedup]").get_by_role("button", name="Speed-up").hover()
     expect(page.get_by_role("tooltip")).to_contain_text("The edit's part of the confirmed speed-up.")
