@@ -121,6 +121,19 @@ def test_theme_reload_back_and_a_copied_link_keep_tab_sort_filter_rank_and_zoom(
     expect_the_view()
 
 
+def test_a_reload_right_after_a_control_is_used_returns_to_that_control(visit, traces):
+    page = visit(traces.report, f"#run={RESNET}")
+    page.evaluate("scrollTo(0, 10)")
+    page.wait_for_function("() => history.state?.top === 10")
+    tab = panel(page, "Details").get_by_role("tab", name="Kernels", exact=True)
+
+    with page.expect_event("load"):
+        tab.evaluate("tab => { tab.scrollIntoView({block: 'center'}); tab.click(); location.reload(); }")
+
+    expect(tab).to_have_attribute("aria-selected", "true")
+    expect(tab).to_be_in_viewport()
+
+
 def test_panels_without_data_share_one_line_and_an_unknown_run_or_kernel_is_said_to_be(visit, sweep):
     page = visit(sweep, "#run=rollout-1_gpus-1_none_1&pick=kernel:7")
     folded = page.locator(".folded")

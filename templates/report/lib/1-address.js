@@ -20,7 +20,7 @@ function addressWith(changes, base = address()) {
 const currentView = () => addressWith({ at: null });
 
 function remember(changes) {
-  history.replaceState(history.state, "", addressWith({ ...changes, at: page.touched }));
+  history.replaceState({ top: scrollY }, "", addressWith({ ...changes, at: page.touched }));
   page.drawn = currentView();
 }
 
