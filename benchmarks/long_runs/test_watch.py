@@ -52,11 +52,12 @@ settings = transformers.TrainingArguments(
 transformers.Trainer(model, settings, train_dataset=data, eval_dataset=data[:200]).train()
 torch.save({"model": model.state_dict()}, "ckpt.pt")
 """
+# Its length is worked out from readings of its counter, a second apart, so it must last several seconds anywhere.
 NANO_GPT = (
     "--device=cpu --compile=False --dataset=random --block_size=16 --n_layer=2 --n_head=2 --n_embd=32 --dropout=0.1"
 )
 NANO_GPT += (
-    " --batch_size=4 --gradient_accumulation_steps=2 --max_iters=400 --eval_interval=100 --eval_iters=20 --out_dir=."
+    " --batch_size=4 --gradient_accumulation_steps=2 --max_iters=4000 --eval_interval=500 --eval_iters=20 --out_dir=."
 )
 
 
@@ -128,7 +129,7 @@ def test_a_job_that_hangs_until_its_time_limit_says_where(slurm, tmp_path, monke
     assert tuple(event[["event", "lines", "slurm_state"]]) == ("killed", "train.py:4 in <module>", "TIMEOUT")
 
 
-@pytest.mark.parametrize(("name", "steps"), [("nanoGPT", 401), ("Lightning", 1125), ("Trainer", 400)])
+@pytest.mark.parametrize(("name", "steps"), [("nanoGPT", 4001), ("Lightning", 1125), ("Trainer", 400)])
 def test_the_weights_are_the_same_to_the_bit(shared, tmp_path, monkeypatch, name, steps):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     bare, watched = tmp_path / "bare", tmp_path / "watched"
