@@ -1,14 +1,19 @@
-"""Versions of nsys differ, and some hang."""
+"""Versions of nsys differ, and some hang or fail to start."""
 
+import json
 import os
+import subprocess
+import sys
 
 import pytest
 
 from profsweep.capture.profilers import Setup
 from profsweep.capture.profilers import nsys as profiler
+from profsweep.capture.verdict import PROFILER_FAILED
 from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.record import RunRecord
 from tests.rig.captures import Capture, script
+from tests.rig.nsys import failing_at_first
 
 METRICS = ["--gpu-metrics-devices=all", "--gpu-metrics-frequency=100", "--sample=none"]
 
@@ -43,6 +48,41 @@ def test_an_older_nsys_captures_each_kind_of_window(tmp_path, older_nsys, window
     assert run.expect().outcome.versions["nsys"].startswith("2024.3")
     analysis = analyse_into(run.out, RunRecord("run", "point", "nsys"), {"nsys": older_nsys})
     assert analysis.metrics["steps"] >= steps
+
+
+@pytest.mark.parametrize("window", ["skip=2 record=4", "duration=1"])
+def test_an_nsys_that_ends_before_it_has_started_the_program_is_started_again(tmp_path, nsys, window):
+    settings = f"marker=loop:work {window} {failing_at_first(tmp_path, nsys, 2)}"
+    run = Capture(tmp_path, "python loop.py", "nsys", settings).expect()
+
+    assert (run.raw, run.outcome.warnings) == (["rank0.nsys-rep"], [])
+
+
+def test_an_nsys_that_never_starts_the_program_is_the_cause(tmp_path, nsys):
+    run = Capture(tmp_path, "python loop.py", "nsys", f"marker=loop:work {failing_at_first(tmp_path, nsys, 99)}")
+
+    assert run.expect("failed").outcome.error == f"{PROFILER_FAILED} The last line of job.log is: End of file"
+
+
+def test_a_program_that_fails_at_once_is_not_started_again(tmp_path, nsys):
+    run = Capture(tmp_path, ["sh", "-c", "echo no data; echo ------; exit 1"], "nsys").expect("failed")
+
+    assert run.outcome.error == "The program ended with exit status 1. The last line of job.log is: no data"
+    assert run.log.count("no data") == 1
+
+
+@pytest.mark.parametrize("temporary", [{}, {"TMPDIR": "/tmp/a b'$c"}])
+def test_the_program_gets_its_own_variables_and_arguments(tmp_path, nsys, temporary):
+    (tmp_path / "start.bash").write_text("echo read by bash")
+    own = {"BASH_ENV": f"{tmp_path}/start.bash", "not.a.name": "1", "BASH_FUNC_module%%": "() {  :\n}", **temporary}
+    made = profiler.Nsys(Setup(tmp_path, 0, True, False, ["--sample=none"]))
+    tell = "import json, os, sys; open('told', 'w').write(json.dumps([sys.argv[1:], dict(os.environ)]))"
+    command, variables = made.wrap([sys.executable, "-c", tell, "$HOME *", ""], {"PATH": os.defpath, **own})
+    said = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    arguments, seen = json.loads((tmp_path / "told").read_text())
+    assert (arguments, "read by bash" in said) == (["$HOME *", ""], False)
+    assert {name: seen[name] for name in seen if name in (*own, "TMPDIR")} == own
 
 
 @pytest.mark.slow

@@ -101,6 +101,11 @@ def test_a_missing_profiler_matters_only_to_the_python_that_trains(scripted):
     assert ("42" in run.log, "`absent` was not found" in run.outcome.error) == (True, True)
 
 
+def test_what_a_profiler_says_as_it_fails_to_start_reaches_the_log(scripted, nsys):
+    run = scripted.capture("python fit.py", "nsys", "skip=1 record=3 option=--no-such-option=1").expect("failed")
+    assert "does not accept '--no-such-option" in run.outcome.error
+
+
 def test_of_two_trainings_at_once_the_figures_are_of_one(scripted):
     run = scripted.capture("python fit.py &\npython fit.py &\nwait", settings="skip=20 record=3").expect()
     assert (run.outcome.ranks, ids(run.outcome.warnings)) == (1, ["several_trainings"])

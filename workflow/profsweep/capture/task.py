@@ -14,13 +14,15 @@ from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, 
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
 from profsweep.capture.steering import steering_of
-from profsweep.capture.verdict import CANNOT_ATTACH, distinct, without_steps
+from profsweep.capture.verdict import CANNOT_ATTACH, PROFILER_FAILED, distinct, without_steps
 from profsweep.probe import protocol
 from profsweep.probe.job import FIXED, SECONDS, TAKE_TURNS, Job, Task
 
 # For a profiler to write its report. The supervisor cuts this short at the time limit.
 _REPORT_SECONDS = 1800
 _CHECK_SECONDS = 5
+# Now and then nsys loses its background process as it starts. Among many ranks, that would fail many runs.
+_PROFILER_STARTS = 3
 
 
 class ProgramTask:
@@ -76,14 +78,11 @@ class ProgramTask:
         job, report = self._job, self._report
         profiler = self._profiler = self._make_profiler(folder)
         command, variables = self._prepare(folder)
-        self._steering = steering_of(job.kind)(job, self._control, self._probes, profiler, report)
         seconds = job.capture.sample_seconds
         self._sampler = Sampler(self._out / "samples", self._control, self._sampled, seconds, profiler.owns)
 
-        child = self._start(command, variables)
-        self._checked = time.monotonic()
         try:
-            reason = self._watch(child)
+            child, reason = self._run_program(command, variables)
         finally:
             self._sampler.stop()
         if reason:
@@ -93,6 +92,20 @@ class ProgramTask:
         self._end_processes()
         self._relay()
         self._save(folder)
+
+    def _run_program(self, command: list[str], variables: dict[str, str]) -> tuple[processes.Child, str]:
+        """Until it ends, or must be stopped for the reason that is returned."""
+        job, profiler = self._job, self._profiler
+        for _ in range(_PROFILER_STARTS):
+            self._steering = steering_of(job.kind)(job, self._control, self._probes, profiler, self._report)
+            child = self._start(command, variables)
+            self._checked = time.monotonic()
+            reason = self._watch(child)
+            if reason or profiler.has_started_program():
+                return child, reason
+            processes.kill_descendants()
+            profiler.forget_start()
+        raise CaptureError(PROFILER_FAILED)
 
     def _start(self, command: list[str], variables: dict[str, str]) -> processes.Child:
         child = processes.Child(command, variables)

@@ -18,6 +18,7 @@ CANNOT_ATTACH = (
     "-I, -E or -S, and with PYTHONPATH kept. "
     "For other programs, set `steps: {delay: 5, duration: 30}`."
 )
+PROFILER_FAILED = "The profiler ended before it had started the program."
 _NAME_THE_STEP = "For inference or a hand-written loop, set `steps.marker` to the module:function that makes one step."
 _MORE_TIME = "Raise `resources.minutes`, or record fewer steps."
 
@@ -169,7 +170,7 @@ def _failure(standing: Standing) -> Verdict | None:
         return Verdict("failed", f"The job was cancelled{how} before the capture was complete. Run it again.", True)
     error = _known_error(standing)
     if error:
-        return Verdict("failed", error)
+        return Verdict("failed", error, log_may_explain=error == PROFILER_FAILED)
     done = [process for process in standing.processes.values() if process["state"] == protocol.DONE]
     is_saved = len(done) >= standing.expected and any(process.get("ran_on") for process in done)
     if not is_saved and (crash := _crash(standing)):

@@ -166,7 +166,9 @@
   captured: warns
   notice: nsys_importer_bug
 
+# It may have done so only at a first start, after which it was started again.
 - match: ['Connection to Agent lost']
+  fallback: true
   cause: nsys has crashed in its own background process.
   remedy: Run the study again. If it recurs, load a newer Nsight Systems.
 

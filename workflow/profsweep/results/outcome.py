@@ -147,7 +147,7 @@ def _diagnose(outcome: Outcome, stopped_by: str, log: str, exit_code: int | None
     symptom = outcome.error or f"The job {ending} before the capture was complete."
     if exception:
         return outcome.status, f"{symptom} Its first error was: {exception}"
-    lines = [line.strip() for line in log.splitlines() if line.strip() and not _NOISE.match(line)]
+    lines = [line.strip() for line in log.splitlines() if re.search(r"\w", line) and not _NOISE.match(line)]
     if lines and (not outcome.error or outcome.error.startswith(("The program ended with", "The profiler", "A task"))):
         return outcome.status, f"{symptom} The last line of job.log is: {lines[-1][:300]}"
     return outcome.status, symptom

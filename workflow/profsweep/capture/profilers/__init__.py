@@ -95,6 +95,13 @@ class Profiler:
     def check(self, awaited: bool) -> None:
         """Called all along, to find a profiler that hangs. `awaited` says that the capture is waiting for it now."""
 
+    def has_started_program(self) -> bool:
+        """Asked once the wrapped command has ended by itself. If the program has not run, that is started again."""
+        return True
+
+    def forget_start(self) -> None:
+        """Before it is started again. Its processes are gone."""
+
     def stop(self) -> None:
         """End the collection if it is still going. The program is alive, and this may be called twice."""
 

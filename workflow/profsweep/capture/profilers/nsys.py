@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -60,6 +61,7 @@ class Nsys(Profiler):
         self._session = setup.folder.name
         self._temporary = setup.folder / "nsys"
         self._temporary.mkdir()
+        self._start_mark = setup.folder / "started"
         self._stopped = False
         self._progress, self._checked_at, self._waited_s = (0, 0), time.monotonic(), 0.0
 
@@ -76,9 +78,15 @@ class Nsys(Profiler):
             own.append(_NEVER)
         else:
             own += ["--capture-range=nvtx", f"--nvtx-capture={CAPTURE_RANGE}", "--capture-range-end=stop"]
-        # The program keeps its own temporary folder, which may hold its data or a compiler's cache.
-        as_before = [f"TMPDIR={environment['TMPDIR']}"] if "TMPDIR" in environment else ["-u", "TMPDIR"]
-        return [self._nsys, "profile", *self._flags(), *own, "env", *as_before, *command], self._environment
+        self._environment.pop("BASH_ENV", None)  # it is for the program's shells, not for the starter
+        return [self._nsys, "profile", *self._flags(), *own, *self._starter(environment), *command], self._environment
+
+    def _starter(self, environment: Mapping[str, str]) -> list[str]:
+        """Notes that nsys has come this far, gives the program back its own variables, and becomes the program."""
+        lines = [f": >{shlex.quote(str(self._start_mark))}"]
+        for name in ("TMPDIR", "BASH_ENV"):
+            lines.append(f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}")
+        return ["/bin/bash", "--norc", "-c", "; ".join([*lines, 'exec -- "$@"']), "profsweep"]
 
     @property
     def _output(self) -> str:
@@ -133,6 +141,15 @@ class Nsys(Profiler):
                 size += file.stat().st_size * (file.suffix != ".log")
         ticks = sum(process.cpu_ticks for process in descendants() if self.owns(process))
         return size, ticks // 500 if size > _SMALL_BYTES else 0
+
+    def has_started_program(self) -> bool:
+        return self._start_mark.exists()
+
+    def forget_start(self) -> None:
+        """Its list of sessions is in the temporary folder, and it refuses a name that is on that list."""
+        shutil.rmtree(self._temporary)
+        self._temporary.mkdir()
+        self._start_mark.unlink(missing_ok=True)
 
     def stop(self) -> None:
         if not self._stopped and not any(self.raw.iterdir()):

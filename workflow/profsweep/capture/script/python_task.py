@@ -60,6 +60,8 @@ class PythonTask(ProgramTask):
             processes.send(self._probes.first_started() or [child.pid], number)
 
     def _send(self) -> None:
+        if self._report.error:  # the profiler may have said why
+            outputs.note(self._control, str(self._profiler_log), 0)
         if self._trains or self._report.error:
             super()._send()
 
