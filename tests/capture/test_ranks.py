@@ -2,11 +2,16 @@
 
 import shutil
 import sys
+import time
 
+import psutil
 import pytest
 
+from profsweep.capture.control import COMPLETE, Control
 from tests.rig.captures import PROGRAMS, Capture, script
 from tests.rig.notices import told
+from tests.rig.nsys import failing_at_first
+from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +34,13 @@ def test_mpirun_gives_a_report_for_each_rank_and_the_straggler(tmp_path, nsys, m
     assert run.analysis.metrics["comm_wait_pct"] > 50
 
 
+def test_a_rank_whose_nsys_fails_to_start_does_not_end_mpiruns_job(tmp_path, nsys, mpirun):
+    settings = f"launcher=mpi marker=loop:work {WINDOW} ranks=2 {failing_at_first(tmp_path, nsys, 1)}"
+    run = Capture(tmp_path, [*mpirun, "python", "loop.py"], "nsys", settings, AS_ROOT)
+
+    assert run.expect().raw == ["rank0.nsys-rep", "rank1.nsys-rep"]
+
+
 def test_mpi_ranks_that_are_not_python_get_a_window_in_seconds(tmp_path, nsys, mpirun):
     run = Capture(tmp_path, [*mpirun, "sleep", "600"], "nsys", "launcher=mpi duration=1 ranks=2", AS_ROOT)
 
@@ -49,6 +61,24 @@ def test_ranks_end_a_window_in_seconds_without_blocking_each_other(tmp_path):
 
     assert run.raw == ["rank0.pt.trace.json.gz", "rank1.pt.trace.json.gz"]
     assert "Traceback" not in run.log
+
+
+def test_no_rank_is_killed_while_another_has_not_heard_of_the_stop(tmp_path):
+    """On a shared file system a task may hear of it seconds later. Its rank would lose its peer, and raise."""
+    settings = "launcher=srun record=1000000 ranks=2 divert_checkpoints=false"
+    run = Capture(tmp_path, PLAIN, settings=settings, tasks=2, fresh=True)
+    wait_for((tmp_path / "epoch-rank1.pt").exists, "an epoch")
+    [spreader] = psutil.Process(run.process.pid).children()
+    late = next(task for task in spreader.children() if task.environ()["PROFSWEEP_RANK"] == "1")
+
+    late.suspend()
+    Control(run.out).stop(COMPLETE)
+    time.sleep(4)
+    late.resume()
+
+    assert "left_off" not in run.expect("partial").record(1)
+    assert "Traceback" not in run.log
+    assert not (tmp_path / "last.pt").exists()  # its `finally` block has not run
 
 
 def test_at_the_time_limit_ranks_close_their_windows_between_steps(tmp_path):

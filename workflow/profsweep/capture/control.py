@@ -19,6 +19,8 @@ from profsweep.probe.protocol import Notice, read_json, write_json
 
 # Why a job is stopped.
 COMPLETE, FAILURE, DEADLINE, SIGNAL = "complete", "failure", "deadline", "signal"
+# Shared by the supervisor after the stop, once every rank has the order to halt.
+ALL_HALTING = "all-halting"
 # Of the orders, and of each task's reports, the latest few are kept. Someone may be about to read one.
 _KEPT = 8
 
@@ -40,6 +42,8 @@ class Report:
     clock_opened: bool = False
     clock_done: bool = False
     """A window in seconds has begun, and is over."""
+    is_halting: bool = False
+    """Its ranks have the order to halt."""
     finished: bool = False
     exit_code: int | None = None
     """The program's, if it ended by itself."""

@@ -6,13 +6,14 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials, environment, job_limit, kinds, processes, profilers, verdict
 from profsweep.capture.collector import Collector
-from profsweep.capture.control import COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Report
+from profsweep.capture.control import ALL_HALTING, COMPLETE, DEADLINE, FAILURE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.sandbox import closing, layer
 from profsweep.capture.sandbox.writes import DIVERTED, Write
 from profsweep.capture.script import outputs
@@ -135,10 +136,21 @@ class Supervisor:
         # Also where the command has ended, for ranks on other nodes that outlive it.
         self._control.stop(standing.stop or FAILURE)
         give_up = self._end - self._reserve / 5
+        are_halting = False
         while child.poll() is None and time.monotonic() < give_up:
+            are_halting = are_halting or self._tell_if_all_halting()
             if self._interrupted:
                 give_up = min(give_up, time.monotonic() + _SIGNAL_SECONDS)
             time.sleep(0.02)
+
+    def _tell_if_all_halting(self) -> bool:
+        """The tasks wait for this before they kill their ranks."""
+        programs = [report for report in self._control.reports() if report.rank is not None]
+        if not all(report.is_halting or report.finished for report in programs):
+            return False
+        with suppress(OSError):  # on a full disk they wait until their own limit
+            self._control.share(ALL_HALTING, True)
+        return True
 
     def _again_if_short(self) -> None:
         """A tracer cannot go back, so a program that has ended before its window did is started once more."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from profsweep.capture import credentials, environment, page_cache, processes, profilers, sandboxed_task, scratch
-from profsweep.capture.control import COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
+from profsweep.capture.control import ALL_HALTING, COMPLETE, DEADLINE, SIGNAL, CaptureError, Control, Report
 from profsweep.capture.probes import Probes
 from profsweep.capture.sampler import Sampler
 from profsweep.capture.steering import steering_of
@@ -21,6 +21,8 @@ from profsweep.probe.job import FIXED, SECONDS, TAKE_TURNS, Job, Task
 # For a profiler to write its report. The supervisor cuts this short at the time limit.
 _REPORT_SECONDS = 1800
 _CHECK_SECONDS = 5
+# For the other tasks to hear of the stop. One of them may have died.
+_OTHERS_SECONDS = 30
 # Now and then nsys loses its background process as it starts. Among many ranks, that would fail many runs.
 _PROFILER_STARTS = 3
 
@@ -237,6 +239,8 @@ class ProgramTask:
             self._report.stack = probes.current_line()
         if reason == DEADLINE:
             self._end_steps_together()
+        if reason in (COMPLETE, DEADLINE):
+            self._order_halt_together()
         probes.halt(_REPORT_SECONDS, self._check_profiler)
         self._relay()
         self._send()
@@ -254,6 +258,20 @@ class ProgramTask:
             return child.poll() is not None
 
         processes.wait_until(has_ended, patience)
+
+    def _order_halt_together(self) -> None:
+        """A rank that lost its peer before it had the order would raise an error, and run its `finally` blocks."""
+        job, control = self._job, self._control
+        self._probes.order(protocol.HALT)
+        self._report.is_halting = True
+        self._send()
+
+        def may_go_on() -> bool:
+            return bool(control.shared(ALL_HALTING) or self._interrupted or not control.folder.is_dir())
+
+        if any(record.get("world") != 1 for record in self._probes.ranks().values()):
+            seconds = min(_OTHERS_SECONDS, (job.supervision.save_by_unix - time.time()) / 2)
+            processes.wait_until(may_go_on, seconds, job.poll_seconds)
 
     def _end_steps_together(self) -> None:
         """A rank that is held within a step leaves the others' GPUs waiting for it, with their windows unsaved."""
