@@ -82,11 +82,14 @@ class Nsys(Profiler):
         return [self._nsys, "profile", *self._flags(), *own, *self._starter(environment), *command], self._environment
 
     def _starter(self, environment: Mapping[str, str]) -> list[str]:
-        """Notes that nsys has come this far, gives the program back its own variables, and becomes the program."""
+        """Notes that nsys has come this far, gives the program back its own variables, and becomes the program.
+
+        The program's temporary folder may hold its data or a compiler's cache.
+        """
         lines = [f": >{shlex.quote(str(self._start_mark))}"]
         for name in ("TMPDIR", "BASH_ENV"):
             lines.append(f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}")
-        return ["/bin/bash", "--norc", "-c", "; ".join([*lines, 'exec -- "$@"']), "profsweep"]
+        return ["/bin/bash", "--norc", "-c", " && ".join([*lines, 'exec -- "$@"']), "profsweep"]
 
     @property
     def _output(self) -> str:
