@@ -145,8 +145,8 @@ class Supervisor:
 
     def _tell_if_all_halting(self) -> bool:
         """The tasks wait for this before they kill their ranks."""
-        programs = [report for report in self._control.reports() if report.rank is not None]
-        if not all(report.is_halting or report.finished for report in programs):
+        self._standing.reports = self._control.reports()
+        if not all(report.is_halting or report.finished for report in self._standing.programs):
             return False
         with suppress(OSError):  # on a full disk they wait until their own limit
             self._control.share(ALL_HALTING, True)
