@@ -28,7 +28,7 @@ from profsweep.probe.tracers.nvtx import Nvtx
 signal.signal(signal.SIGTERM, lambda *_: open("checkpoint", "w").close())
 with open("starts.jsonl", "a") as log:
     seen = {name: os.environ.get(name) for name in ("TF_ENABLE_NVTX_RANGES", "MY_TOKEN", "TMPDIR")}
-    print(json.dumps({"argv": sys.argv[1:], "env": seen}), file=log)
+    log.write(json.dumps({"argv": sys.argv[1:], "env": seen}) + "\\n")
 nvtx = Nvtx()
 while True:
     for node in ["MatMul: dense/MatMul", "Mean: loss/value"] * 2 + ["ResourceApplyAdam: Adam/update"]:

@@ -45,7 +45,7 @@ def main():
         if word.startswith("/") and not any(Path(word).is_relative_to(source) for source in binds):
             sys.exit(f"FATAL: {word} is not visible in the container")
     with (args.image / "calls.jsonl").open("a") as log:
-        print(json.dumps({"nv": args.nv, "rocm": args.rocm, "binds": binds, "command": args.command}), file=log)
+        log.write(json.dumps({"nv": args.nv, "rocm": args.rocm, "binds": binds, "command": args.command}) + "\n")
     inside = {"PATH": f"{args.image.absolute()}/bin:/usr/bin:/bin", "APPTAINER_CONTAINER": str(args.image)}
     inside["OF_THE_IMAGE"] = "the image's"
     try:

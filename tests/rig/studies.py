@@ -28,7 +28,8 @@ parser.add_argument("--fail-if")
 parser.add_argument("--hold")
 args, rest = parser.parse_known_args()
 with open("starts.jsonl", "a") as log:
-    print(json.dumps({"argv": sys.argv[1:], "env": dict(os.environ), "pid": os.getpid()}), file=log)
+    # One write: print may send the end of the line apart, and another job's line would come between.
+    log.write(json.dumps({"argv": sys.argv[1:], "env": dict(os.environ), "pid": os.getpid()}) + "\\n")
 if args.fail_if and os.path.exists(args.fail_if):
     raise RuntimeError("the data set is missing")
 while args.hold and os.path.exists(args.hold):

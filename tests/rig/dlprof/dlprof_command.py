@@ -98,7 +98,7 @@ def aggregate(args, export):
 if __name__ == "__main__":
     arguments = parse()
     with open(os.environ["STAND_IN_CALLS"], "a") as calls:
-        print(json.dumps({"argv": sys.argv[1:], "probed": hasattr(sys, "profsweep_step")}), file=calls)
+        calls.write(json.dumps({"argv": sys.argv[1:], "probed": hasattr(sys, "profsweep_step")}) + "\n")
     arguments.output_path.mkdir(parents=True, exist_ok=True)
     exported = arguments.output_path / f"{arguments.nsys_base_name}.sqlite"
     record(arguments, exported)
