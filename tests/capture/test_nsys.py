@@ -64,6 +64,26 @@ def test_an_nsys_that_never_starts_the_program_is_the_cause(tmp_path, nsys):
     assert run.expect("failed").outcome.error == f"{PROFILER_FAILED} The last line of job.log is: End of file"
 
 
+@pytest.mark.parametrize(
+    ("window", "step"),
+    [("skip=4 record=6", 1), ("skip=4 record=6", 7), ("duration=60", 400), ("delay=60 duration=1", 1)],
+)
+def test_an_nsys_that_crashes_while_the_program_runs_is_the_cause(tmp_path, nsys, window, step):
+    crash = """
+        import psutil
+        def crash():
+            task = next(one for one in psutil.Process().parents() if "task" in one.cmdline())
+            for process in task.children(recursive=True):
+                if "--start-agent" in process.cmdline():
+                    process.kill()
+    """
+    script(tmp_path, crash, "agent.py")
+    command = ["python", "loop.py", f"step != {step} or __import__('agent').crash()"]
+    run = Capture(tmp_path, command, "nsys", f"marker=loop:work {window}")
+
+    assert run.expect("failed").outcome.error.startswith("nsys has crashed in its own background process.")
+
+
 def test_a_program_that_fails_at_once_is_not_started_again(tmp_path, nsys):
     run = Capture(tmp_path, ["sh", "-c", "echo no data; echo ------; exit 1"], "nsys").expect("failed")
 

@@ -34,13 +34,14 @@ def test_a_crash_gives_its_exception_and_keeps_the_report(tmp_path, nsys):
     [
         (loop("import anemoi"), "failed", "cannot import the module 'anemoi'"),
         (loop("os.abort()"), "failed", "killed by SIGABRT"),
+        (loop("os.kill(os.getpid(), 9)"), "failed", "SIGKILL, which often means that the host ran out of memory."),
         (loop("sys.exit('the config has no data set')"), "failed", "last line of job.log is: the config has no data"),
         (loop("step < 8 or os._exit(0)"), "failed", "os._exit"),
         (loop("raise RuntimeError('CUDA out of memory. Tried to allocate 2 GiB')"), "out_of_memory", "GPU ran out"),
         (["bash", "-c", "python loop.py 'step < 8 or 1 / 0'; true"], "failed", "ZeroDivisionError"),
         (["aifs-train"], "failed", "`aifs-train` could not be started: it was not found"),
     ],
-    ids=["import", "signal", "message", "os._exit", "memory", "hidden by a wrapper", "no program"],
+    ids=["import", "signal", "killed", "message", "os._exit", "memory", "hidden by a wrapper", "no program"],
 )
 def test_each_way_to_fail_has_its_status_and_cause(tmp_path, command, status, cause):
     assert cause in Capture(tmp_path, command, settings=MARKED).expect(status).outcome.error

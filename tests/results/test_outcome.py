@@ -106,6 +106,14 @@ def test_the_log_is_read_after_a_complete_capture_too(tmp_path, log, status, war
     assert (outcome.status, ids(outcome.warnings)) == (status, warnings)
 
 
+@pytest.mark.parametrize(("left", "status"), [("rank1.nsys-rep", "ok"), ("rank1.qdstrm", "failed")])
+def test_a_crash_of_nsys_fails_a_complete_capture_only_if_a_report_is_unfinished(tmp_path, left, status):
+    (tmp_path / "raw").mkdir()
+    for name in ("rank0.nsys-rep", left):
+        (tmp_path / "raw" / name).touch()
+    assert judged(tmp_path, "Connection to Agent lost.", {"status": "ok"}, 0).status == status
+
+
 def test_a_complete_capture_stands_though_its_job_was_then_killed(tmp_path):
     assert judged(tmp_path, SLURM_STOP.format(" DUE TO TIME LIMIT"), {"status": "ok"}, None, "TIMEOUT").status == "ok"
 

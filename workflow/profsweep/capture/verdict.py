@@ -190,16 +190,16 @@ def _crash(standing: Standing) -> Verdict | None:
     raised = [process["exception"] for process in standing.processes.values() if "exception" in process]
     codes = [report.exit_code for report in standing.reports if not report.adopted] + [standing.exit_code]
     if code := next(filter(None, codes), None):
-        return Verdict("failed", f"The program {_ending(code)}{_progress(standing)}.", True, exit_code=code)
+        return Verdict("failed", f"The program {_ending(code, _progress(standing))}.", True, exit_code=code)
     return Verdict("failed", f"The program ended with {raised[0]}{_progress(standing)}.", True) if raised else None
 
 
-def _ending(code: int) -> str:
+def _ending(code: int, progress: str) -> str:
     names = {128 + number.value: number.name for number in signal.Signals}
     if code not in names:
-        return f"ended with exit status {code}"
-    hint = ", which often means that the host ran out of memory," if names[code] == "SIGKILL" else ""
-    return f"was killed by {names[code]}{hint}"
+        return f"ended with exit status {code}{progress}"
+    hint = ", which often means that the host ran out of memory" if names[code] == "SIGKILL" else ""
+    return f"was killed by {names[code]}{progress}{hint}"
 
 
 def _progress(standing: Standing) -> str:

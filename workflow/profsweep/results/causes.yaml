@@ -4,6 +4,7 @@
 #   status    of the run; default failed
 #   captured  what the string means where the capture was complete all the same: `fails`, `partial` or `warns`.
 #             By default nothing, since programs catch some errors and go on.
+#   leaves    a pattern for files under raw/. With it, `captured` counts only where such a file was left.
 #   notice    for one that leaves a warning: its id in notices.yaml, which has the cause and the remedy
 #   fallback  true for a string that often follows another cause, so it counts only where there is no other
 #   symptom   true for what a profiler says whenever a program ends early, so the program's own failure says more
@@ -168,6 +169,8 @@
 
 # It may have done so only at a first start, after which it was started again.
 - match: ['Connection to Agent lost']
+  captured: fails
+  leaves: '*.qdstrm'
   fallback: true
   cause: nsys has crashed in its own background process.
   remedy: Run the study again. If it recurs, load a newer Nsight Systems.

@@ -59,6 +59,7 @@ class _Found:
     status: Status
     message: str
     captured: str
+    leaves: str
 
 
 def explain(text: str) -> tuple[Status, str] | None:
@@ -94,7 +95,7 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
         outcome.warnings.append(notice("leak_in_job_log", names=leaked))
     log = _read_log(folder / "job.log")
     if outcome.status in GOOD:
-        _review(outcome, log)
+        _review(outcome, log, folder / "raw")
     elif account.get("log_may_explain", True):
         state = scheduler_state.split(" ")[0].rstrip("+").upper()
         outcome.status, outcome.error = _diagnose(outcome, account.get("stopped_by", ""), log, exit_code, state)
@@ -110,10 +111,12 @@ def judge(folder: Path, exit_code: int | None, scheduler_state: str = "") -> Out
     return outcome
 
 
-def _review(outcome: Outcome, log: str) -> None:
+def _review(outcome: Outcome, log: str, raw: Path) -> None:
     """Profilers exit with 0 after errors that spoil their result."""
     window, _, after = log.partition(protocol.UNTRACED_SO_FAR)
     for found in _find(window + _OF_KINETO.sub("", after)):
+        if found.leaves and not any(raw.rglob(found.leaves)):
+            continue
         if found.captured == "fails":
             outcome.status, outcome.error = found.status, found.message
             return
@@ -185,7 +188,8 @@ def _find(text: str) -> list[_Found]:
                 name = next(filter(None, match.groups()), "")
                 message = f"{cause['cause'].replace(' {0}', name and f' {name}')} {cause['remedy']}"
             status, fallback = cause.get("status", "failed"), cause.get("fallback", False)
-            found.append(_Found(fallback, match.start(), status, message, cause.get("captured", "")))
+            captured, leaves = cause.get("captured", ""), cause.get("leaves", "")
+            found.append(_Found(fallback, match.start(), status, message, captured, leaves))
     return sorted(found, key=lambda entry: (entry.fallback, entry.position))
 
 
