@@ -3,12 +3,16 @@
 import os
 import shutil
 import subprocess
+import time
 
 import pandas as pd
 import pytest
 
+from profsweep.capture.control import Control
 from profsweep.capture.gpus import Reading, open_gpus
+from profsweep.capture.sampler import Sampler
 from tests.rig.captures import PROGRAMS, Capture, script
+from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -138,3 +142,17 @@ def test_a_run_leaves_no_data_in_the_page_cache_for_the_next(tmp_path):
 
     first, second = (pd.read_csv(run.out / "samples/host-rank0.csv")["read_mb"].max() for run in runs)
     assert min(first, second) > 35
+
+
+def test_a_rank_that_comes_late_is_sampled_though_the_run_ends_at_once(tmp_path):
+    first, late = (subprocess.Popen(["cat"], stdin=subprocess.PIPE) for _ in range(2))
+    with first, late:
+        ranks, samples = {0: first.pid}, tmp_path / "samples"
+        sampler = Sampler(samples, Control(tmp_path), lambda: dict(ranks), 0.01, lambda process: False)
+        sampler.start()
+        wait_for(lambda: 0 in sampler.uses, "the first sample")
+        time.sleep(0.3)  # past the first ticks, in each of which the processes are listed
+        ranks[1] = late.pid
+        sampler.stop()
+
+        wait_for(lambda: 1 in sampler.uses, "a sample of the late rank", 30)

@@ -80,7 +80,8 @@ class Sampler:
         trees: dict[int, list[int]] = {}
         host, listed = host_name(), 0.0
         for count, _ in enumerate(self._ticks(self._seconds)):
-            if count < 10 or time.monotonic() > listed + _LISTING_SECONDS:
+            has_new_rank = self._ranks().keys() != trees.keys()
+            if count < 10 or has_new_rank or time.monotonic() > listed + _LISTING_SECONDS:
                 trees, listed = self._list(), time.monotonic()
             for rank, pids in trees.items():
                 if rank not in files:
