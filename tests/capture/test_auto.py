@@ -12,6 +12,8 @@ pytestmark = pytest.mark.slow
 
 QUEUED = """
     import time, torch
+    prepare = torch.profiler.profile.prepare_trace
+    torch.profiler.profile.prepare_trace = lambda self: (time.sleep(2), prepare(self))  # as on a GPU
     class Slow(torch.utils.data.Dataset):
         def __len__(self):
             return 6000
@@ -61,11 +63,10 @@ def advice(run):
 
 
 @pytest.mark.parametrize("profiler", ["none", "torch", "nsys"])
-def test_batches_queued_during_warm_up_do_not_flatter_the_window(tmp_path, profiler, request):
+def test_batches_queued_during_warm_up_or_a_tracers_start_do_not_flatter_the_window(tmp_path, profiler, request):
     profiler == "nsys" and request.getfixturevalue("nsys")
     metrics = Capture(tmp_path, script(tmp_path, QUEUED), profiler, "auto").expect().analysis.metrics
-    # On a busy machine a tracer takes so long to start that the workers get a round ahead. A full queue would give 20.
-    assert (170 if profiler == "none" else 145) < metrics["step_ms_mean"] < 230
+    assert 170 < metrics["step_ms_mean"] < 230  # a full queue would give 20
     assert (metrics["steady"], metrics["samples_per_step"], metrics["steps"] % 3) == (True, 6, 0)
     assert metrics["epoch_s"] == pytest.approx(metrics["step_ms_mean"], rel=0.02)
     assert metrics["startup_s"] > 0
@@ -115,7 +116,8 @@ def test_ranks_agree_on_the_window_and_one_ranks_validation_is_nobodys_training(
 @pytest.mark.parametrize("profiler", ["none", "nsys"])
 def test_a_program_that_ends_by_itself_at_once_still_gives_its_last_steps(tmp_path, profiler, request):
     profiler == "nsys" and request.getfixturevalue("nsys")
-    command = ["python", "loop.py", "time.sleep(0.01); step < 30 or sys.exit()"]
+    # It ends before either window would, and a step that wakes late does not unsettle it.
+    command = ["python", "loop.py", f"time.sleep({0.15 if profiler == 'none' else 0.01}); step < 30 or sys.exit()"]
     run = Capture(tmp_path, command, profiler, "auto marker=loop:work").expect()
     assert run.steps()[-1] == 29
     assert run.analysis.metrics["steps"] >= 10

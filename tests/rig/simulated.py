@@ -17,9 +17,12 @@ def of_times(seconds, compiling=()):
         yield Step(number, length, clock, compilations=sum(number >= at for at in compiling))
 
 
-def with_workers(workers, load_s, step_s, first_step_s=3.0, epoch_batches=10**9, start_s=0.0):
-    """A DataLoader whose workers each hold two batches, and are started again in every epoch."""
-    clock, number = 0.0, 0
+def with_workers(workers, load_s, step_s, first_step_s=3.0, epoch_batches=10**9, start_s=0.0, pause_at=0, ahead=2):
+    """A DataLoader whose workers each hold `ahead` batches, and are started again in every epoch.
+
+    The step with the number `pause_at` is as long as the first.
+    """
+    clock, number, waited_s = 0.0, 0, 0.0
     while True:
         free, ready = [clock + start_s] * workers, []
 
@@ -28,14 +31,15 @@ def with_workers(workers, load_s, step_s, first_step_s=3.0, epoch_batches=10**9,
                 free[batch % workers] = max(free[batch % workers], at) + load_s
                 heapq.heappush(ready, (batch, free[batch % workers]))
 
-        for batch in range(2 * workers):
+        for batch in range(ahead * workers):
             order(batch, clock)
         for batch in range(epoch_batches):
             began, taken = clock, max(clock, heapq.heappop(ready)[1])
-            order(batch + 2 * workers, taken)
-            clock = taken + (step_s if number else first_step_s)
+            order(batch + ahead * workers, taken)
+            clock = taken + (first_step_s if number in (0, pause_at) else step_s)
+            waited_s += taken - began
             if number:
-                yield Step(number, clock - began, clock, sum(at <= clock for _, at in ready), 0, number + 1)
+                yield Step(number, clock - began, clock, sum(at <= clock for _, at in ready), 0, number + 1, waited_s)
             number += 1
 
 

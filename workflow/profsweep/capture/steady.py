@@ -55,6 +55,8 @@ class Loader(NamedTuple):
     workers: int = 0
     epoch_batches: int = 0
     """0 where that is unknown."""
+    most_queued: int = 0
+    """The batches that its workers may make ahead of the steps."""
 
 
 class Settled(NamedTuple):

@@ -65,7 +65,7 @@ class Steering:
 
     def _loader(self) -> steady.Loader:
         facts = self._probes.ranks()[0].get("feed", {})
-        return steady.Loader(facts.get("workers", 0), facts.get("epoch_batches", 0))
+        return steady.Loader(facts.get("workers", 0), facts.get("epoch_batches", 0), facts.get("most_queued", 0))
 
 
 class _ByClock(Steering):
@@ -156,12 +156,16 @@ class _Automatic(_ByRankZero):
         if len(steps) < 3:
             return
         step_s = (steps[-1].ended_s - steps[len(steps) // 2 - 1].ended_s) / (len(steps) - len(steps) // 2)
-        now = time.time() + _SPARE_SECONDS + step_s * self.steps_needed > self._job.supervision.stop_by_unix
+        now = self._spare_s(step_s) < 0
         if len(steps) < 1.03 * self._steps_at_last_try and not now:
             return
         self._steps_at_last_try = len(steps)
         if order := self._order_for(steps, step_s, now):
             self._give(order)
+
+    def _spare_s(self, step_s: float) -> float:
+        """For how long the window can still be put off."""
+        return self._job.supervision.stop_by_unix - time.time() - _SPARE_SECONDS - step_s * self.steps_needed
 
     def _order_for(self, steps: list[steady.Step], step_s: float, now: bool) -> str:
         """Nothing while more steps are needed, unless it must be `now`."""
@@ -206,8 +210,9 @@ class _AutoTraced(_Automatic):
         window = self._window = auto_window.traced_window(steps, self._loader(), now)
         if window is None:
             return ""
-        lead = math.ceil(self._lead_s() / step_s)
-        return f"{protocol.OPEN} {window.first + 2 + lead} {window.last - window.first + 1}"
+        heard = window.first + 1 + math.ceil(self._lead_s() / step_s)
+        run_up = auto_window.tracers_run_up(steps, self._loader(), self._spare_s(step_s))
+        return f"{protocol.OPEN} {heard + run_up} {window.last - window.first + 1} {run_up}"
 
 
 class _TakingTurns(Steering):

@@ -39,7 +39,8 @@ ORDER_SIGNAL = signal.SIGURG
 STACK_SIGNAL = signal.SIGWINCH
 
 # Orders. OPEN and CLOSE take effect at a step boundary. FINISH closes the window at once; so does HALT, which
-# also holds the program. OPEN may be followed by a step's number and a number of steps, and CLOSE by the first.
+# also holds the program. CLOSE may be followed by a step's number. OPEN may be followed by one, by the steps to record,
+# and by how many steps sooner the tracer starts.
 # LAST cuts the window short at the next boundary, and lets the program run on for the other ranks' sake.
 # LOOK asks a process that has made no step what it is doing. AHEAD is followed by the fields of `Ahead`.
 OPEN, CLOSE, HALT, FINISH, LAST, LOOK, AHEAD = "open", "close", "halt", "finish", "last", "look", "ahead"

@@ -25,7 +25,8 @@ class Settle(Skip):
 
     def hear(self, order: str, numbers: list[int]) -> None:
         if order == protocol.OPEN:  # a rank that hears late still has a step in which to prepare its tracer
-            self.end_at(max(numbers[0], self.events.count + 2))
+            first, _, self.run_up = numbers
+            self.end_at(max(first, self.events.count + 2))
 
     def ends_with_step(self, whole: bool) -> bool:
         if self.until == NEVER:

@@ -18,6 +18,8 @@ class Skip(Stage):
     def __init__(self, schedule: Schedule, window: Window, until: int) -> None:
         super().__init__(schedule)
         self.window = window
+        self.run_up = 1
+        """Steps after the tracer's start. That takes each rank a different time, and a step brings them together."""
         self.end_at(until)
 
     def end_at(self, count: int) -> None:
@@ -27,8 +29,7 @@ class Skip(Stage):
         count = self.events.count
         if self.until and not self.events.cycle.is_known(count):
             return False
-        # Starting a tracer takes each rank a different time. One more step brings them together again.
-        if count + 1 >= self.until:
+        if count + self.run_up >= self.until:
             self.window.prepare()
         return count >= self.until
 

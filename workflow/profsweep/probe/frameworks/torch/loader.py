@@ -29,6 +29,7 @@ class Pass:
         self.size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
         self.facts = {
             "workers": loader.num_workers,
+            "most_queued": loader.num_workers * (getattr(loader, "prefetch_factor", None) or 2),
             "persistent": getattr(loader, "persistent_workers", False),
             "pinned": loader.pin_memory,
         }
