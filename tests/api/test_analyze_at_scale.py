@@ -4,7 +4,6 @@ import os
 import pty
 import signal
 import subprocess
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -15,7 +14,7 @@ from profsweep.analysis import run
 from profsweep.trace import sources
 from profsweep.trace.readers import pytorch
 from tests.rig.made_traces import TorchTrace
-from tests.rig.waiting import wait_for
+from tests.rig.waiting import is_alive, wait_for
 
 DLRM = "traces/kineto/dlrm-8rank"
 
@@ -81,17 +80,12 @@ def test_an_interrupted_analysis_shows_its_progress_and_leaves_nothing(shared, t
     process.send_signal(ending)
 
     assert process.wait() != 0
-    wait_for(lambda: not any(map(is_alive, children)), "the end of the workers")
+    wait_for(lambda: not any(is_alive(child.pid) for child in children), "the end of the workers")
     if ending == signal.SIGKILL:
         profsweep.analyze(folder / "rank0.json.gz", tmp_path / "new/out")
         assert not list(tmp_path.glob("new/out/.*"))
     else:
         assert [path.name for path in tmp_path.iterdir()] == ["ranks"]
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
 
 
 @pytest.mark.parametrize(("job", "cores"), [({}, 4), ({"SLURM_JOB_ID": "7"}, 64)])

@@ -38,7 +38,7 @@ def test_an_older_nsys_gets_the_option_as_it_spells_it(tmp_path, older_nsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("window", "steps"), [("skip=2 record=4", 4), ("auto", 10), ("duration=1", 3)])
+@pytest.mark.parametrize(("window", "steps"), [("skip=2 record=4", 4), ("auto", 10), ("duration=3", 3)])
 def test_an_older_nsys_captures_each_kind_of_window(tmp_path, older_nsys, window, steps):
     settings = f"marker=loop:work {window} option=executable={older_nsys}"
     run = Capture(tmp_path, "python loop.py", "nsys", settings)
@@ -50,7 +50,7 @@ def test_an_older_nsys_captures_each_kind_of_window(tmp_path, older_nsys, window
     assert analysis.metrics["steps"] >= steps
 
 
-@pytest.mark.parametrize("window", ["skip=2 record=4", "duration=1"])
+@pytest.mark.parametrize("window", ["skip=2 record=4", "duration=3"])
 def test_an_nsys_that_ends_before_it_has_started_the_program_is_started_again(tmp_path, nsys, window):
     settings = f"marker=loop:work {window} {failing_at_first(tmp_path, nsys, 2)}"
     run = Capture(tmp_path, "python loop.py", "nsys", settings).expect()

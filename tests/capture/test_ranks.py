@@ -84,7 +84,7 @@ def test_no_rank_is_killed_while_another_has_not_heard_of_the_stop(tmp_path):
 def test_at_the_time_limit_ranks_close_their_windows_between_steps(tmp_path):
     """A rank that was held within a step would leave the other waiting in a collective."""
     command = ["python", "loop.py", "time.sleep(0.5)"]
-    settings = "launcher=srun marker=loop:work record=1000000 ranks=2"
+    settings = "launcher=srun marker=loop:work skip=1 record=1000000 ranks=2"
     run = Capture(tmp_path, command, settings=settings, elapsed=535, tasks=2).expect("partial")
 
     for rank in (0, 1):

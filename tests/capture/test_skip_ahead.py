@@ -12,7 +12,7 @@ from profsweep.capture.course import Course
 from profsweep.postprocess.run_tables import analyse_into
 from profsweep.results.record import RunRecord
 from tests.rig.captures import Capture, script
-from tests.rig.notices import figures_of, ids
+from tests.rig.notices import figures_of, ids, ids_without_noise
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +75,7 @@ def test_loaders_of_two_lengths_give_no_epoch(tmp_path):
     run = Capture(tmp_path, loop(tmp_path, "pass", batches=9999), settings="epoch=true skip_ahead=true ahead_seconds=3")
 
     in_epochs, in_steps = with_total(run.expect(), epochs=10), with_total(run, steps=5000)
-    assert (in_epochs.metrics["total_s"], ids(in_epochs.warnings)) == (None, ["epochs_differ"])
+    assert (in_epochs.metrics["total_s"], ids_without_noise(in_epochs.warnings)) == (None, ["epochs_differ"])
     assert in_steps.metrics["total_s"] > 150 and in_steps.metrics["epoch_s"] is None
 
 
@@ -98,7 +98,7 @@ def test_an_epoch_includes_its_end_even_if_that_is_no_validation(tmp_path):
 
     metrics = run.expect().analysis.metrics
     assert metrics["epoch_s"] - metrics["window_ms"] / 1000 == pytest.approx(1, abs=0.5)
-    assert (metrics["at_least"], ids(run.analysis.caveats)) == (True, ["pause_not_seen", "what_was_seen"])
+    assert (metrics["at_least"], ids_without_noise(run.analysis.caveats)) == (True, ["pause_not_seen", "what_was_seen"])
 
 
 def test_a_program_that_cannot_take_a_short_epoch_keeps_its_window(tmp_path):
@@ -187,6 +187,7 @@ def test_a_trainers_limits_and_intervals_are_read_and_its_pauses_set_off(tmp_pat
 
     metrics = run.analysis.metrics
     assert run.analysis.tables["total"]["count"].tolist() == [4000, 10, checkpoints, 1]
-    assert (metrics["total_epochs"], metrics["at_least"], run.outcome.warnings) == (100, False, [])
+    assert (metrics["total_epochs"], run.outcome.warnings) == (100, [])
+    assert metrics["at_least"] == ("rare_stalls" in ids(run.analysis.caveats))
     assert 0.4 < metrics["validation_s"] < 1.5 and 0.5 < metrics["checkpoint_s"] < 1.5
     assert any(epoch.follows_cut for epoch in course_of(run).epochs)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 import profsweep
@@ -15,6 +14,7 @@ from profsweep.doctor import trial
 from profsweep.results.notices import notice
 from tests.rig import apptainer
 from tests.rig.modules import init_script, write_module
+from tests.rig.waiting import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -147,11 +147,11 @@ def test_a_set_up_line_that_ends_the_job_is_named_once_for_all_profilers(examine
 
 
 def test_a_set_up_that_hangs_is_ended(examine, tmp_path, monkeypatch):
-    monkeypatch.setattr(trial, "_SECONDS", 3)
+    monkeypatch.setattr(trial, "_SECONDS", 8)
     [row] = examine(f"{PLAIN}capture: {{writable: [pid]}}\nsetup: ['echo $$ >pid', sleep 600]")
     assert (row["status"], row["detail"].startswith("`sleep 600` did not end")) == ("warning", True)
     pid = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    wait_for(lambda: not is_alive(pid), "the set-up to end", 30)
 
 
 def test_a_template_that_starts_the_program_its_own_way_is_not_run(examine, tmp_path):

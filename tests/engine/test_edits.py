@@ -25,7 +25,7 @@ while True:
 """,
     "lib/speed.py": "FACTOR = 1\n",
     "lib/unused.py": "",
-    "speed.json": '{"ms": 100}',
+    "speed.json": '{"ms": 400}',
     "state.json": "0",
 }
 
@@ -64,8 +64,10 @@ def test_profsweeps_own_files_are_not_the_users(study):
 
 def test_an_edit_is_named_and_the_result_from_before_it_is_kept_and_shown(study):
     before = float(study.rows()["default_none"]["step_ms_mean"])
-    (study.folder / "lib/speed.py").write_text("FACTOR = 0.25\n")
-    said = "Changed since the last capture: lib/speed.py. That makes 1 run stale, which took 0.0 min and 0.00 GPU-hours"
+    (study.folder / "lib/speed.py").write_text("FACTOR = 0.1\n")
+    span = {"started": "2026-01-01T10:00:00+00:00", "ended": "2026-01-01T10:06:00+00:00"}
+    (study.results / "runs/default_none/run.json").write_text(json.dumps(study.record("default_none") | span))
+    said = "Changed since the last capture: lib/speed.py. That makes 1 run stale, which took 6.0 min and 0.10 GPU-hours"
     assert said in study.profsweep("run", "-n")
     output = study.profsweep("run")
     assert output.index(said) < output.index("default_none started")

@@ -53,7 +53,7 @@ def configure(study, script):
 
 
 def seen_by_ranks(study):
-    files = list((study.folder.parent / "seen").iterdir())
+    files = list((study.folder.parent / "seen").glob("*.json"))
     ranks = [json.loads(file.read_text()) for file in files]
     for file in files:
         file.unlink()

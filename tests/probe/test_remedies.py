@@ -221,7 +221,8 @@ def test_compile_and_ddp_on_two_ranks(tmp_path):
             net(torch.ones(2, 4)).sum().backward()
             optimizer.step()
             graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
-            print("found", json.dumps({"graphs": graphs, "searches": net.find_unused_parameters}))
+            found = json.dumps({"graphs": graphs, "searches": net.find_unused_parameters})
+            sys.stdout.write("found " + found + "\\n")  # in one piece, since both ranks write
     """
     _, found, notes = capture(tmp_path, program, "compile=true ddp=50", "launcher=srun ranks=2", tasks=2)
 

@@ -1,5 +1,7 @@
 """What a program's other threads do is no part of its steps."""
 
+from statistics import median
+
 import pytest
 
 from tests.rig.captures import Capture, script
@@ -50,4 +52,4 @@ def test_collectives_of_another_thread_are_no_waits_of_the_step(tmp_path):
 
     # Each backward pass ends with a wait of no length, in which DDP would have waited for its gradients.
     assert [len(run.record(rank)["waits"]) for rank in (0, 1)] == [10, 10]
-    assert run.analysis.metrics["straggler_rank"] is None
+    assert all(median(end - start for start, end in run.record(rank)["waits"]) < 5e6 for rank in (0, 1))

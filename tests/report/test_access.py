@@ -27,6 +27,7 @@ def test_the_keyboard_sorts_passes_headings_changes_tabs_and_looks_through_the_r
     press("Tab")
     expect(runs.get_by_role("button", name="Status")).to_be_focused()
     expect(page.get_by_role("tooltip")).to_contain_text(columns.every()["status"].meaning)
+    page.evaluate("new Promise(requestAnimationFrame)")  # the scroll event comes with a frame, and shows the tip again
     press("Escape")
     expect(page.get_by_role("tooltip")).to_be_hidden()
     for key, order in (("Space", "ascending"), ("Enter", "descending")):

@@ -213,7 +213,7 @@ def test_a_trace_with_stacks_and_shapes_shows_its_lines_modules_flame_graph_and_
 
 def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    program = (shared / "programs/slow_line.py").read_text().replace("sleep(0.03)", f"sleep(0.03)  # {MARKUP}")
+    program = (shared / "programs/slow_line.py").read_text().replace("sleep(0.03)", f"sleep(0.15)  # {MARKUP}")
     (tmp_path / "train.py").write_text(program)
     settings = {"profilers": ["none", "torch"], "steps": {"record": 10}}
 
@@ -227,7 +227,7 @@ def test_a_study_of_one_setting_opens_with_where_its_time_goes(visit, shared, tm
     ]
     page = visit(results.report)
     draw_every_chart(page)
-    expect(page.locator("section").nth(1)).to_contain_text(f"time.sleep(0.03)  # {MARKUP}")
+    expect(page.locator("section").nth(1)).to_contain_text(f"time.sleep(0.15)  # {MARKUP}")
     expect(panel(page, "What to fix next")).to_contain_text("At train.py:5 in get_batch")
     assert page.evaluate("window.hit") is None
 

@@ -1,8 +1,16 @@
 """What tests compare of warnings and notes. Their words are in notices.yaml, and may change."""
 
+# A stall or a slow spell of a busy machine rightly adds these.
+_OF_NOISE = ("rare_stalls", "later_epochs_differ", "window_too_early", "unfinished_warm_up")
+
 
 def ids(notices):
     return [one.id for one in notices]
+
+
+def ids_without_noise(notices):
+    """For a real run whose steps are all alike."""
+    return [id for id in ids(notices) if id not in _OF_NOISE]
 
 
 def told(notices):

@@ -189,7 +189,9 @@ class Cluster:
 
     def _start_accounting(self, database_port, dbd_port):
         here = self.folder
-        database = ["--no-defaults", f"--datadir={here}/db", "--user=root", "--innodb-log-file-size=8M"]
+        # A server that starts deletes the temporary tables in its folder, whoever made them.
+        folders = [f"--datadir={here}/db", f"--tmpdir={here}"]
+        database = ["--no-defaults", *folders, "--user=root", "--innodb-log-file-size=8M"]
         self.run("mariadb-install-db", *database, "--auth-root-authentication-method=normal", "--skip-test-db")
         reach = [f"--socket={here}/db.sock", f"--port={database_port}"]
         self._spawn("mariadbd", "mariadbd", *database, *reach, "--bind-address=127.0.0.1")

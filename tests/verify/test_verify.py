@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import textwrap
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from tests.rig.git import commit, git
 from tests.rig.notices import figures_of
 from tests.rig.sandbox import tree
 from tests.rig.studies import Study
-from tests.rig.waiting import wait_for
+from tests.rig.waiting import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -151,21 +152,24 @@ def test_a_kill_leaves_no_process_stopped(tmp_path, killed):
     below = psutil.Process(command.pid).children
 
     def programs():
-        return [one for one in below(True) if one.cmdline()[1:] == ["train.py"]]
+        """With the status of each."""
+        found = {}
+        for one in below(True):
+            with suppress(psutil.NoSuchProcess):
+                if one.cmdline()[1:] == ["train.py"]:
+                    found[one] = one.status()
+        return found
 
-    wait_for(
-        lambda: len(stopped := [one for one in programs() if one.status() == "stopped"]) >= 2 and stopped, "a stop"
-    )
+    wait_for(lambda: list(programs().values()).count("stopped") >= 2, "a stop")
     every, spared = below(True), programs()
-    for process in [] if killed == "the command" else set(every) - set(spared):
-        process.suspend()
-    for pid in [command.pid, *([] if killed == "the command" else [one.pid for one in set(every) - set(spared)])]:
-        os.kill(pid, signal.SIGKILL)
+    others = [] if killed == "the command" else [one.pid for one in set(every) - set(spared)]
+    for number, pids in ((signal.SIGSTOP, others), (signal.SIGKILL, [command.pid, *others])):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
     command.wait()
 
-    wait_for(
-        lambda: not any(one.is_running() and one.status() != "zombie" for one in every), "every process to end", 60
-    )
+    wait_for(lambda: not any(is_alive(one.pid) for one in every), "every process to end", 60)
 
 
 def test_two_ranks_take_turns_in_one_slurm_job(slurm, tmp_path):

@@ -45,7 +45,7 @@ def recorders(folder):
 
 def test_its_output_status_files_signals_and_children_are_its_own(tmp_path):
     (tmp_path / "train.py").write_text("""
-import os, signal, sys, threading, time
+import glob, os, signal, sys, threading, time
 
 def step():
     time.sleep(0.01)
@@ -58,6 +58,8 @@ for thread in threading.enumerate()[1:]:
 print([str(signal.getsignal(number)) for number in signal.valid_signals()])
 print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
 print(sys.path, sys.argv, file=sys.stderr)
+while hasattr(sys, "profsweep_step") and not glob.glob("out/records/*"):  # until the recorder is up
+    time.sleep(0.01)
 try:
     os.wait()
 except ChildProcessError:

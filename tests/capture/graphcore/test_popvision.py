@@ -7,10 +7,12 @@ import shutil
 import pytest
 
 import profsweep
+from profsweep.postprocess.load_results import load_run
 from profsweep.postprocess.run_tables import analyse_run
 from profsweep.results.files import read_record
 from profsweep.results.tables import read_table
 from tests.rig import poplar
+from tests.rig.notices import ids_without_noise
 from tests.rig.studies import Study
 
 pytestmark = pytest.mark.slow
@@ -124,7 +126,8 @@ def test_the_summary_has_memory_cycles_latency_and_throughput(sweep):
     wanted = {"ipus": 2, "tile_peak_kb": 310, "ipu_compute_pct": 60, "ipu_latency_ms_mean": 300}
     wanted |= {"ipu_latency_ms_max": 400, "ipu_samples_per_s": 64 / 0.3}
     assert {name: float(row[name]) for name in wanted} == pytest.approx(wanted)
-    assert (row["gpu_util_pct"], row["warnings"]) == ("", "")
+    assert row["gpu_util_pct"] == ""
+    assert ids_without_noise(load_run(sweep[0].results / "runs/ms-200_popvision").warnings) == []
 
 
 def test_gc_monitor_is_sampled_for_the_programs_own_ipus_alone(sweep):

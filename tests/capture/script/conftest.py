@@ -28,7 +28,7 @@ class Scripted:
         return Capture(self.folder, "bash job.sh", profiler, settings, self.env)
 
     def seen(self):
-        return [json.loads(file.read_text()) for file in self._seen.iterdir()]
+        return [json.loads(file.read_text()) for file in self._seen.glob("*.json")]
 
 
 @pytest.fixture

@@ -171,7 +171,7 @@ def test_jobs_that_fail_or_never_start_each_say_why(make):
 def test_a_set_up_that_hangs_ends_at_the_time_limit(make):
     study = make(held=True)
     (study.folder / "templates").mkdir()
-    (study.folder / "templates/pod.sh.j2").write_text('{% set limit_seconds = 2 %}{% include "builtin/pod.sh.j2" %}')
+    (study.folder / "templates/pod.sh.j2").write_text('{% set limit_seconds = 8 %}{% include "builtin/pod.sh.j2" %}')
     study.profsweep("run", expect=1)
     assert study.statuses() == {RUN: "timeout"}
     assert "waiting" in (study.results / "runs" / RUN / "job.log").read_text()

@@ -17,8 +17,10 @@ def main(nsys, times):
     starts.write_text(str(earlier + 1))
 
     quiet = subprocess.DEVNULL
-    subprocess.Popen([nsys, "profile", "--sample=none", *session, "sleep", "600"], stdout=quiet, stderr=quiet)
+    real = subprocess.Popen([nsys, "profile", "--sample=none", *session, "sleep", "600"], stdout=quiet, stderr=quiet)
     while not (agents := list(Path(os.environ["TMPDIR"]).glob("nvidia/*/NSys-agent-instance-*"))):
+        if real.poll() is not None:
+            sys.exit("End of file")
         time.sleep(0.01)
     os.kill(int(agents[0].name.split("-")[3]), signal.SIGKILL)
     sys.exit("End of file")
