@@ -70,12 +70,13 @@ def test_an_nsys_that_never_starts_the_program_is_the_cause(tmp_path, nsys):
 )
 def test_an_nsys_that_crashes_while_the_program_runs_is_the_cause(tmp_path, nsys, window, step):
     crash = """
-        import psutil
+        import contextlib, psutil
         def crash():
             task = next(one for one in psutil.Process().parents() if "task" in one.cmdline())
             for process in task.children(recursive=True):
-                if "--start-agent" in process.cmdline():
-                    process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if "--start-agent" in process.cmdline():
+                        process.kill()
     """
     script(tmp_path, crash, "agent.py")
     command = ["python", "loop.py", f"step != {step} or __import__('agent').crash()"]
@@ -109,12 +110,13 @@ def test_the_program_gets_its_own_variables_and_arguments(tmp_path, nsys, tempor
 def test_a_hung_nsys_ends_the_run_and_is_its_cause(tmp_path, nsys):
     """The real one is frozen, before the window and within it."""
     freeze = """
-        import os, psutil
+        import contextlib, psutil
         def freeze():
             task = next(one for one in psutil.Process().parents() if "task" in one.cmdline())
             for process in task.children(recursive=True):
-                if process.name().startswith("nsys"):
-                    process.suspend()
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if process.name().startswith("nsys"):
+                        process.suspend()
     """
     runs = []
     for step in (1, 8):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -205,10 +206,10 @@ def test_the_job_of_a_killed_controller_is_deleted_by_the_next(make, cluster):
     study = make(held=True)
     process = start_held(study)
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    for member in family:
-        member.suspend()
-    for member in family:
-        member.kill()
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
     process.wait()
     (left,) = cluster.api.jobs()
     (study.folder / "hold").unlink()
