@@ -82,7 +82,8 @@ def test_an_nsys_that_crashes_while_the_program_runs_is_the_cause(tmp_path, nsys
     command = ["python", "loop.py", f"step != {step} or __import__('agent').crash()"]
     run = Capture(tmp_path, command, "nsys", f"marker=loop:work {window}")
 
-    assert run.expect("failed").outcome.error.startswith("nsys has crashed in its own background process.")
+    assert (run.outcome.status, run.survivors()) == ("failed", [])
+    assert run.outcome.error.startswith("nsys has crashed in its own background process.")
 
 
 def test_a_program_that_fails_at_once_is_not_started_again(tmp_path, nsys):
