@@ -72,6 +72,14 @@ def test_batches_queued_during_warm_up_or_a_tracers_start_do_not_flatter_the_win
     assert metrics["startup_s"] > 0
 
 
+def test_the_second_run_of_a_short_program_is_not_flattered_by_the_tracers_start(tmp_path):
+    program = QUEUED.replace("time.sleep(3 if step == 0 else 0.01)", "time.sleep(0.01) if step < 62 else exit()")
+    program = program.replace("time.sleep(0.2)", "time.sleep(0.1)")
+    run = Capture(tmp_path, script(tmp_path, program), "torch", "auto").expect()
+    assert "in a second run" in run.log
+    assert 75 < run.analysis.metrics["step_ms_mean"] < 140  # a full queue would give 20
+
+
 def test_a_window_of_the_users_is_obeyed_and_doubted(tmp_path):
     run = Capture(tmp_path, script(tmp_path, QUEUED), settings="skip=2 record=5").expect()
     assert (run.steps(), run.analysis.metrics["steady"]) == ([2, 3, 4, 5, 6], False)

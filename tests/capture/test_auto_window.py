@@ -2,13 +2,12 @@
 
 import itertools
 import random
-from functools import partial
 from statistics import fmean
 
 import pytest
 
 from profsweep.capture import mean_error, steady
-from profsweep.capture.auto_window import timed_window, traced_window, tracers_run_up
+from profsweep.capture.auto_window import timed_window, traced_window
 from profsweep.capture.steady import Loader, doubt_about_steps
 from profsweep.probe.protocol import notice
 from tests.rig.simulated import drive, of_times, with_workers
@@ -97,28 +96,6 @@ def test_a_tracer_gets_a_few_steps_with_the_same_mean(name):
     assert (fmean(step.seconds for step in later), window.doubt) == (pytest.approx(true_s, rel=0.03), None)
     assert 10 <= len(later) <= 20
     assert made[-1].ended_s < 30
-
-
-@pytest.mark.parametrize("waiting", [0.9, 0.5, 0.3, 0.15])
-@pytest.mark.parametrize(("workers", "ahead"), [(1, 2), (4, 1), (3, 4), (8, 2), (12, 2)])
-def test_the_batches_queued_while_a_tracer_starts_are_used_up_before_its_window(workers, ahead, waiting):
-    program = partial(with_workers, workers, 0.1 * workers, 0.1 * (1 - waiting), ahead=ahead)
-    loader = Loader(workers, 0, ahead * workers)
-    window, _, made = drive(program(), traced_window, loader)
-    run_up = tracers_run_up(made, loader, spare_s=600)
-
-    traced = itertools.islice(program(pause_at=window.first), window.first - 1 + run_up, window.last + run_up)
-    assert fmean(step.seconds for step in traced) == pytest.approx(0.1, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("load_s", "step_s", "spare_s", "run_up"),
-    [(0.1, 0.1, 600, 1), (0.8, 0.094, 600, 100), (80, 2, 600, 6), (8, 0.2, 5.5, 5), (8, 0.2, -1, 1)],
-    ids=["a loader that keeps up", "100 steps", "a minute", "near the time limit", "no time"],
-)
-def test_a_tracer_starts_no_sooner_than_it_must_or_may(load_s, step_s, spare_s, run_up):
-    steps = list(itertools.islice(with_workers(8, load_s, step_s), 800))
-    assert tracers_run_up(steps, Loader(8, 0, 16), spare_s) == run_up
 
 
 def test_a_window_of_the_users_is_doubted_for_queued_batches_and_for_compiling():

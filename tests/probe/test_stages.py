@@ -133,14 +133,17 @@ def test_automatic_timing_ends_at_the_step_named_and_holds_only_a_single_rank(st
     assert (program.make_steps(9), program.steps) == (is_held, [1, 2, 3, 4, 5])
 
 
-@pytest.mark.parametrize(("heard_after", "traced"), [(4, [8, 9, 10]), (7, [9, 10, 11])])
-def test_an_automatic_trace_begins_where_it_is_told_or_as_soon_after_as_it_can(start, heard_after, traced):
+@pytest.mark.parametrize(
+    ("heard_after", "prepared", "traced"), [(2, 5, [8, 9, 10]), (5, 6, [8, 9, 10]), (7, 8, [9, 10, 11])]
+)
+def test_an_automatic_trace_begins_where_it_is_told_or_as_soon_after_as_it_can(start, heard_after, prepared, traced):
     program = start("auto_traced", "auto")
     program.make_steps(heard_after)
     assert program.tracer.calls == []
-    program.order(f"{protocol.OPEN} 8 3")
+    program.order(f"{protocol.OPEN} 8 3 3")
 
     assert (program.make_steps(99), program.steps) == (True, traced)
+    assert program.tracer.calls[0] == ("prepare", prepared)
 
 
 @pytest.mark.parametrize(("world", "kept"), [(1, [1, 2, 3]), (2, [1, 2])])

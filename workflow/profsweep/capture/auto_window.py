@@ -19,10 +19,6 @@ GOAL_PCT = 2
 _STALLED_PCT = 10
 # A tracer's window is a few steps, so it needs less proof, and takes in a whole period only if that is short.
 _TRACER_WAITS_S, _MOST_TRACED = 1, 32
-# A loader that is waited for less than this share of the time cannot flatter a tracer's window by more.
-_STARVED = 0.05
-# nsys records the steps between its start and the window too.
-_LONGEST_RUN_UP = 100
 
 
 class Window(NamedTuple):
@@ -85,23 +81,6 @@ def traced_window(steps: Sequence[Step], loader: Loader, now: bool = False) -> W
     period = next(length for length in (period, steady.round_of_workers(steps, loader), 1) if length <= _MOST_TRACED)
     first = steps[-1].number + 1
     return Window(first, first + math.ceil(FEWEST_STEPS / period) * period - 1, period, doubt)
-
-
-def tracers_run_up(steps: Sequence[Step], loader: Loader, spare_s: float) -> int:
-    """The steps between a tracer's start and its window.
-
-    The start can take seconds, in which a slow loader fills its queue. Steps that live on that queue wait for no data.
-    """
-    each, round_ = steady.batches_per_step(steps), steady.round_of_workers(steps, loader)
-    count = min(max(len(steps) // 2 // round_, 1) * round_, len(steps) - 1)
-    seconds = sum(times_of(steps[-count:]))
-    waiting = (steps[-1].waited_s - steps[-count - 1].waited_s) / seconds
-    if not (loader.most_queued and each) or waiting < _STARVED:
-        return 1
-    # Each step takes a batch, and the workers replace all but the share `waiting` of it. Then one round is still short.
-    batches = max(loader.most_queued, (loader.most_queued - loader.workers) / waiting) + loader.workers
-    affordable = int(min(spare_s, LONGEST_S) * count / seconds)
-    return max(min(math.ceil(batches / each) + 1, _LONGEST_RUN_UP, affordable), 1)
 
 
 def _has_waited_enough(steps: Sequence[Step]) -> bool:

@@ -7,7 +7,7 @@ import time
 from statistics import median
 from typing import Any
 
-from profsweep.capture import auto_window, steady
+from profsweep.capture import auto_window, run_up, steady
 from profsweep.capture.control import Control, Report
 from profsweep.capture.epochs import Epochs
 from profsweep.capture.look_ahead import LONG_VALIDATION_S, LookAhead
@@ -54,7 +54,7 @@ class Steering:
             "first": first,
             "last": last,
             "period": self._window.period if self._window else 0,
-            "doubt": doubt or steady.doubt_about_steps(steps, self._loader(), first, last),
+            "doubt": doubt or self._doubt(steps, first, last),
             "startup_s": record["began_unix"] - self._job.supervision.started_unix + hidden,
             "before_s": max(sum(step.seconds for step in steps if step.number < first) - hidden, 0),
         }
@@ -62,6 +62,10 @@ class Steering:
     def _choose(self, steps: list[steady.Step], first: int, last: int) -> tuple[int, int]:
         """Of the steps that were recorded, those that count."""
         return first, last
+
+    def _doubt(self, steps: list[steady.Step], first: int, last: int) -> protocol.Notice | None:
+        """What the window's own steps show."""
+        return steady.doubt_about_steps(steps, self._loader(), first, last)
 
     def _loader(self) -> steady.Loader:
         facts = self._probes.ranks()[0].get("feed", {})
@@ -200,6 +204,7 @@ class _AutoTimed(_Automatic):
 
 class _AutoTraced(_Automatic):
     steps_needed = 3 * auto_window.FEWEST_STEPS
+    _before: run_up.Pace | None = None
 
     def steer(self) -> None:
         super().steer()
@@ -211,8 +216,13 @@ class _AutoTraced(_Automatic):
         if window is None:
             return ""
         heard = window.first + 1 + math.ceil(self._lead_s() / step_s)
-        run_up = auto_window.tracers_run_up(steps, self._loader(), self._spare_s(step_s))
-        return f"{protocol.OPEN} {heard + run_up} {window.last - window.first + 1} {run_up}"
+        is_alone = self._probes.ranks()[0].get("world") == 1
+        sooner = run_up.length(steps, self._loader(), is_alone, self._spare_s(step_s))
+        self._before = run_up.pace_before(steps, self._loader())
+        return f"{protocol.OPEN} {heard + sooner} {window.last - window.first + 1} {sooner}"
+
+    def _doubt(self, steps: list[steady.Step], first: int, last: int) -> protocol.Notice | None:
+        return super()._doubt(steps, first, last) or (self._before and run_up.doubt(self._before, steps, first, last))
 
 
 class _TakingTurns(Steering):

@@ -156,8 +156,8 @@ class Supervisor:
         """A tracer cannot go back, so a program that has ended before its window did is started once more."""
         job, standing = self._job, self._standing
         standing.reports = self._control.reports()
-        skip = verdict.shorter_window(standing)
-        if skip is None:
+        window = verdict.shorter_window(standing)
+        if window is None:
             return
         print(
             "profsweep: the program ended before its window did. Its last steps are traced in a second run.", flush=True
@@ -167,7 +167,8 @@ class Supervisor:
             shutil.rmtree(self._out / name, ignore_errors=True)
         if job.capture.divert_checkpoints:
             layer.return_to_snapshot(self._out)  # or it would resume from its own checkpoint
-        job.kind, job.steps.skip, job.supervision.started_unix = job_file.FIXED, skip, time.time() - self._elapsed_s
+        job.kind, job.supervision.started_unix = job_file.FIXED, time.time() - self._elapsed_s
+        job.steps.skip, job.steps.record = window
         standing.stop, standing.reports = "", []
         self._control = Control(self._out)
         self._control.create(job)

@@ -86,15 +86,17 @@ def without_steps(place: str, markers: list[str], seconds: float) -> str:
     )
 
 
-def shorter_window(standing: Standing) -> int | None:
-    """The steps to skip for the last ones of a program that ended before a tracer's automatic window did."""
+def shorter_window(standing: Standing) -> tuple[int, int] | None:
+    """The steps to skip and to record of a program that ended before a tracer's automatic window did."""
     processes = standing.processes.values()
     if standing.job.kind != AUTO_TRACED or not processes or _failure(standing):
         return None
     if all(process["state"] == protocol.DONE for process in processes) or standing.stop == DEADLINE:
         return None
     made = min(process["steps_seen"] for process in processes)
-    return int(max(made - USUAL_RECORD, min(USUAL_SKIP, made // 2)))
+    wanted = standing.programs[0].steps_wanted  # whole rounds of the loader's workers, if it came to that
+    record = wanted if wanted and made - wanted >= USUAL_SKIP else USUAL_RECORD
+    return max(made - record, min(USUAL_SKIP, made // 2)), record
 
 
 def is_complete(standing: Standing) -> bool:

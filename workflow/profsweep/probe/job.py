@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 
 FILE = "job.json"
 USUAL_SKIP, USUAL_RECORD = 5, 10
+# A tracer starts at most so many steps before its window, since nsys records them too. See capture/run_up.py.
+LONGEST_RUN_UP = 100
 
 # The kinds of run, each a module of probe/stages.
 FIXED, EPOCH, SECONDS, AUTO_TIMED, AUTO_TRACED = "fixed", "epoch", "seconds", "auto_timed", "auto_traced"

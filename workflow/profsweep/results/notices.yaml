@@ -365,7 +365,7 @@ mean_uncertain:
 still_changing:
   text: its step times were still changing
 living_on_queue:
-  text: it still lived on batches that were queued during warm-up
+  text: it still lived on batches that its loader had queued earlier
 queued_batches:
   text: "{queued} of the {taken} batches had been queued during warm-up"
 window_lacks_workers_start:

@@ -15,10 +15,10 @@ NEVER = sys.maxsize
 class Skip(Stage):
     """Lets steps pass, until there have been `until` of them."""
 
-    def __init__(self, schedule: Schedule, window: Window, until: int) -> None:
+    def __init__(self, schedule: Schedule, window: Window, until: int, run_up: int = 1) -> None:
         super().__init__(schedule)
         self.window = window
-        self.run_up = 1
+        self.run_up = run_up
         """Steps after the tracer's start. That takes each rank a different time, and a step brings them together."""
         self.end_at(until)
 
