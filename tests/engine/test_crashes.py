@@ -4,6 +4,8 @@ import base64
 import itertools
 import os
 import random
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -95,3 +97,13 @@ def test_publishing_goes_on_after_a_crash_between_any_two_renames(tmp_path, monk
         attempts.settle(results, unfinished, Slurm(tmp_path))
     assert (results.run("run") / "report").read_text() == kept
     assert (results.run("run") / "latest-attempt/report").exists() == (status == "failed")
+
+
+def test_a_script_that_slurms_signal_reaches_first_was_still_ended_from_outside(tmp_path):
+    (tmp_path / "job.sh").write_text("(sleep 0.5; kill $PPID) & kill $$")
+    step = (
+        "import os, pathlib; from profsweep.engine import job; job._SIGNAL_DELAY_S = 60;"
+        "print(job._run_script(pathlib.Path.cwd(), dict(os.environ), None))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", step], cwd=tmp_path, env=os.environ | {"SLURM_JOB_ID": "7"})
+    assert said == b"None\n"

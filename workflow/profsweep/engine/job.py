@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profsweep import garbage, paths
+from profsweep.capture.processes import wait_until
 from profsweep.engine import attempts, edits, environment, locks, measuring
 from profsweep.engine.slurm import outside_job
 from profsweep.engine.work import Work
@@ -30,6 +31,8 @@ ANALYSIS_UNFINISHED = (
     "if this machine limits memory, lower `slurm.analyse_here_mb`."
 )
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2)
+# Slurm signals a job's processes one by one, so the script may have died of it before we get ours.
+_SIGNAL_DELAY_S = 1
 
 
 def command(step: str, work: Work) -> str:
@@ -176,6 +179,8 @@ def _run_script(attempt: Path, env: dict[str, str], lock: int | None) -> int | N
     for number in _ENDING_SIGNALS:
         signal.signal(number, pass_on)
     exit_code = script.wait()
+    if exit_code and "SLURM_JOB_ID" in os.environ:
+        wait_until(lambda: received, _SIGNAL_DELAY_S)
     return None if received else exit_code
 
 
