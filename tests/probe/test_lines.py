@@ -1,7 +1,9 @@
 """Which lines a capture charges. Each program also times its own functions, so that a busy machine changes nothing."""
 
 import re
+import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -100,3 +102,39 @@ def test_a_devices_backlog_is_known_however_its_clock_is_set_and_drifts():
     assert [(late - early) / 1e6 for early, late in zip(issued, reached, strict=True)] == pytest.approx(
         lags_ms, abs=0.05
     )
+
+
+def test_a_look_at_another_threads_stack_survives_garbage_that_lets_that_thread_go_on():
+    """A tensor gives up the interpreter as it is freed. Python 3.11 crashed within some hundred looks."""
+    program = """
+        import gc, threading, time
+        from profsweep.probe import places
+
+        class Garbage:
+            def __init__(self):
+                self.cycle = self
+            def __del__(self):
+                time.sleep(1e-5)
+
+        def small(depth):
+            return large(depth - 1) if depth else time.sleep(1e-5)
+
+        def large(depth, a=1, b=2, c=3):
+            return small(depth)
+
+        def look(at):
+            for _ in range(2000):
+                Garbage()
+                found.update(name for _, _, name in places.stack_of(places.frames_of(at)))
+
+        gc.set_threshold(20)
+        found, calls = set(), 0
+        looking = threading.Thread(target=look, args=[threading.get_ident()])
+        looking.start()
+        while looking.is_alive():
+            calls += 1
+            (small if calls % 3 else large)(calls % 29)
+        print("<module>" in found, gc.isenabled())
+    """
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(program)], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "True True\n", "")

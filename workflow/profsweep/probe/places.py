@@ -139,13 +139,11 @@ def shown(file: str) -> str:
     return path[len(_START) :] if path.startswith(_START) else path
 
 
-def stack_of(frame: FrameType | None) -> tuple[Frame, ...]:
-    """The innermost first."""
+def stack_of(chain: Iterable[FrameType]) -> tuple[Frame, ...]:
     stack = []
-    while frame is not None:
-        if frame.f_lineno:  # a jump has none
-            stack.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
-        frame = frame.f_back
+    for frame in chain:
+        if line := frame.f_lineno:  # a jump has none
+            stack.append((frame.f_code.co_filename, line, frame.f_code.co_name))
     return tuple(stack)
 
 
@@ -156,13 +154,25 @@ def frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def frame_of(thread: int) -> FrameType | None:
-    """Python 3.11 may deadlock if it collects garbage while it lists the threads' frames: see CPython's gh-106883."""
+def frames_from(frame: FrameType | None) -> list[FrameType]:
+    """The innermost first. For another thread, use `frames_of`."""
+    chain = []
+    while frame is not None:
+        chain.append(frame)
+        frame = frame.f_back
+    return chain
+
+
+def frames_of(thread: int) -> list[FrameType]:
+    """Python 3.11 makes a frame's object when it is first asked for, and may collect garbage in the middle of that.
+
+    It can then deadlock (CPython's gh-106883), or let the other thread return from the frame, and crash.
+    """
     if sys.version_info[:2] != (3, 11) or not gc.isenabled():
-        return sys._current_frames().get(thread)
+        return frames_from(sys._current_frames().get(thread))
     gc.disable()
     try:
-        return sys._current_frames().get(thread)
+        return frames_from(sys._current_frames().get(thread))
     finally:
         gc.enable()
 

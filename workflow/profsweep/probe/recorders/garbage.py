@@ -60,7 +60,7 @@ class Collections:
             if about["generation"] == OLDEST:
                 times[1] += took
                 self._full_ones, self._longest_ns = self._full_ones + 1, max(self._longest_ns, took)
-                stack = places.stack_of(sys._getframe().f_back)
+                stack = places.stack_of(places.frames_from(sys._getframe().f_back))
                 if stack in self._stacks or len(self._stacks) < _MOST_STACKS:
                     self._stacks[stack] = self._stacks.get(stack, 0) + took
 

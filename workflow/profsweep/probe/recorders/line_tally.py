@@ -36,15 +36,14 @@ class LineTally:
 
     def _take(self, seconds: float) -> None:
         phase, spot = self._events.phase if self._has_begun else STARTUP, places.NO_SPOT
-        frame, is_compiling = places.frame_of(self._thread), False
-        while frame is not None:
+        is_compiling = False
+        for frame in places.frames_of(self._thread):
             file = frame.f_code.co_filename
             if self._code.name(file) and frame.f_lineno:
                 spot = places.spot(file, frame.f_lineno, frame.f_code.co_name)
                 break
             # A program imports the compiler with its first optimizer, whether it compiles or not.
             is_compiling = file.endswith(_COMPILERS) or (is_compiling and not file.startswith("<frozen importlib"))
-            frame = frame.f_back
         if phase not in PAUSES and is_compiling:
             phase = "compiling"
             self._tally.compiling_s += seconds

@@ -87,9 +87,9 @@ class Sampler:
         timeline, now = self._timeline, perf_counter_ns()
         if timeline is None or now < self._due or not self._taking.acquire(False):
             return
-        if threading.get_ident() != self._thread:
-            frame = places.frame_of(self._thread)
-        due, number = self._due, self._stacks.setdefault(places.stack_of(frame), len(self._stacks))
+        is_own = threading.get_ident() == self._thread
+        frames = places.frames_from(frame) if is_own else places.frames_of(self._thread)
+        due, number = self._due, self._stacks.setdefault(places.stack_of(frames), len(self._stacks))
         self._set_timer(now)
         self._samples.append((timeline.began, due, now, self._due - due, timeline.phase, number))
         self._taking.release()

@@ -150,5 +150,5 @@ class _Worker:
             time.sleep(_PERIOD_S * (0.5 + ticks * 0.618 % 1))  # not in step with any batch
             before, last = last, time.monotonic()
             if self._is_fetching:
-                spot = places.spot_within_loader(places.stack_of(places.frame_of(self._thread)), self._code)
+                spot = places.spot_within_loader(places.stack_of(places.frames_of(self._thread)), self._code)
                 self._lines[spot] = self._lines.get(spot, 0) + last - before
