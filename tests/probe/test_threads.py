@@ -53,3 +53,23 @@ def test_collectives_of_another_thread_are_no_waits_of_the_step(tmp_path):
     # Each backward pass ends with a wait of no length, in which DDP would have waited for its gradients.
     assert [len(run.record(rank)["waits"]) for rank in (0, 1)] == [10, 10]
     assert all(median(end - start for start, end in run.record(rank)["waits"]) < 5e6 for rank in (0, 1))
+
+
+def test_a_thread_that_is_building_a_tuple_survives_the_search_for_models_and_variables(tmp_path):
+    """PyTorch's thread for pinned memory does so for a batch that is a named tuple."""
+    program = """
+        import os, threading, time, torch
+        def pin():
+            while True:
+                tuple(time.sleep(0.001) for _ in range(3))
+        threading.excepthook = lambda failure: (print(failure, flush=True), os._exit(9))
+        threading.Thread(target=pin, daemon=True).start()
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        while True:
+            model(torch.ones(2)).backward()
+            optimizer.step()
+    """
+    run = Capture(tmp_path, script(tmp_path, program), settings="skip=2 record=6").expect()
+
+    assert (run.outcome.warnings, run.steps()) == ([], [2, 3, 4, 5, 6, 7])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import gc
 import re
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from itertools import chain
 from types import FrameType, GeneratorType
 from typing import Any, NamedTuple
 
-from . import places, source
+from . import heap, places, source
 
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED, without the cost of importing that
 _USING_SNAPSHOT, _READS_SNAPSHOT = {"locals", "vars"}, re.compile(r"\b(locals|vars)\(\s*\)")
@@ -78,14 +77,9 @@ def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:
         yield from ((Variable(file, "", key, *owner), value) for key, value in attributes(one).items())
 
 
-# These two keep neither a frame of ours nor the list of all objects in a variable. Either would be a cycle, which would
-# keep the program's objects alive until the next collection.
-
-
 def _frames(code: places.OwnCode) -> list[FrameType]:
-    suspended: Iterator[Any] = (
-        one.gi_frame for one in gc.get_objects() if type(one) is GeneratorType and not one.gi_running
-    )
+    """A frame of ours in a variable would be a cycle, and keep the program's objects alive until a collection."""
+    suspended: Iterator[Any] = (one.gi_frame for one in heap.objects({GeneratorType}) if not one.gi_running)
 
     def is_own(frame: Any) -> bool:
         return bool(frame and frame.f_code.co_name != "<module>" and code.name(frame.f_code.co_filename))
@@ -95,10 +89,9 @@ def _frames(code: places.OwnCode) -> list[FrameType]:
 
 def _objects(files: dict[str, str]) -> list[tuple[str, Any]]:
     """Some of each class that these modules define, with its file."""
-    kinds = set(map(type, gc.get_objects()))
-    modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in kinds}
+    modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in heap.types()}
     found: dict[type, list[Any]] = {kind: [] for kind, name in modules.items() if type(name) is str and name in files}
-    for one in (one for one in gc.get_objects() if type(one) in found):
+    for one in heap.objects(set(found)):
         found[type(one)].append(one)
     return [(files[modules[kind]], one) for kind, every in found.items() for one in every[:_MOST_OF_A_CLASS]]
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import time
 from contextlib import suppress
 from typing import Any
 
-from .. import loops, places, variables
+from .. import heap, loops, places, variables
 from ..parts import Probe
 from ..variables import Variable
 from ..weighing import Weight, count_nodes
@@ -92,7 +91,7 @@ class Holders:
             *largest("grown_mb", 1),
             *largest("objects", _MANY_OBJECTS),
         ]
-        self._record["tracked_objects"] = len(gc.get_objects())
+        self._record["tracked_objects"] = heap.count()
 
     def _describe(self, variable: Variable, weight: Weight) -> dict[str, Any]:
         before = weight if self._before is None else self._before.get(variable)

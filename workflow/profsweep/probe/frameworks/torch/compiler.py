@@ -5,7 +5,6 @@ Only a program that compiles something pays for these precautions.
 
 from __future__ import annotations
 
-import gc
 import os
 import pkgutil
 import re
@@ -14,7 +13,7 @@ from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
 
-from ... import libraries, places
+from ... import heap, libraries, places
 from ...events import Counts
 from ...hooks import Call, Hook
 from ...imports import after_import
@@ -83,7 +82,7 @@ def _hide_all_code() -> None:
     skip_code, folder = compat.SKIP_CODE.get(), os.path.join(_PROBE.__path__[0], "")
     for module in pkgutil.walk_packages(_PROBE.__path__, f"{_PROBE.__name__}."):  # some are needed only later
         import_module(module.name)
-    codes = [item.__code__ for item in gc.get_objects() if type(item) is FunctionType]
+    codes = [item.__code__ for item in heap.objects({FunctionType})]
     for code in codes:
         if code.co_filename.startswith(folder):
             skip_code(code)

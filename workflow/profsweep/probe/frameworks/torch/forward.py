@@ -6,12 +6,12 @@ of the outermost modules are hooked, once the first step has shown which they ar
 
 from __future__ import annotations
 
-import gc
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from ... import heap
 from ...hooks import Call, Hook, Routine
 from ...parts import Probe
 from .loader import leading_size
@@ -23,11 +23,10 @@ _LOADER = 0
 def outermost_modules(torch: Any) -> list[Any]:
     modules: list[Any] = []
     inner: set[int] = set()
-    for item in gc.get_objects():
-        if issubclass(type(item), torch.nn.Module):  # isinstance would wake lazy objects by asking for their class
-            with suppress(AttributeError):  # it is still being made
-                inner.update(id(child) for _, child in torch.nn.Module.named_children(item))
-                modules.append(item)
+    for item in heap.objects({kind for kind in heap.types() if issubclass(kind, torch.nn.Module)}):
+        with suppress(AttributeError):  # it is still being made
+            inner.update(id(child) for _, child in torch.nn.Module.named_children(item))
+            modules.append(item)
     return [module for module in modules if id(module) not in inner]
 
 
