@@ -16,10 +16,10 @@ def attach(probe: Probe) -> None:
     options.attach(probe)
     if probe.job.capture.divert_checkpoints:
         stale_libraries.attach(probe)
+    collections = garbage.Collections(probe)
     if probe.job.capture.lines:
-        lines.Sampler(probe)
+        lines.Sampler(probe, collections.log)
         holders.Holders(probe)
-    garbage.Collections(probe)
     pauses.PauseSpots(probe)
     suspects.attach(probe)
     files_read.FilesRead(probe)

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import gc
-import os
-import re
-import sys
+from collections.abc import Iterator
 from time import perf_counter_ns
-from typing import Any
 
 from .. import places
+from ..collection_log import OLDEST, CollectionLog
 from ..events import PAUSES
+from ..hooks import Call, Hook
 from ..parts import Probe
-
-OLDEST = 2
-_ASKS = re.compile(r"\bcollect\(")
-_MOST_STACKS = 200
 
 
 class Collections:
@@ -23,59 +17,57 @@ class Collections:
 
     def __init__(self, probe: Probe) -> None:
         self._events, self._record, self._is_by_step = probe.events, probe.link.record, not probe.job.is_watched
+        self.log = CollectionLog(probe.events)
         self._steps: dict[int, list[int]] = {}
         """Nanoseconds in all collections, and in the full ones."""
-        self._stacks: dict[tuple[places.Frame, ...], int] = {}
-        """Nanoseconds in the full ones that began at each."""
-        self._began = self._full_ones = self._longest_ns = 0
-        events, feature = probe.events, probe.hooks.feature("garbage")
+        self._asked_at: dict[places.Frame, int] = {}
+        """Nanoseconds in the full ones that each line has asked for."""
+        self._full_ones = self._longest_ns = 0
+        events, self._feature = probe.events, probe.hooks.feature("garbage")
         if self._is_by_step:
             events.window_opened.listen(lambda _: self._start())
-            events.window_closing.listen(feature.guarded(self._describe))
+            events.step_ended.listen(lambda _: self._add_up())
+            events.window_closing.listen(self._feature.guarded(self._describe))
             events.window_closing.listen(self._stop)
         else:
             events.going_on.listen(self._start)
-            events.summing_up.listen(feature.guarded(self._describe))
+            events.summing_up.listen(self._feature.guarded(self._describe))
             events.switched_off.listen(self._stop)
 
-    @property
     def total_ns(self) -> int:
+        self._add_up()
         return sum(every for every, _ in self._steps.values())
 
     def _start(self) -> None:
-        gc.callbacks.append(self._at_collection)
+        self.log.start()
+        self._feature.install(Hook("gc:collect", self._time_request))
 
     def _stop(self) -> None:
-        if self._at_collection in gc.callbacks:
-            gc.callbacks.remove(self._at_collection)
+        self.log.stop()
+        self._feature.remove()
 
-    def _at_collection(self, moment: str, about: dict[str, Any]) -> None:
-        """Calls no Python outside the probe, which torch.compile would try to compile."""
-        if moment == "start":
-            self._began = perf_counter_ns()
-        elif self._began and self._events.phase not in PAUSES:
-            took = perf_counter_ns() - self._began
-            times = self._steps.setdefault(self._events.count if self._is_by_step else 0, [0, 0])
-            times[0] += took
-            if about["generation"] == OLDEST:
-                times[1] += took
-                self._full_ones, self._longest_ns = self._full_ones + 1, max(self._longest_ns, took)
-                stack = places.stack_of(places.frames_from(sys._getframe().f_back))
-                if stack in self._stacks or len(self._stacks) < _MOST_STACKS:
-                    self._stacks[stack] = self._stacks.get(stack, 0) + took
+    def _time_request(self, call: Call) -> Iterator[None]:
+        began = perf_counter_ns()
+        yield
+        took = perf_counter_ns() - began
+        if call.argument(0, "generation", OLDEST) == OLDEST and self._events.phase not in PAUSES:
+            for caller in places.stack_of(places.users_frames()[:1]):
+                self._asked_at[caller] = self._asked_at.get(caller, 0) + took
+
+    def _add_up(self) -> None:
+        for step, phase, ns, is_full in self.log.take():
+            if phase not in PAUSES:
+                times = self._steps.setdefault(step if self._is_by_step else 0, [0, 0])
+                times[0] += ns
+                if is_full:
+                    times[1] += ns
+                    self._full_ones, self._longest_ns = self._full_ones + 1, max(self._longest_ns, ns)
 
     def _describe(self) -> None:
-        if self._at_collection not in gc.callbacks:
+        if not self.log.is_on:
             return
-        # A collection may come at any line, and add to these.
-        steps, stacks = self._steps.copy(), self._stacks.copy()
-        self._record["collections"] = [(step, *times) for step, times in steps.items()]
+        self._add_up()
+        self._record["collections"] = [(step, *times) for step, times in self._steps.items()]
         self._record["full_collections"] = self._full_ones, self._longest_ns
-        self._record["collecting_at"] = [
-            (
-                places.spot(*next((frame for frame in stack if places.is_users(os.path.abspath(frame[0]))), stack[0])),
-                took,
-            )
-            for stack, took in stacks.items()
-            if stack and _ASKS.search(places.spot(*stack[0])[3])
-        ]
+        # Another thread may be adding to these.
+        self._record["collecting_at"] = [(places.spot(*caller), ns) for caller, ns in self._asked_at.copy().items()]

@@ -13,15 +13,14 @@ import signal
 import struct
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
 from time import perf_counter_ns, sleep
 from types import FrameType
 from typing import Any
 
 from .. import places
+from ..collection_log import CollectionLog
 from ..events import PAUSES
 from ..parts import Probe
-from . import garbage
 from .timeline import Timeline
 
 _SIGNAL = signal.SIGRTMAX - 3
@@ -33,11 +32,12 @@ _MANY = 5000
 _GOLDEN = 0.6180339887
 # A device's clock and the host's part by less than this.
 _DRIFT = 1e-4
+_COLLECTIVES = "/distributed_c10d.py"
 
 
 class Sampler:
-    def __init__(self, probe: Probe) -> None:
-        self._record = probe.link.record
+    def __init__(self, probe: Probe, collections: CollectionLog) -> None:
+        self._record, self._collections = probe.link.record, collections
         self._timeline: Timeline | None = None
         """While samples are taken."""
         self._sampled: Timeline | None = None
@@ -91,7 +91,10 @@ class Sampler:
         frames = places.frames_from(frame) if is_own else places.frames_of(self._thread)
         due, number = self._due, self._stacks.setdefault(places.stack_of(frames), len(self._stacks))
         self._set_timer(now)
-        self._samples.append((timeline.began, due, now, self._due - due, timeline.phase, number))
+        phase = timeline.phase
+        if phase not in PAUSES and self._collections.was_collecting_at(due):  # it could be taken only afterwards
+            phase = "garbage"
+        self._samples.append((timeline.began, due, now, self._due - due, phase, number))
         self._taking.release()
 
     def _set_timer(self, now: int) -> None:
@@ -107,7 +110,7 @@ class Sampler:
             return
         code = self._code
         stacks = [[frame for frame in stack if code.name(frame[0])] for stack in self._stacks]
-        phases = list(map(_own_phase, self._stacks))
+        are_waits = [any(path.endswith(_COLLECTIVES) for path, _, _ in stack) for stack in self._stacks]
         issued, reached = _on_host_clock(self._sampled.clock.stamps())
         # A step that was begun again, as at the end of an epoch, counts from then.
         began = dict(sample[0] for sample in self._samples)
@@ -116,7 +119,8 @@ class Sampler:
             if began[step] == start and phase not in PAUSES:
                 last = bisect.bisect(issued, due) - 1
                 behind = min(max(reached[last] - due, 0) / (taken - due + 1), 1) if last >= 0 else None
-                samples.append((step, due - start, taken - start, weight, phases[stack] or phase, stack, behind))
+                own = "wait" if are_waits[stack] and phase != "garbage" else phase
+                samples.append((step, due - start, taken - start, weight, own, stack, behind))
         self._record.update(stacks=list(map(code.text, stacks)), source=code.source(stacks), samples=samples)
         self._record["loading_lines"] = self._within_loaders()
 
@@ -132,14 +136,6 @@ class Sampler:
             if phase in seconds and stack in spots:
                 seconds[phase][spots[stack]] += weight / 1e9
         return {phase: list(own.items()) for phase, own in seconds.items()}
-
-
-def _own_phase(stack: Sequence[places.Frame]) -> str:
-    """A sample that falls due during a collection is taken in the callback that follows it."""
-    paths = [path for path, _, _ in stack]
-    if garbage.__file__ in paths:
-        return "garbage"
-    return "wait" if any(path.endswith("/distributed_c10d.py") for path in paths) else ""
 
 
 def _on_host_clock(stamps: list[tuple[int, int]]) -> tuple[list[int], list[float]]:

@@ -109,7 +109,7 @@ class Tally:
         for now_ns, mark in zip(reached, marks):
             self._add(now_ns, mark)
         totals = {column: self._ns[name] / 1e6 for name, column in _COLUMNS.items()}
-        totals.update(self._times, garbage_ms=self._collections.total_ns / 1e6, compiling_ms=1000 * self.compiling_s)
+        totals.update(self._times, garbage_ms=self._collections.total_ns() / 1e6, compiling_ms=1000 * self.compiling_s)
         self._record.update(totals=totals, until_unix=time.time(), steps_compiled=self._compiling_steps)
         self._due = time.monotonic() + _ADD_UP_SECONDS
 

@@ -5,14 +5,13 @@ A turn ends at a count of steps, so all ranks stop together. capture/turns.py is
 
 from __future__ import annotations
 
-import gc
 import os
 import time
 from typing import Any
 
 from .. import footprint, protocol, standstill
+from ..collection_log import CollectionLog
 from ..recorders.clocks import choose_clock
-from ..recorders.garbage import OLDEST
 from ..schedule import Schedule, Stage
 from ..window import Window
 from .common import Record, Skip
@@ -30,12 +29,12 @@ class TakeTurns(SkipAhead):
         self._turn = self._next = protocol.Turn(accounts=1)
         self._phases_s: dict[str, float] = {}
         """The host's time in each, in the timed part of this turn."""
-        self._phase_began = self._collection_began = 0.0
+        self._phase_began = 0.0
+        self._collections = CollectionLog(self.events)
         self._collecting_s = 0.0
         """In full garbage collections, in all turns."""
         self._timed_since = (0.0, 0.0, 0.0)
         """The clock, and the threads' times on a core and waiting for one."""
-        self._is_waiting = False
 
     def begin(self) -> bool:
         if not super().begin():
@@ -43,7 +42,6 @@ class TakeTurns(SkipAhead):
         self.link.record["skips_ahead"] = bool(self.job.capture.skip_ahead)
         self._clock = choose_clock(self.events.device)
         self.events.phase_changed.listen(self._time_phase)
-        gc.callbacks.append(self._time_collection)
         self._wait()
         return True
 
@@ -72,7 +70,9 @@ class TakeTurns(SkipAhead):
         self._timed_since = (self._phase_began, *footprint.core_times_s())
 
     def _wait(self) -> None:
-        began, self._is_waiting = time.monotonic(), True
+        began = time.monotonic()
+        self._collections.stop()
+        self._collecting_s += sum(one.ns for one in self._collections.take() if one.is_full) / 1e9
         self._clock.drain()  # the host may be some steps ahead of the device
         drained = time.monotonic()
         with standstill.workers_stopped(self.link):
@@ -90,7 +90,7 @@ class TakeTurns(SkipAhead):
         if not self.link.has_task():
             self.link.hold()
         self._begin_timing()
-        self._is_waiting = False
+        self._collections.start()
         self.events.probe_took.tell(time.monotonic() - began)
 
     def _has_new_order(self) -> bool:
@@ -113,9 +113,3 @@ class TakeTurns(SkipAhead):
     def _time_phase(self, before: str, after: str) -> None:
         now = time.monotonic()
         self._phases_s[before], self._phase_began = self._phases_s.get(before, 0) + now - self._phase_began, now
-
-    def _time_collection(self, moment: str, about: dict[str, Any]) -> None:
-        if moment == "start":
-            self._collection_began = time.monotonic()
-        elif about["generation"] == OLDEST and not self._is_waiting:
-            self._collecting_s += time.monotonic() - self._collection_began

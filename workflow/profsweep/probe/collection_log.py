@@ -1,0 +1,73 @@
+"""Times Python's garbage collections without running any Python in them.
+
+A callback that is written in Python would change the program. Its signal handlers could run there, and what they raise
+would be lost, such as the SystemExit that ends a job. Its other threads could go on in the middle of a call that is
+otherwise atomic, such as `list(table.items())`. So the callbacks here are put together from functions written in C.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections import deque
+from functools import partial
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from time import perf_counter_ns
+from types import SimpleNamespace
+from typing import Any, Iterator, NamedTuple
+
+from .events import Events
+
+OLDEST = 2
+# The log is read after steps. A pause of hours makes it forget the first collections of that pause.
+_MOST = 50_000
+
+
+class Collection(NamedTuple):
+    step: int
+    phase: str
+    ns: int
+    is_full: bool
+
+
+class CollectionLog:
+    def __init__(self, events: Events) -> None:
+        self._latest = latest = SimpleNamespace(began=0, ended=0)
+        self._entries: deque[Any] = deque(maxlen=_MOST)
+
+        # The iterators do their work once for each item that is asked of them.
+        clock, counts = iter(perf_counter_ns, None), map(attrgetter("count"), repeat(events))
+        phases = map(itemgetter(-1), repeat(events.phases))
+        spans = map(attrgetter("began", "ended", "stop"), repeat(latest))
+        noting_start, noting_end = (map(partial(setattr, latest, name), clock) for name in ("began", "ended"))
+        logging = map(self._entries.append, zip(noting_end, counts, phases, spans))
+
+        class Moments:
+            start, stop = property(partial(next, noting_start)), property(partial(next, logging))
+
+        # Python calls each with "start" or "stop", and a dictionary. The first keeps that as `latest.stop`.
+        self._callbacks = [partial(setattr, latest), partial(getattr, Moments())]
+        os.register_at_fork(after_in_child=self.stop)
+
+    @property
+    def is_on(self) -> bool:
+        return self._callbacks[0] in gc.callbacks
+
+    def start(self) -> None:
+        gc.callbacks.extend(self._callbacks)
+
+    def stop(self) -> None:
+        gc.callbacks[:] = [one for one in gc.callbacks if one not in self._callbacks]
+
+    def take(self) -> Iterator[Collection]:
+        """Those since the last call."""
+        for _ in range(len(self._entries)):
+            _, step, phase, (began, ended, about) = self._entries.popleft()
+            if began:  # or it was running as the log started
+                yield Collection(step, phase, ended - began, about["generation"] == OLDEST)
+
+    def was_collecting_at(self, ns: int) -> bool:
+        """For a moment that has only just passed."""
+        began, ended = self._latest.began, self._latest.ended
+        return bool(0 < began <= ns and not began <= ended < ns)
