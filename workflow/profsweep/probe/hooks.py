@@ -14,10 +14,11 @@ patches are taken back, the user gets a notice, and the program's call goes on a
 
 from __future__ import annotations
 
+import builtins
 import functools
 import os
 from collections.abc import Callable, Iterator
-from types import BuiltinFunctionType, GeneratorType
+from types import BuiltinFunctionType, FunctionType, GeneratorType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from . import process
@@ -84,6 +85,10 @@ class Hooks:
         self._uncompiled: Callable[[Any], Any] | None = None
         self._is_off = False
         self.shortcut: Shortcut | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """See `_without_globals`."""
+        return SimpleNamespace, (), {"is_compiling": bool}
 
     def feature(self, name: str) -> Feature:
         """Its notice is `lost_<name>`, which says which figures need it."""
@@ -162,12 +167,16 @@ class Feature:
 class _Patch:
     def __init__(self, hook: Hook, feature: Feature, hooks: Hooks) -> None:
         self.feature, self._hook, self._hooks = feature, hook, hooks
-        self._function = hook.function
+        self._function, self._routine = hook.function, hook.routine or ("", None)
         self._places = [_locate(target) for target in (hook.target, hook.alias) if target]
         self._replaced: list[tuple[Any, str, Any]] = []
         self.is_on = False
         self._enter: Callable[..., Call] = self._run_first_part
         self._leave: Callable[[Call], None] = self._run_rest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """See `_without_globals`."""
+        return SimpleNamespace, (), {"is_on": False}
 
     def apply(self) -> None:
         self._wrapper = self._wrap(getattr(*self._places[0]))
@@ -193,14 +202,13 @@ class _Patch:
 
     def _wrap(self, original: Any) -> Any:
         hooks, is_left_out = self._hooks, self._hook.when_compiled == LEFT_OUT
-        phase, is_usual = self._hook.routine or ("", None)
 
-        @functools.wraps(original)
         def hooked(*args: Any, **kwargs: Any) -> Any:
             is_traced = hooks.is_compiling()
             if (is_left_out and is_traced) or not self.is_on:
                 return original(*args, **kwargs)
             shortcut = None if is_traced else hooks.shortcut
+            phase, is_usual = self._routine
             if shortcut is not None and is_usual is not None and shortcut.begin(phase, is_usual, args, kwargs):
                 try:
                     result = original(*args, **kwargs)
@@ -219,9 +227,10 @@ class _Patch:
                 self._leave(call)
             return call.result
 
+        wrapper = functools.wraps(original)(_without_globals(hooked))
         is_method = isinstance(self._places[0][0], type)  # those of classes in C++ are built-in functions too
         is_builtin = isinstance(original, (BuiltinFunctionType, _Builtin)) and not is_method
-        return _Builtin(original, hooked) if is_builtin else hooked
+        return _Builtin(original, wrapper) if is_builtin else wrapper
 
     def _run_first_part(self, original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         call = Call(original, args, kwargs)
@@ -244,6 +253,16 @@ class _Patch:
             except Exception as error:
                 call.result = result
                 self.feature.lose(error)
+
+
+def _without_globals(function: Any) -> Any:
+    """cloudpickle and dill save a script's classes whole, with any wrapper in them and all that it refers to.
+
+    What they save must load where there is no probe. So a wrapper has none of our globals, and the two objects of ours
+    that it holds are saved as stand-ins, with which it only passes its calls on.
+    """
+    own = {"__name__": __name__, "__builtins__": builtins}
+    return FunctionType(function.__code__, own, closure=function.__closure__)
 
 
 def _locate(target: str | Name | tuple[Any, str]) -> tuple[Any, str]:
