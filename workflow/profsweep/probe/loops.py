@@ -8,12 +8,10 @@ import re
 from types import FrameType
 from typing import Any
 
-from . import places, variables
+from . import expressions, places, variables
 from .source import loops_around, name_of, tree
 
 _LIMITS = ("islice", "zip", "range", "takewhile")
-# An expression of these alone calls nothing, so it can be worked out again.
-_ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.operator, ast.Load)
 _WHILE_BELOW, _ONCE_ABOVE = (ast.Lt, ast.LtE), (ast.Gt, ast.GtE, ast.Eq)
 _PAUSE = re.compile(r"eval|valid|(^|_)(val|test)($|_)|^save(?!_?(image|fig|txt))|checkpoint|ckpt", re.IGNORECASE)
 
@@ -85,7 +83,7 @@ def counters() -> dict[int, tuple[float, float]]:
         comparisons = [(one, kinds) for test, kinds in tests for one in _alternatives(test, kinds is _WHILE_BELOW)]
         for place, (one, kinds) in enumerate(comparisons):
             if isinstance(one, ast.Compare) and len(one.ops) == 1 and isinstance(one.ops[0], kinds):
-                values = _values_of([one.left, *one.comparators], frame) or [None, None]
+                values = expressions.numbers([one.left, *one.comparators], frame) or [None, None]
                 if type(values[0]) is int and type(values[1]) in (int, float) and math.isfinite(values[1]):
                     found[place] = values[0], values[1]
     return found
@@ -121,21 +119,10 @@ def _progress_of(loop: ast.For, frame: FrameType) -> tuple[int, int] | None:
     if not (isinstance(items, ast.Call) and name_of(items.func) in ("range", "trange")):
         return None
     try:
-        turns = range(*_values_of(items.args, frame))
+        turns = range(*expressions.numbers(items.args, frame))
         return turns.index(variables.of_frame(frame)[name_of(loop.target)]), len(turns)
-    except Exception:  # its variables have changed since it began
+    except (ArithmeticError, KeyError, TypeError, ValueError):  # its variables have changed since it began
         return None
-
-
-def _values_of(expressions: list[ast.expr], frame: FrameType) -> list[Any]:
-    """Empty unless all can be worked out without a call."""
-    if not all(isinstance(node, _ARITHMETIC) for one in expressions for node in ast.walk(one)):
-        return []
-    own = variables.of_frame(frame)
-    try:
-        return [eval(compile(ast.Expression(one), "", "eval"), frame.f_globals, own) for one in expressions]
-    except Exception:  # a variable is not set yet
-        return []
 
 
 def _may_leave_early(loop: ast.For) -> bool:

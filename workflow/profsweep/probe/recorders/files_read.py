@@ -53,7 +53,7 @@ class FilesRead:
 
     def _note(self, name: Any, writes: bool = False, is_code: bool = False) -> None:
         if self._tracks_edits and (writes or is_code or self._configs_left):
-            with suppress(Exception):  # a descriptor, or no such file
+            with suppress(OSError, TypeError, ValueError):  # a descriptor, or no such file
                 if os.fsdecode(name).endswith(_CONFIGS):
                     self._write(os.path.abspath(os.fsdecode(name)), writes, is_code)
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import time
-from contextlib import suppress
 from typing import Any
 
-from .. import heap, loops, places, variables
+from .. import heap, loops, places, process, variables
 from ..parts import Probe
 from ..variables import Variable
 from ..weighing import Weight, count_nodes
@@ -105,8 +104,10 @@ class Holders:
     def _weigh(self, code: places.OwnCode, most_nodes: int) -> dict[Variable, Weight]:
         weights = {}
         for variable, value in variables.of_user(code):
-            with suppress(Exception):  # another thread may be changing it
+            try:
                 weights[variable] = Weight(value, most_nodes)
+            except Exception as error:  # another thread may be changing it
+                process.raise_if_programs_own(error)
         return weights
 
 

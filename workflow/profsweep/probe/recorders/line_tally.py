@@ -37,10 +37,10 @@ class LineTally:
     def _take(self, seconds: float) -> None:
         phase, spot = self._events.phase if self._has_begun else STARTUP, places.NO_SPOT
         is_compiling = False
-        for frame in places.frames_of(self._thread):
-            file = frame.f_code.co_filename
-            if self._code.name(file) and frame.f_lineno:
-                spot = places.spot(file, frame.f_lineno, frame.f_code.co_name)
+        # The frames are let go at once. They would keep the variables of a function that has returned.
+        for file, line, function in places.stack_of(places.frames_of(self._thread)):
+            if self._code.name(file):
+                spot = places.spot(file, line, function)
                 break
             # A program imports the compiler with its first optimizer, whether it compiles or not.
             is_compiling = file.endswith(_COMPILERS) or (is_compiling and not file.startswith("<frozen importlib"))

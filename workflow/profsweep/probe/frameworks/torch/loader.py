@@ -23,7 +23,7 @@ _TIMED_FETCH = 7
 class Pass:
     """One iterator of a loader."""
 
-    def __init__(self, loader: Any, iterator: Any, first_step: int, started: float) -> None:
+    def __init__(self, loader: Any, iterator: Any, first_step: int, started: float, may_ask_length: bool) -> None:
         self.dataset, self.iterator = id(loader.dataset), weakref.ref(iterator)
         self.first_step, self.started = first_step, started
         self.size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
@@ -34,8 +34,9 @@ class Pass:
             "pinned": loader.pin_memory,
         }
         self.length = self.fetched = 0
-        with suppress(Exception):  # an IterableDataset need not have one
-            self.length = len(loader)
+        if may_ask_length:
+            with suppress(Exception):  # an IterableDataset need not have one
+                self.length = len(loader)
         self.whole_length = self.length
         """Even if it is cut."""
         self.batches = self.samples = 0
@@ -129,7 +130,8 @@ class Loaders:
         if is_own:
             self._note_wait(id(call.args[0].dataset), started)
         if isinstance(call.result, compat.ITERATOR.get()):
-            own = call.result._profsweep = Pass(call.args[0], call.result, events.count, started)
+            may_ask = not self._is_watched or _has_plain_length(self._torch, call.args[0])
+            own = call.result._profsweep = Pass(call.args[0], call.result, events.count, started, may_ask)
             if not self.is_fetching:
                 self.at_pass(own)
 
@@ -271,6 +273,15 @@ class Loaders:
         if not (self._torch.distributed.is_available() and self._torch.distributed.is_initialized()):
             return True
         return len({len(ranks) for ranks in compat.GROUPS.get().values()}) <= 1
+
+
+def _has_plain_length(torch: Any, loader: Any) -> bool:
+    """Asking for any other may change the training: a sampler may shuffle its batches in order to count them."""
+    if isinstance(loader.dataset, torch.utils.data.IterableDataset):
+        return False
+    samplers = loader.sampler, loader.batch_sampler, getattr(loader.batch_sampler, "sampler", None)
+    lengths = (getattr(type(one), "__len__", None) for one in (loader, *samplers) if one is not None)
+    return all(getattr(length, "__module__", "").startswith("torch.") for length in lengths)
 
 
 def _count_queued(iterator: Any, counts: Counts) -> None:

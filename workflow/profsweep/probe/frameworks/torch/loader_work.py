@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _thread
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -127,7 +129,7 @@ class _Worker:
         self._is_fetching = False
         if probe.job.capture.lines:
             sys.setswitchinterval(_SWITCH_S)
-            threading.Thread(target=self._sample, name="profsweep-lines", daemon=True).start()
+            _thread.start_new_thread(self._sample, ())  # a data set may join all that `threading` knows of
 
     def fetch(self) -> Iterator[None]:
         if self._is_fetching:  # one loader reads another
@@ -144,6 +146,7 @@ class _Worker:
             self._link.tell_of_work({**work, "lines": list(self._lines.items())})
 
     def _sample(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are all for the program's threads
         ticks, last = 0, time.monotonic()
         while True:
             ticks += 1
