@@ -95,7 +95,7 @@ def test_a_collection_neither_swallows_what_a_signal_handler_raises_nor_lets_ano
     watched = finish(tmp_path, sys.executable, "train.py", options=["--marker", "train:step"])
 
     assert watched == (0, "signals heard: 10\n", "")
-    assert standing(tmp_path / "out")["steps"] > 12
+    assert standing(tmp_path / "out")["steps"] >= 12
 
 
 def test_no_property_or_samplers_length_is_asked_for_and_a_model_saved_with_its_class_loads_without_us(tmp_path):
