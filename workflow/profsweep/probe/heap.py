@@ -1,4 +1,4 @@
-"""The objects that the garbage collector tracks. Use these in place of `gc.get_objects`.
+"""The objects that the garbage collector tracks. Use these functions in place of `gc.get_objects`.
 
 While its list exists, nothing of another thread's is freed, so a file that it has dropped stays unwritten. And if that
 thread is building a tuple, it fails with SystemError (CPython's gh-107137). Threads take turns only between
@@ -8,28 +8,40 @@ instructions of Python. So here the list is made, read and dropped within one ca
 from __future__ import annotations
 
 import gc
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, compress, starmap
 from operator import methodcaller
-from typing import Any, Iterator
+from typing import Any
+from weakref import WeakValueDictionary
+
+_frozen: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def count() -> int:
     return sum(map(len, _one_list()))
 
 
-def types() -> set[type]:
-    return set(map(type, chain.from_iterable(_one_list())))
-
-
-def objects(kinds: set[type]) -> list[Any]:
-    """Those of exactly these types."""
+def objects(is_wanted: Callable[[type], bool]) -> list[Any]:
+    """Those whose type is wanted. Types go by their ids, since hashing one may run the program's code."""
     every: list[Any] = []
-    wanted = compress(every, map(kinds.__contains__, map(type, every)))
-    found: list[Any] = []
-    calls = partial(every.extend, chain.from_iterable(_one_list())), partial(found.extend, wanted), every.clear
+    kinds: dict[int, type] = {}
+    _while_listed(every, partial(kinds.update, zip(map(id, map(type, every)), map(type, every))))
+    wanted = {key for key, kind in kinds.items() if is_wanted(kind)}
+
+    found = [one for one in _frozen.values() if is_wanted(type(one))]
+    _while_listed(every, partial(found.extend, compress(every, map(wanted.__contains__, map(id, map(type, every))))))
+    return list({id(one): one for one in found}.values())  # a frozen one may have been unfrozen
+
+
+def keep_in_sight(things: Iterable[Any]) -> None:
+    """Call it before `gc.freeze`, after which the collector lists none of the objects that existed by then."""
+    _frozen.update((id(one), one) for one in things)
+
+
+def _while_listed(every: list[Any], read: Callable[[], None]) -> None:
+    calls = partial(every.extend, chain.from_iterable(_one_list())), read, every.clear
     list(map(methodcaller("__call__"), calls))
-    return found
 
 
 def _one_list() -> Iterator[list[Any]]:

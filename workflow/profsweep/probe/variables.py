@@ -79,7 +79,7 @@ def of_user(code: places.OwnCode) -> Iterator[tuple[Variable, Any]]:
 
 def _frames(code: places.OwnCode) -> list[FrameType]:
     """A frame of ours in a variable would be a cycle, and keep the program's objects alive until a collection."""
-    suspended: Iterator[Any] = (one.gi_frame for one in heap.objects({GeneratorType}) if not one.gi_running)
+    suspended = (one.gi_frame for one in heap.objects(lambda kind: kind is GeneratorType) if not one.gi_running)
 
     def is_own(frame: Any) -> bool:
         return bool(frame and frame.f_code.co_name != "<module>" and code.name(frame.f_code.co_filename))
@@ -89,11 +89,15 @@ def _frames(code: places.OwnCode) -> list[FrameType]:
 
 def _objects(files: dict[str, str]) -> list[tuple[str, Any]]:
     """Some of each class that these modules define, with its file."""
-    modules = {kind: type.__getattribute__(kind, "__dict__").get("__module__") for kind in heap.types()}
-    found: dict[type, list[Any]] = {kind: [] for kind, name in modules.items() if type(name) is str and name in files}
-    for one in heap.objects(set(found)):
-        found[type(one)].append(one)
-    return [(files[modules[kind]], one) for kind, every in found.items() for one in every[:_MOST_OF_A_CLASS]]
+
+    def file_of(kind: type) -> str:
+        module = type.__getattribute__(kind, "__dict__").get("__module__")
+        return files.get(module, "") if type(module) is str else ""
+
+    found: dict[int, list[Any]] = {}
+    for one in heap.objects(lambda kind: bool(file_of(kind))):
+        found.setdefault(id(type(one)), []).append(one)
+    return [(file_of(type(one)), one) for every in found.values() for one in every[:_MOST_OF_A_CLASS]]
 
 
 def attributes(thing: Any) -> dict[str, Any]:

@@ -59,6 +59,7 @@ def attach(probe: Probe, forward: Forward) -> None:
         counting.attempt(prepare_hooks)
 
     hiding.when_lost.append(do_without)
+    hiding.install(Hook("gc:freeze", lambda call: heap.keep_in_sight(_our_functions())))
     after_import(compat.DYNAMO, lambda _: hiding.install(Hook(compat.OPTIMIZE, before_compiling)))
 
 
@@ -79,11 +80,16 @@ def _why_again() -> dict[str, Any]:
 
 def _hide_all_code() -> None:
     """Dynamo would compile each function that is called after a break in its graph. It may still trace through them."""
-    skip_code, folder = compat.SKIP_CODE.get(), os.path.join(_PROBE.__path__[0], "")
+    skip_code = compat.SKIP_CODE.get()
     for module in pkgutil.walk_packages(_PROBE.__path__, f"{_PROBE.__name__}."):  # some are needed only later
         import_module(module.name)
-    codes = [item.__code__ for item in heap.objects({FunctionType})]
+    codes = [function.__code__ for function in _our_functions()]
     for code in codes:
-        if code.co_filename.startswith(folder):
-            skip_code(code)
-            codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        skip_code(code)
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+
+
+def _our_functions() -> list[FunctionType]:
+    folder = os.path.join(_PROBE.__path__[0], "")
+    functions = heap.objects(lambda kind: kind is FunctionType)
+    return [function for function in functions if function.__code__.co_filename.startswith(folder)]

@@ -20,10 +20,14 @@ from .loader import leading_size
 _LOADER = 0
 
 
+def _all_modules(torch: Any) -> list[Any]:
+    return heap.objects(lambda kind: issubclass(kind, torch.nn.Module))
+
+
 def outermost_modules(torch: Any) -> list[Any]:
     modules: list[Any] = []
     inner: set[int] = set()
-    for item in heap.objects({kind for kind in heap.types() if issubclass(kind, torch.nn.Module)}):
+    for item in _all_modules(torch):
         with suppress(AttributeError):  # it is still being made
             inner.update(id(child) for _, child in torch.nn.Module.named_children(item))
             modules.append(item)
@@ -50,6 +54,7 @@ class Forward:
         self._counts_samples = False
         self._samples = 0
         self.feature.when_lost.append(lambda error: self.end_validation())
+        self.feature.install(Hook("gc:freeze", lambda call: heap.keep_in_sight(_all_modules(torch))))
         probe.events.first_boundary.listen(self._before_first_step.remove)
         probe.events.first_boundary.listen(self.feature.guarded(self._find_models))
 
