@@ -35,7 +35,7 @@ def test_a_loop_that_updates_its_weights_by_hand_has_steps(tmp_path, passes, bac
     program = BY_HAND.format(passes=passes, backward=backward, update=update)
     metrics = Capture(tmp_path, script(tmp_path, program), settings=SHORT, fresh=True).expect().analysis.metrics
     assert metrics["step_ms"] == pytest.approx(50 * passes + 15, abs=15)
-    assert metrics["warmup_s"] < 0.3 < metrics["startup_s"], "importing PyTorch is start-up"
+    assert max(2 * metrics["warmup_s"], 0.3) < metrics["startup_s"], "importing PyTorch is start-up"
 
 
 @pytest.mark.parametrize(

@@ -112,8 +112,10 @@ def test_under_lightning_the_wait_is_not_put_on_fit(tmp_path):
     ]
 
 
-def test_a_collection_that_the_program_asks_for_is_not_its_own_code(tmp_path):
-    run = loop(tmp_path, "junk = [[] for _ in range(100_000)]", "gc.collect()  # asks", "skip=3 record=8")
+@pytest.mark.parametrize("call", ["gc.collect()", "collect()"])
+def test_a_collection_that_the_program_asks_for_is_not_its_own_code(tmp_path, call):
+    before = "from gc import collect; junk = [[] for _ in range(100_000)]"
+    run = loop(tmp_path, before, f"{call}  # asks", "skip=3 record=8")
 
     assert list(run.findings["id"]) == ["garbage_collection"]
     assert marked(run, "garbage_collection") == ["asks"]

@@ -54,3 +54,12 @@ SLOTTED.steps = np.int64(8)
 )
 def test_only_what_needs_none_of_the_users_code_is_worked_out(text, values):
     assert expressions.numbers(ast.parse(text, mode="eval").body.elts, sys._getframe()) == values
+
+
+def test_a_flag_of_absl_is_looked_up():
+    flags = pytest.importorskip("absl.flags")
+    given = flags.FlagValues()
+    flags.DEFINE_integer("steps", 60, "", flag_values=given)
+    given.mark_as_parsed()
+
+    assert expressions.numbers([ast.parse("given.steps", mode="eval").body], sys._getframe()) == [60]

@@ -1,12 +1,16 @@
 """Which lines a capture charges. Each program also times its own functions, so that a busy machine changes nothing."""
 
+import gc
 import re
 import subprocess
 import sys
 import textwrap
+import time
 
 import pytest
 
+from profsweep.probe.collection_log import CollectionLog
+from profsweep.probe.events import Events
 from profsweep.probe.recorders.lines import _on_host_clock
 from tests.rig.captures import Capture, script
 
@@ -138,3 +142,22 @@ def test_a_look_at_another_threads_stack_survives_garbage_that_lets_that_thread_
     """
     done = subprocess.run([sys.executable, "-c", textwrap.dedent(program)], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "True True\n", "")
+
+
+def test_a_moment_is_known_to_lie_in_a_collection_though_others_have_followed():
+    log, moments = CollectionLog(Events(has_marker=False)), []
+
+    class Garbage:
+        def __del__(self):
+            moments.append(time.perf_counter_ns())
+
+    log.start()
+    garbage = Garbage()
+    garbage.cycle = garbage
+    del garbage
+    gc.collect()
+    between = time.perf_counter_ns()
+    gc.collect(0)
+    log.stop()
+
+    assert [log.was_collecting_at(ns) for ns in (*moments, between, time.perf_counter_ns())] == [True, False, False]

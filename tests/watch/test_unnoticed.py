@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from profsweep.trace.watched import read_watched
 from tests.rig.watched import finish, standing
 
 pytestmark = pytest.mark.slow
@@ -84,6 +85,38 @@ import sys, dill, torch
 for name in ("cloudpickle", "dill"):
     print(dill.load(open(name + ".pkl", "rb")).train()(torch.ones(4)).item(), "profsweep" in sys.modules)
 """
+FROZEN = """
+import gc, time, torch
+from gc import collect
+
+class Unhashable(type):
+    __hash__ = None
+
+class Odd(metaclass=Unhashable):
+    pass
+
+odd, model = Odd(), torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+gc.freeze()
+torch._dynamo.config.error_on_recompile = True
+
+@torch.compile(backend="eager")
+def loss_of(batch):
+    hidden = batch.sin()
+    gc.collect(0)
+    return hidden.cos()
+
+for epoch in range(2):
+    model.train()
+    for batch in torch.utils.data.DataLoader(torch.ones(10, 4), sampler=list(range(10))):
+        model(loss_of(batch)).sum().backward()
+        optimizer.step()
+        collect()
+    model.eval()
+    with torch.no_grad():
+        model(batch)
+        time.sleep(0.5)
+"""
 
 
 def bare(folder, *arguments):
@@ -104,3 +137,11 @@ def test_no_property_or_samplers_length_is_asked_for_and_a_model_saved_with_its_
 
     assert finish(tmp_path, sys.executable, "train.py") == (0, trained, "")
     assert (bare(tmp_path, "-c", LOADING), standing(tmp_path / "out")["steps"]) == (loaded, 30)
+
+
+def test_a_frozen_model_is_followed_and_a_compiled_step_that_collects_is_not_compiled_again(tmp_path):
+    (tmp_path / "train.py").write_text(FROZEN)
+    assert finish(tmp_path, sys.executable, "-Wignore", "train.py") == (0, "", "")
+
+    (leader,) = read_watched(tmp_path / "out").processes
+    assert (leader["validations"].sum(), leader.record.warnings) == (2, [])

@@ -22,6 +22,7 @@ from .events import Events
 OLDEST = 2
 # The log is read after steps. A pause of hours makes it forget the first collections of that pause.
 _MOST = 50_000
+_RECENT = 64
 
 
 class Collection(NamedTuple):
@@ -35,13 +36,15 @@ class CollectionLog:
     def __init__(self, events: Events) -> None:
         self._latest = latest = SimpleNamespace(began=0, ended=0)
         self._entries: deque[Any] = deque(maxlen=_MOST)
+        self._recent: deque[tuple[int, int]] = deque(maxlen=_RECENT)
 
         # The iterators do their work once for each item that is asked of them.
         clock, counts = iter(perf_counter_ns, None), map(attrgetter("count"), repeat(events))
         phases = map(itemgetter(-1), repeat(events.phases))
         spans = map(attrgetter("began", "ended", "stop"), repeat(latest))
+        noting_span = map(self._recent.append, map(attrgetter("began", "ended"), repeat(latest)))
         noting_start, noting_end = (map(partial(setattr, latest, name), clock) for name in ("began", "ended"))
-        logging = map(self._entries.append, zip(noting_end, counts, phases, spans))
+        logging = map(self._entries.append, zip(noting_end, noting_span, counts, phases, spans))
 
         class Moments:
             start, stop = property(partial(next, noting_start)), property(partial(next, logging))
@@ -63,11 +66,15 @@ class CollectionLog:
     def take(self) -> Iterator[Collection]:
         """Those since the last call."""
         for _ in range(len(self._entries)):
-            _, step, phase, (began, ended, about) = self._entries.popleft()
+            *_, step, phase, (began, ended, about) = self._entries.popleft()
             if began:  # or it was running as the log started
                 yield Collection(step, phase, ended - began, about["generation"] == OLDEST)
 
     def was_collecting_at(self, ns: int) -> bool:
         """For a moment that has only just passed."""
-        began, ended = self._latest.began, self._latest.ended
-        return bool(0 < began <= ns and not began <= ended < ns)
+        if self._latest.ended < self._latest.began <= ns:  # one is running
+            return True
+        for began, ended in list(self._recent)[::-1]:
+            if began <= ns:
+                return bool(began and ns <= ended)
+        return False

@@ -8,9 +8,10 @@ from __future__ import annotations
 import ast
 import inspect
 import operator
+from collections import namedtuple
 from collections.abc import Mapping
 from numbers import Real
-from types import FrameType
+from types import FrameType, MemberDescriptorType
 from typing import Any
 
 from . import process, variables
@@ -25,7 +26,9 @@ _OPERATORS = {
     ast.Pow: operator.pow,
 }
 # The descriptors of a slot, and of a named tuple's field.
-_FIELDS = ("member_descriptor", "_tuplegetter")
+_FIELDS = (MemberDescriptorType, type(vars(namedtuple("Row", "field"))["field"]))
+# Like a mapping such as Hydra's, the configs of these libraries only look a name up.
+_OF_CONFIGS = ("absl", "ml_collections", "wandb")
 _MISSING = object()
 
 
@@ -60,7 +63,7 @@ def _value(node: ast.expr, names: dict[str, Any]) -> Any:
 
 def _attribute(owner: Any, name: str) -> Any:
     found = inspect.getattr_static(owner, name, _MISSING)
-    is_of_config = found is _MISSING and issubclass(type(owner), Mapping)  # such as Hydra's
-    if is_of_config or type(found).__name__ in _FIELDS:
+    is_config = issubclass(type(owner), Mapping) or type(owner).__module__.partition(".")[0] in _OF_CONFIGS
+    if (is_config and found is _MISSING) or type(found) in _FIELDS:
         return getattr(owner, name)
     return found  # a property itself is no number, and has none of the attributes that its value has

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from time import perf_counter_ns
 
@@ -10,6 +12,9 @@ from ..collection_log import OLDEST, CollectionLog
 from ..events import PAUSES
 from ..hooks import Call, Hook
 from ..parts import Probe
+
+_MOST_STACKS = 200
+_PROBE = os.path.dirname(places.__file__) + os.sep
 
 
 class Collections:
@@ -20,39 +25,35 @@ class Collections:
         self.log = CollectionLog(probe.events)
         self._steps: dict[int, list[int]] = {}
         """Nanoseconds in all collections, and in the full ones."""
-        self._asked_at: dict[places.Frame, int] = {}
-        """Nanoseconds in the full ones that each line has asked for."""
+        self._asked_at: dict[tuple[places.Frame, ...], int] = {}
+        """Nanoseconds in the full ones that were asked for at each stack."""
         self._full_ones = self._longest_ns = 0
-        events, self._feature = probe.events, probe.hooks.feature("garbage")
+        events, feature = probe.events, probe.hooks.feature("garbage")
+        # From the start, since torch.compile would compile a step again if a function in it changed.
+        feature.install(Hook("gc:collect", self._time_request))
         if self._is_by_step:
-            events.window_opened.listen(lambda _: self._start())
+            events.window_opened.listen(lambda _: self.log.start())
             events.step_ended.listen(lambda _: self._add_up())
-            events.window_closing.listen(self._feature.guarded(self._describe))
-            events.window_closing.listen(self._stop)
+            events.window_closing.listen(feature.guarded(self._describe))
+            events.window_closing.listen(self.log.stop)
         else:
-            events.going_on.listen(self._start)
-            events.summing_up.listen(self._feature.guarded(self._describe))
-            events.switched_off.listen(self._stop)
+            events.going_on.listen(self.log.start)
+            events.summing_up.listen(feature.guarded(self._describe))
+            events.switched_off.listen(self.log.stop)
 
     def total_ns(self) -> int:
         self._add_up()
         return sum(every for every, _ in self._steps.values())
 
-    def _start(self) -> None:
-        self.log.start()
-        self._feature.install(Hook("gc:collect", self._time_request))
-
-    def _stop(self) -> None:
-        self.log.stop()
-        self._feature.remove()
-
     def _time_request(self, call: Call) -> Iterator[None]:
+        """Calls no Python outside the probe, which torch.compile would try to compile."""
         began = perf_counter_ns()
         yield
         took = perf_counter_ns() - began
-        if call.argument(0, "generation", OLDEST) == OLDEST and self._events.phase not in PAUSES:
-            for caller in places.stack_of(places.users_frames()[:1]):
-                self._asked_at[caller] = self._asked_at.get(caller, 0) + took
+        if self.log.is_on and call.argument(0, "generation", OLDEST) == OLDEST and self._events.phase not in PAUSES:
+            stack = places.stack_of(places.frames_from(sys._getframe()))
+            if stack in self._asked_at or len(self._asked_at) < _MOST_STACKS:
+                self._asked_at[stack] = self._asked_at.get(stack, 0) + took
 
     def _add_up(self) -> None:
         for step, phase, ns, is_full in self.log.take():
@@ -70,4 +71,11 @@ class Collections:
         self._record["collections"] = [(step, *times) for step, times in self._steps.items()]
         self._record["full_collections"] = self._full_ones, self._longest_ns
         # Another thread may be adding to these.
-        self._record["collecting_at"] = [(places.spot(*caller), ns) for caller, ns in self._asked_at.copy().items()]
+        self._record["collecting_at"] = [(_asker(stack), ns) for stack, ns in self._asked_at.copy().items()]
+
+
+def _asker(stack: tuple[places.Frame, ...]) -> places.Spot:
+    """The innermost line of the user's, or else the one that called our hook."""
+    callers = [frame for frame in stack if not frame[0].startswith(_PROBE)]
+    users = [frame for frame in callers if places.is_users(os.path.abspath(frame[0]))]
+    return places.spot(*(users or callers)[0]) if callers else places.NO_SPOT

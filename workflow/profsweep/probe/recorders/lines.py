@@ -92,7 +92,8 @@ class Sampler:
         due, number = self._due, self._stacks.setdefault(places.stack_of(frames), len(self._stacks))
         self._set_timer(now)
         phase = timeline.phase
-        if phase not in PAUSES and self._collections.was_collecting_at(due):  # it could be taken only afterwards
+        # No sample can be taken during a collection, so one that comes late goes by the middle of what it has missed.
+        if phase not in PAUSES and self._collections.was_collecting_at((due + now) // 2):
             phase = "garbage"
         self._samples.append((timeline.began, due, now, self._due - due, phase, number))
         self._taking.release()

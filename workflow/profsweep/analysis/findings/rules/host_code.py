@@ -21,7 +21,7 @@ def check(facts: Facts) -> Finding | None:
         rows = rows[~rows["step"].isin(periodic[0].numbers[periodic[0].slow])]
     by_stack = rows[rows["phase"] == ""].groupby("stack")["gpu_idle_ms" if facts.on_gpu else "host_ms"].sum()
     # Lines are sampled and phases are timed. So by chance, the lines may have more time than the phases leave.
-    if by_stack.sum() > (most := whole * _share_between_phases(facts)):
+    if by_stack.sum() > (most := whole * max(_share_between_phases(facts), 0)):
         by_stack *= most / by_stack.sum()
     times = by_line(by_stack)
     slow = {line: time for line, time in times.items() if time >= max(whole * WORTH_FIXING_PCT / 100, SHORTEST_MS)}

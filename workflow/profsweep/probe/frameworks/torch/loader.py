@@ -9,6 +9,7 @@ from contextlib import suppress
 from threading import get_ident
 from typing import Any
 
+from ... import variables
 from ...events import Counts
 from ...hooks import Call, Hook, Routine
 from ...parts import Probe
@@ -18,6 +19,8 @@ from . import compat
 _STEPS_AFTER_FETCH = 8
 # Asking for a thread's processor time is a system call, so only one fetch in so many does.
 _TIMED_FETCH = 7
+# The loaders and samplers of these packages work their lengths out by arithmetic.
+_PLAIN_LENGTHS = ("torch.", "accelerate.")
 
 
 class Pass:
@@ -277,11 +280,15 @@ class Loaders:
 
 def _has_plain_length(torch: Any, loader: Any) -> bool:
     """Asking for any other may change the training: a sampler may shuffle its batches in order to count them."""
-    if isinstance(loader.dataset, torch.utils.data.IterableDataset):
-        return False
-    samplers = loader.sampler, loader.batch_sampler, getattr(loader.batch_sampler, "sampler", None)
-    lengths = (getattr(type(one), "__len__", None) for one in (loader, *samplers) if one is not None)
-    return all(getattr(length, "__module__", "").startswith("torch.") for length in lengths)
+    return not isinstance(loader.dataset, torch.utils.data.IterableDataset) and _only_counts(loader)
+
+
+def _only_counts(thing: Any) -> bool:
+    """Whether the length of a loader or a sampler, and of all that it wraps, is a list's or a known library's."""
+    length, own = getattr(type(thing), "__len__", None), variables.attributes(thing)
+    is_known = type(thing) in (list, tuple, range) or getattr(length, "__module__", "").startswith(_PLAIN_LENGTHS)
+    wrapped = (own[name] for name in ("sampler", "batch_sampler") if own.get(name) is not None)
+    return is_known and all(map(_only_counts, wrapped))
 
 
 def _count_queued(iterator: Any, counts: Counts) -> None:
