@@ -10,12 +10,13 @@ from __future__ import annotations
 import gc
 import os
 from collections import deque
+from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
 from operator import attrgetter, itemgetter
 from time import perf_counter_ns
 from types import SimpleNamespace
-from typing import Any, Iterator, NamedTuple
+from typing import Any, NamedTuple
 
 from .events import Events
 

@@ -13,6 +13,8 @@ from typing import Tuple
 
 from . import libraries
 
+PROBE_FOLDER = os.path.dirname(__file__) + os.sep
+
 Place = Tuple[str, int]
 Frame = Tuple[str, int, str]
 """A file, a line and a function."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator
 from time import perf_counter_ns
 
@@ -14,7 +13,6 @@ from ..hooks import Call, Hook
 from ..parts import Probe
 
 _MOST_STACKS = 200
-_PROBE = os.path.dirname(places.__file__) + os.sep
 
 
 class Collections:
@@ -51,7 +49,7 @@ class Collections:
         yield
         took = perf_counter_ns() - began
         if self.log.is_on and call.argument(0, "generation", OLDEST) == OLDEST and self._events.phase not in PAUSES:
-            stack = places.stack_of(places.frames_from(sys._getframe()))
+            stack = places.stack_of(places.frames())
             if stack in self._asked_at or len(self._asked_at) < _MOST_STACKS:
                 self._asked_at[stack] = self._asked_at.get(stack, 0) + took
 
@@ -76,6 +74,6 @@ class Collections:
 
 def _asker(stack: tuple[places.Frame, ...]) -> places.Spot:
     """The innermost line of the user's, or else the one that called our hook."""
-    callers = [frame for frame in stack if not frame[0].startswith(_PROBE)]
+    callers = [frame for frame in stack if not frame[0].startswith(places.PROBE_FOLDER)]
     users = [frame for frame in callers if places.is_users(os.path.abspath(frame[0]))]
     return places.spot(*(users or callers)[0]) if callers else places.NO_SPOT

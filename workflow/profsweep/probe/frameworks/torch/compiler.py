@@ -5,7 +5,6 @@ Only a program that compiles something pays for these precautions.
 
 from __future__ import annotations
 
-import os
 import pkgutil
 import re
 import sys
@@ -90,6 +89,5 @@ def _hide_all_code() -> None:
 
 
 def _our_functions() -> list[FunctionType]:
-    folder = os.path.join(_PROBE.__path__[0], "")
     functions = heap.objects(lambda kind: kind is FunctionType)
-    return [function for function in functions if function.__code__.co_filename.startswith(folder)]
+    return [function for function in functions if function.__code__.co_filename.startswith(places.PROBE_FOLDER)]
